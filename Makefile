@@ -1,0 +1,49 @@
+# Needs only Go and make. Every other program is built from a module under tools/.
+
+# Static binaries. test/cluster builds with the same setting, so that Muster, its
+# tests and the control plane share compiled packages.
+export CGO_ENABLED := 0
+
+# Muster reports the Kubernetes release that it is built on, which decides the
+# defaults of its feature gates, followed by its own revision.
+REVISION ?= $(or $(shell git rev-parse --short=12 HEAD 2>/dev/null),unknown)
+KUBERNETES = $(shell go list -m -f '{{.Version}}' k8s.io/kubernetes)
+LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)+muster.$(REVISION)
+
+TEST_FLAGS ?= -count=1 -timeout=30m
+
+.PHONY: help build demo playground test test-1.34 lint vet clean
+
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/muster-scheduler.
+	go build -ldflags '$(LDFLAGS)' -o bin/muster-scheduler ./cmd/scheduler
+
+demo: ## Run the same Jobs under the stock scheduler and under Muster.
+	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
+	@go run ./test/demo
+
+playground: ## Keep a simulated cluster running, for your own manifests.
+	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
+	@go run ./test/playground
+
+test: build ## Run the unit and integration tests.
+	go run ./test/cluster/prebuild
+	go test $(TEST_FLAGS) ./...
+
+test-1.34: build ## Run the integration tests against a Kubernetes 1.34 API server.
+	go run ./test/cluster/prebuild -kubernetes=1.34
+	MUSTER_TEST_KUBERNETES=1.34 go test $(TEST_FLAGS) ./test/integration/...
+
+lint: bin/golangci-lint ## Run golangci-lint on all code, tests included.
+	bin/golangci-lint run ./...
+
+vet: ## Run go vet.
+	go vet ./...
+
+clean: ## Remove bin/. The control plane stays in muster/ in your user cache directory.
+	rm -rf bin
+
+bin/golangci-lint: tools/lint/go.mod tools/lint/go.sum
+	go build -C tools/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint

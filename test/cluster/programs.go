@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+const controlPlaneModule = "tools/controlplane"
+
+// A program is a main package, pinned by one of the repository's Go modules.
+type program struct {
+	name   string
+	module string // The module's directory, relative to Root.
+	pkg    string
+}
+
+var (
+	etcd              = program{"etcd", controlPlaneModule, "go.etcd.io/etcd/server/v3"}
+	controllerManager = program{"kube-controller-manager", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-controller-manager"}
+	stockScheduler    = program{"kube-scheduler", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-scheduler"}
+	kubectl           = program{"kubectl", controlPlaneModule, "k8s.io/kubernetes/cmd/kubectl"}
+	kwok              = program{"kwok", controlPlaneModule, "sigs.k8s.io/kwok/cmd/kwok"}
+)
+
+// Build fills the cache with every program that a cluster of this version can
+// need. Start builds on demand too; Build keeps those minutes out of a timeout.
+func Build(ctx context.Context, version Version, progress io.Writer) error {
+	sandbox, err := newSandbox()
+	if err != nil {
+		return err
+	}
+	defer sandbox.close()
+
+	builder := newBuilder(sandbox, progress)
+	for _, p := range []program{etcd, version.apiServer(), controllerManager, stockScheduler, kubectl, kwok} {
+		if _, err := builder.binary(ctx, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cachePath is where the program is kept between runs. The path changes with
+// the module's pins and the linker flags, so an entry is never stale.
+func (p program) cachePath() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	inputs := []byte(ldflagsFormat)
+	for _, name := range []string{"go.mod", "go.sum"} {
+		content, err := os.ReadFile(filepath.Join(Root(), p.module, name))
+		if err != nil {
+			return "", err
+		}
+		inputs = append(inputs, content...)
+	}
+	key := sha256.Sum256(inputs)
+	return filepath.Join(cache, "muster", fmt.Sprintf("%s-%x", filepath.Base(p.module), key[:8]), p.name), nil
+}
