@@ -77,6 +77,10 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcdURL string) error {
 		"--etcd-servers="+etcdURL,
 		"--authorization-mode=RBAC",
 		"--token-auth-file="+c.credentials.tokenFile,
+		// No client has a certificate, but schedulers log errors until these are published.
+		"--client-ca-file="+c.credentials.certFile,
+		"--requestheader-client-ca-file="+c.credentials.certFile,
+		"--requestheader-allowed-names=front-proxy",
 		"--service-account-issuer="+c.Config.Host,
 		"--service-account-key-file="+c.credentials.serviceAccountKeyFile,
 		"--service-account-signing-key-file="+c.credentials.serviceAccountKeyFile,
