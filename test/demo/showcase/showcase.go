@@ -1,0 +1,74 @@
+// Package showcase starts the cluster of the demo and the playground: a few
+// simulated GPU nodes, with Muster beside the stock scheduler.
+package showcase
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/test/cluster"
+)
+
+// GPU is the resource that the nodes offer.
+const GPU corev1.ResourceName = "nvidia.com/gpu"
+
+const nodeCount = 4
+
+var nodeSize = corev1.ResourceList{
+	corev1.ResourceCPU:    resource.MustParse("32"),
+	corev1.ResourceMemory: resource.MustParse("256Gi"),
+	GPU:                   resource.MustParse("4"),
+}
+
+// Start returns a cluster that serves every API for declaring a gang. The
+// caller must stop it.
+func Start(ctx context.Context, progress io.Writer) (*cluster.Cluster, error) {
+	c, err := cluster.Start(ctx, cluster.Options{NativeGroups: true, Kubelets: true, Progress: progress})
+	if err != nil {
+		return nil, err
+	}
+	if err := furnish(ctx, c); err != nil {
+		c.Stop()
+		return nil, err
+	}
+	return c, nil
+}
+
+func furnish(ctx context.Context, c *cluster.Cluster) error {
+	for i := range nodeCount {
+		node := cluster.Node(fmt.Sprintf("gpu-%d", i+1), nodeSize)
+		if _, err := c.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	if err := c.InstallCoschedulingCRD(ctx); err != nil {
+		return err
+	}
+	if _, err := c.StartStockScheduler(ctx); err != nil {
+		return err
+	}
+	_, err := c.StartMuster(ctx)
+	return err
+}
+
+// Describe sums up the cluster in one sentence, from what its API reports.
+func Describe(ctx context.Context, c *cluster.Cluster) (string, error) {
+	version, err := c.Client.Discovery().ServerVersion()
+	if err != nil {
+		return "", err
+	}
+	nodes, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return "", err
+	}
+	var gpus resource.Quantity
+	for _, node := range nodes.Items {
+		gpus.Add(node.Status.Allocatable[GPU])
+	}
+	return fmt.Sprintf("Kubernetes %s, with %s GPUs on %d simulated nodes.", version.GitVersion, &gpus, len(nodes.Items)), nil
+}
