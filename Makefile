@@ -24,9 +24,11 @@ demo: ## Run the same Jobs under the stock scheduler and under Muster.
 	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
 	@go run ./test/demo
 
+# Not "go run", which reports Ctrl-C as a failure.
 playground: ## Keep a simulated cluster running, for your own manifests.
 	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
-	@go run ./test/playground
+	@go build -o bin/playground ./test/playground
+	@bin/playground
 
 test: build ## Run the unit and integration tests.
 	go run ./test/cluster/prebuild
