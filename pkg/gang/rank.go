@@ -1,0 +1,50 @@
+package gang
+
+import (
+	"cmp"
+	"time"
+)
+
+// Standing orders pods of equal priority.
+type Standing int
+
+const (
+	// PartlyPlaced gangs waste the room that they have until they get the rest.
+	PartlyPlaced Standing = iota - 1
+	// Unplaced is the standing of a new gang, and of a pod without a gang.
+	Unplaced
+	// Surplus members belong to a gang that already has its minimum.
+	Surplus
+)
+
+// Rank is a place in the scheduling queue.
+type Rank struct {
+	Priority int32
+	Standing Standing
+	// Created comes from the API, which counts in whole seconds.
+	Created time.Time
+	// Seen orders those that were created in the same second.
+	Seen time.Time
+}
+
+// Rank returns the place of a gang that was first seen at the given time.
+func (t Tally) Rank(seen time.Time) Rank {
+	r := Rank{Priority: t.Priority, Created: t.Since, Seen: seen}
+	switch {
+	case t.Need == 0:
+		r.Standing = Surplus
+	case t.Placed > 0:
+		r.Standing = PartlyPlaced
+	}
+	return r
+}
+
+// Before reports whether r is served before other.
+func (r Rank) Before(other Rank) bool {
+	return cmp.Or(
+		cmp.Compare(other.Priority, r.Priority),
+		cmp.Compare(r.Standing, other.Standing),
+		r.Created.Compare(other.Created),
+		r.Seen.Compare(other.Seen),
+	) < 0
+}

@@ -1,0 +1,87 @@
+package gang
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Reason is the cause of a wait, as it stands in conditions and Events.
+type Reason string
+
+// The causes of a wait.
+const (
+	// NoRoom is the only reason for which an autoscaler adds nodes.
+	NoRoom           Reason = "Unschedulable"
+	MembersMissing   Reason = "MembersMissing"
+	MemberBlocked    Reason = "MemberBlocked"
+	InvalidValue     Reason = "InvalidValue"
+	OwnerNotFound    Reason = "OwnerNotFound"
+	OwnerSuspended   Reason = "OwnerSuspended"
+	PodGroupNotFound Reason = "PodGroupNotFound"
+	WorkloadNotFound Reason = "WorkloadNotFound"
+	WorkloadMismatch Reason = "WorkloadMismatch"
+	Preparing        Reason = "Preparing"
+	BindingFailed    Reason = "BindingFailed"
+	StartFailed      Reason = "StartFailed"
+)
+
+// Wait explains why a gang has not started. Its zero value means no wait.
+type Wait struct {
+	Reason Reason
+	// Cause is a clause that stays the same while the cause does. It is written
+	// to every pending member.
+	Cause string
+	// Figures are sentences that move with the cluster. They are written once,
+	// for the gang.
+	Figures string
+}
+
+// Waitf returns a Wait without figures.
+func Waitf(reason Reason, format string, args ...any) Wait {
+	return Wait{Reason: reason, Cause: fmt.Sprintf(format, args...)}
+}
+
+// IsZero reports whether there is no wait.
+func (w Wait) IsZero() bool { return w.Reason == "" }
+
+// Error lets a Wait travel as the error that caused it.
+func (w Wait) Error() string { return w.Cause }
+
+// MemberMessage is the message for a pending member of the gang.
+func (w Wait) MemberMessage(d Declaration) string {
+	return message(d, w.Cause+".")
+}
+
+// GangMessage is the message for the object that stands for the gang.
+func (w Wait) GangMessage(d Declaration) string {
+	if w.Figures == "" {
+		return w.MemberMessage(d)
+	}
+	return message(d, w.Figures)
+}
+
+func message(d Declaration, body string) string {
+	text := fmt.Sprintf("Gang %s waits: %s", d.Gang, body)
+	if d.Inferred {
+		text += fmt.Sprintf(" To place its pods one by one, label the %s %s=1.", d.Gang.Kind, KeyMinCount)
+	}
+	return text
+}
+
+// Quantify returns "1 pod" or "2 pods".
+func Quantify(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Abridge lists the first few items and counts the rest, so that a message
+// stays short for a gang of any size.
+func Abridge(items []string) string {
+	const shown = 3
+	if len(items) <= shown {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+}
