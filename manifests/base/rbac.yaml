@@ -42,7 +42,7 @@ rules:
   resources: [jobs]
   verbs: [get, list, watch]
 - apiGroups: [scheduling.k8s.io]
-  resources: [podgroups, workloads]
+  resources: [podgroups, workloads, priorityclasses]
   verbs: [get, list, watch]
 - apiGroups: [scheduling.k8s.io]
   resources: [podgroups/status]

@@ -1,0 +1,150 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources/watch"
+)
+
+// Chain asks sources in their order of precedence.
+type Chain struct {
+	sources []Source
+	ours    func(*v1.Pod) bool
+}
+
+// NewChain builds the sources. The function ours tells which pods ask for Muster.
+func NewChain(ctx context.Context, env Env, ours func(*v1.Pod) bool, factories ...Factory) (*Chain, error) {
+	c := &Chain{ours: ours}
+	for _, factory := range factories {
+		source, err := factory(ctx, env)
+		if err != nil {
+			return nil, err
+		}
+		c.sources = append(c.sources, source)
+	}
+	return c, nil
+}
+
+// HasSynced reports whether every source's caches are filled.
+func (c *Chain) HasSynced() bool {
+	for _, source := range c.sources {
+		if !source.HasSynced() {
+			return false
+		}
+	}
+	return true
+}
+
+// Resolution is all that the sources have to say about a pod.
+type Resolution struct {
+	// Member is false for a pod without a gang.
+	Member      bool
+	Declaration gang.Declaration
+	// Ours is set when the pod asks for Muster.
+	Ours bool
+	// Dependencies are the objects whose change may change this resolution.
+	Dependencies []watch.Key
+}
+
+// Resolve finds the gang of a pod.
+func (c *Chain) Resolve(pod *v1.Pod) Resolution {
+	q := &Query{Pod: pod, Controller: ControllerOf(pod), Ours: c.ours(pod)}
+	answer := c.ask(q)
+	if q.Owner != nil {
+		answer.declaration.Headcount = q.Owner.Headcount
+	}
+	return Resolution{Member: answer.member, Declaration: answer.declaration, Ours: q.Ours, Dependencies: q.dependencies}
+}
+
+func (c *Chain) ask(q *Query) Answer {
+	if err := c.findOwner(q); err != nil {
+		return Stopped(q.Self(), gang.Waitf(gang.OwnerNotFound, "%s %q %v", q.Controller.Kind, q.Controller.Name, err))
+	}
+	var answer Answer
+	for _, source := range c.sources {
+		if answer = source.Declare(q); answer.final {
+			break
+		}
+	}
+	if problem := q.objection(answer); !problem.IsZero() {
+		if !answer.member {
+			return Stopped(q.Self(), problem)
+		}
+		answer.declaration.Problem = problem
+	}
+	return answer
+}
+
+func (c *Chain) findOwner(q *Query) (err error) {
+	for _, source := range c.sources {
+		if owners, ok := source.(OwnerSource); ok && q.Owner == nil && err == nil {
+			q.Owner, err = owners.Owner(q, q.Controller)
+		}
+	}
+	return err
+}
+
+// objection returns what stops a pod whichever source answered.
+func (q *Query) objection(answer Answer) gang.Wait {
+	if err := q.checkKeys(); err != nil {
+		return Invalid(err)
+	}
+	if q.Owner != nil && q.Owner.Suspended {
+		// The owner is about to delete the pod, or our copy of it is out of date.
+		return gang.Waitf(gang.OwnerSuspended, "%s %q wants no pods at present", q.Controller.Kind, q.Controller.Name)
+	}
+	if answer.final {
+		return gang.Wait{}
+	}
+	switch minimum, err := q.MinCount(); {
+	case err != nil:
+		return Invalid(err)
+	case minimum > 1:
+		return gang.Waitf(gang.InvalidValue, "%s is %s, but nothing says which pods belong together; set %s too",
+			gang.KeyMinCount, minimum, gang.KeyGang)
+	}
+	return gang.Wait{}
+}
+
+// ErrOutdated means that a declaration was read from an object that has since changed.
+var ErrOutdated = errors.New("has changed")
+
+// Confirm checks with the API server that a declaration rests on the current
+// object. Pods and groups arrive on different watches, so new pods can be seen
+// while the cache still holds an old group of the same name.
+func (c *Chain) Confirm(ctx context.Context, basis gang.Basis) error {
+	source, ok := serving[NamedSource](c, basis.Ref)
+	if !ok {
+		return nil
+	}
+	live, err := source.Live(ctx, basis.Namespace, basis.Name)
+	if apierrors.IsNotFound(err) || err == nil && string(live) != basis.Revision {
+		return fmt.Errorf("%s %q %w", basis.Kind, basis.Name, ErrOutdated)
+	}
+	return err
+}
+
+// SetCondition writes a condition to the object of a gang, if its kind takes one.
+func (c *Chain) SetCondition(ctx context.Context, object gang.Ref, condition metav1.Condition) error {
+	if source, ok := serving[ConditionSource](c, object); ok && object.UID != "" {
+		return source.SetCondition(ctx, object, condition)
+	}
+	return nil
+}
+
+func serving[S NamedSource](c *Chain, object gang.Ref) (S, bool) {
+	for _, source := range c.sources {
+		if named, ok := source.(S); ok && named.Serves(object) {
+			return named, true
+		}
+	}
+	var none S
+	return none, false
+}

@@ -1,0 +1,45 @@
+// Package coscheduling reads gangs from scheduling.x-k8s.io PodGroups. Their
+// status belongs to that project's controller, and is left alone.
+package coscheduling
+
+import (
+	"context"
+	"strings"
+
+	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/pkg/sources/watch"
+)
+
+type source struct {
+	sources.Named[v1alpha1.PodGroup, *v1alpha1.PodGroup]
+}
+
+var _ sources.NamedSource = (*source)(nil)
+
+// New is a sources.Factory.
+func New(ctx context.Context, env sources.Env) (sources.Source, error) {
+	s := &source{}
+	s.Kind = v1alpha1.SchemeGroupVersion.WithKind("PodGroup")
+	s.Resource = watch.Start[v1alpha1.PodGroup](ctx, env.Dynamic, v1alpha1.SchemeGroupVersion.WithResource("podgroups"), env.Changed)
+	return s, nil
+}
+
+func (s *source) Declare(q *sources.Query) sources.Answer {
+	// An object's name has no capitals, but a label's value may.
+	name := strings.ToLower(q.Pod.Labels[v1alpha1.PodGroupLabel])
+	if name == "" {
+		return sources.Pass()
+	}
+	group, basis, err := s.Find(q, name)
+	id := gang.ID{Ref: basis.Ref}
+	if err != nil {
+		return sources.Stopped(id, gang.Waitf(gang.PodGroupNotFound, "%v", err))
+	}
+	d := gang.Declaration{Gang: id, Basis: basis}
+	// minMember is optional, and then asks for nothing.
+	d.Min, d.Problem = sources.GroupMinimum("minMember", max(group.Spec.MinMember, 1))
+	return sources.Member(d)
+}

@@ -1,0 +1,95 @@
+package sources
+
+import (
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources/watch"
+)
+
+// ControllerOf returns an object's controller, or zero if it has none.
+func ControllerOf(object metav1.Object) gang.Ref {
+	ref := metav1.GetControllerOfNoCopy(object)
+	if ref == nil {
+		return gang.Ref{}
+	}
+	return gang.Ref{APIVersion: ref.APIVersion, Kind: ref.Kind, Namespace: object.GetNamespace(), Name: ref.Name, UID: ref.UID}
+}
+
+// PodRef returns the reference to a pod.
+func PodRef(pod *v1.Pod) gang.Ref {
+	return gang.Ref{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
+// Self is the gang of the pod's controller or, without one, of the pod alone.
+func (q *Query) Self() gang.ID {
+	if q.Controller.UID != "" {
+		return gang.ID{Ref: q.Controller}
+	}
+	return gang.ID{Ref: PodRef(q.Pod)}
+}
+
+// Named is the cache behind a NamedSource: objects of type T that pods name.
+type Named[T any, P interface {
+	*T
+	metav1.Object
+}] struct {
+	*watch.Resource[T]
+	Kind schema.GroupVersionKind
+}
+
+// Serves implements NamedSource.
+func (n Named[T, P]) Serves(object gang.Ref) bool {
+	return object.Kind == n.Kind.Kind && object.APIVersion == n.Kind.GroupVersion().String()
+}
+
+// Find returns the object that the pod names. The basis has a name even if
+// there is an error.
+func (n Named[T, P]) Find(q *Query, name string) (P, gang.Basis, error) {
+	basis := gang.Basis{Ref: gang.Ref{APIVersion: n.Kind.GroupVersion().String(), Kind: n.Kind.Kind, Namespace: q.Pod.Namespace, Name: name}}
+	q.DependOn(n.Key(basis.Namespace, name))
+	found, revision, err := n.Get(basis.Namespace, name)
+	if err != nil {
+		return nil, basis, fmt.Errorf("%s %q %w", basis.Kind, name, err)
+	}
+	object := P(found)
+	if q.meansAnother(object, basis.Ref) {
+		return nil, basis, fmt.Errorf("%s %q was made for another generation of pods; its successor does not exist", basis.Kind, name)
+	}
+	basis.UID, basis.Revision = object.GetUID(), string(revision)
+	return object, basis, nil
+}
+
+// meansAnother reports whether the pod belongs to an earlier or a later object
+// of the same name.
+func (q *Query) meansAnother(object metav1.Object, ref gang.Ref) bool {
+	// Muster binds no pod before the object that it names exists.
+	_, scheduled := podutil.GetPodCondition(&q.Pod.Status, v1.PodScheduled)
+	if q.Ours && scheduled != nil && scheduled.Status == v1.ConditionTrue &&
+		scheduled.LastTransitionTime.Time.Before(object.GetCreationTimestamp().Time) {
+		return true
+	}
+	ref.UID = object.GetUID()
+	controller := ControllerOf(object)
+	for _, owner := range q.Pod.OwnerReferences {
+		for _, known := range []gang.Ref{ref, controller} {
+			if owner.Kind == known.Kind && owner.Name == known.Name && owner.APIVersion == known.APIVersion && owner.UID != known.UID {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// GroupMinimum checks the minimum that a group object gives in the named field.
+func GroupMinimum(field string, value int32) (gang.Minimum, gang.Wait) {
+	if value < 1 || value > gang.MaxMinimum {
+		return gang.Unstated, gang.Waitf(gang.InvalidValue, "%s is %d; it must be from 1 to %d", field, value, gang.MaxMinimum)
+	}
+	return gang.Minimum(value), gang.Wait{}
+}

@@ -1,0 +1,99 @@
+package sources
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+// maxValueLength is the length of the longest object name.
+const maxValueLength = 253
+
+// Invalid turns the error of a bad key or value into a wait.
+func Invalid(err error) gang.Wait {
+	return gang.Wait{Reason: gang.InvalidValue, Cause: err.Error()}
+}
+
+// Value reads a key as a label or an annotation, on the pod or else on its
+// owner. The key's letter case and spaces around the value do not matter. A key
+// that is not set gives "".
+func (q *Query) Value(key string) (string, error) {
+	for _, object := range q.carriers() {
+		var values []string
+		for k, v := range ownKeys(object) {
+			if strings.EqualFold(k, key) {
+				values = append(values, strings.TrimSpace(v))
+			}
+		}
+		slices.Sort(values)
+		values = slices.Compact(values)
+		switch {
+		case len(values) == 0:
+			continue
+		case len(values) > 1:
+			return "", fmt.Errorf("%s is both %.63q and %.63q; give it once, as a label or as an annotation", key, values[0], values[1])
+		case values[0] == "" || len(values[0]) > maxValueLength:
+			return "", fmt.Errorf("%s is %.63q; it must have 1 to %d characters", key, values[0], maxValueLength)
+		}
+		return values[0], nil
+	}
+	return "", nil
+}
+
+// MinCount reads the minimum that the pod or its owner asks for.
+func (q *Query) MinCount() (gang.Minimum, error) {
+	value, err := q.Value(gang.KeyMinCount)
+	if err != nil || value == "" {
+		return gang.Unstated, err
+	}
+	if strings.EqualFold(value, gang.All.String()) && q.Owner != nil {
+		return gang.All, nil
+	}
+	n, err := strconv.Atoi(value)
+	if err != nil || n < 1 || n > gang.MaxMinimum {
+		return gang.Unstated, fmt.Errorf(`%s is %.63q; it must be a whole number from 1 to %d, or "all" for the pods of a Job`,
+			gang.KeyMinCount, value, gang.MaxMinimum)
+	}
+	return gang.Minimum(n), nil
+}
+
+// checkKeys refuses a misspelt key, which would otherwise place a member alone.
+func (q *Query) checkKeys() error {
+	var unknown []string
+	for _, object := range q.carriers() {
+		for key := range ownKeys(object) {
+			if !slices.Contains(gang.Keys, strings.ToLower(key)) {
+				unknown = append(unknown, key)
+			}
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s is not a known key; the keys are %s", slices.Min(unknown), strings.Join(gang.Keys, ", "))
+}
+
+func (q *Query) carriers() []metav1.Object {
+	if q.Owner == nil {
+		return []metav1.Object{q.Pod}
+	}
+	return []metav1.Object{q.Pod, q.Owner.Object}
+}
+
+// ownKeys yields the labels and annotations under Muster's prefix.
+func ownKeys(object metav1.Object) func(yield func(key, value string) bool) {
+	return func(yield func(key, value string) bool) {
+		for _, pairs := range []map[string]string{object.GetLabels(), object.GetAnnotations()} {
+			for key, value := range pairs {
+				if len(key) > len(gang.KeyPrefix) && strings.EqualFold(key[:len(gang.KeyPrefix)], gang.KeyPrefix) && !yield(key, value) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,114 @@
+// Package sources turns the many ways of declaring a gang into one model. Each
+// way is a Source in a folder of its own; package builtin lists them.
+package sources
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources/watch"
+)
+
+// Source is one way of declaring a gang.
+type Source interface {
+	// Declare says what gang a pod belongs to. It reads only caches, and names
+	// each object that it looks for, found or not, with Query.DependOn.
+	Declare(q *Query) Answer
+	// HasSynced reports whether the source's caches are filled.
+	HasSynced() bool
+}
+
+// OwnerSource is a Source whose objects own pods.
+type OwnerSource interface {
+	Source
+	// Owner looks up a pod's controller. It returns nil and no error for a kind
+	// that it does not know.
+	Owner(q *Query, controller gang.Ref) (*Owner, error)
+}
+
+// NamedSource is a Source whose objects pods name without a UID.
+type NamedSource interface {
+	Source
+	// Serves reports whether the object is of the source's kind.
+	Serves(object gang.Ref) bool
+	// Live reads an object's revision from the API server.
+	Live(ctx context.Context, namespace, name string) (watch.Revision, error)
+}
+
+// ConditionSource is a NamedSource whose objects take a condition from the scheduler.
+type ConditionSource interface {
+	NamedSource
+	// SetCondition records that a gang has started or why it has not. The source
+	// fills in the condition's type.
+	SetCondition(ctx context.Context, group gang.Ref, condition metav1.Condition) error
+}
+
+// Env is what a Source is built from.
+type Env struct {
+	Client    kubernetes.Interface
+	Dynamic   dynamic.Interface
+	Informers informers.SharedInformerFactory
+	// Changed must be called when an object that pods may depend on has changed.
+	Changed func(watch.Key)
+}
+
+// Factory builds a Source, which runs until the context ends.
+type Factory func(ctx context.Context, env Env) (Source, error)
+
+// Owner is the controller of a pod.
+type Owner struct {
+	Object    metav1.Object
+	Headcount gang.Headcount
+	// Together is set when all the owner's pods are meant to run at once.
+	Together bool
+	// Suspended is set when the owner wants no pods at present.
+	Suspended bool
+	// HasPolicy is set when the owner's own spec asks for a native scheduling policy.
+	HasPolicy bool
+}
+
+// Query is a pod that is being looked up.
+type Query struct {
+	Pod *v1.Pod
+	// Controller is the pod's controller, of whatever kind, or zero.
+	Controller gang.Ref
+	// Owner describes the controller, if a source knows its kind.
+	Owner *Owner
+	// Ours is set when the pod asks for Muster.
+	Ours bool
+
+	dependencies []watch.Key
+}
+
+// DependOn records that the answer changes when the object does.
+func (q *Query) DependOn(key watch.Key) {
+	q.dependencies = append(q.dependencies, key)
+}
+
+// Answer is what a Source says about a pod.
+type Answer struct {
+	declaration gang.Declaration
+	// final is set when later sources are not asked.
+	final  bool
+	member bool
+}
+
+// Pass leaves the pod to the next source.
+func Pass() Answer { return Answer{} }
+
+// Alone says that the pod has no gang, whatever later sources would say.
+func Alone() Answer { return Answer{final: true} }
+
+// Member says that the pod belongs to a gang.
+func Member(d gang.Declaration) Answer { return Answer{declaration: d, final: true, member: true} }
+
+// Stopped says that the pod belongs to a gang that cannot start as things are.
+func Stopped(id gang.ID, problem gang.Wait) Answer {
+	return Member(gang.Declaration{Gang: id, Problem: problem})
+}
