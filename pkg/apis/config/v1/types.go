@@ -1,0 +1,74 @@
+// Package v1 holds Muster's plugin arguments as users write them, in
+// kubescheduler.config.k8s.io/v1.
+package v1
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"muster.dev/muster/pkg/apis/config"
+)
+
+// MusterArgs configures the Muster plugin. Each timeout bounds one stage in
+// which a starting gang holds room.
+type MusterArgs struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// PermitTimeout is how long the members of a planned gang may take to
+	// reserve their nodes. Defaults to 1m; at most 15m.
+	PermitTimeout *metav1.Duration `json:"permitTimeout,omitempty"`
+	// PrepareTimeout is how long a gang waits for the volumes and devices of its
+	// slowest member. Defaults to 5m.
+	PrepareTimeout *metav1.Duration `json:"prepareTimeout,omitempty"`
+	// BindTimeout is how long a binding that fails is retried while the member
+	// keeps its room. Defaults to 5m.
+	BindTimeout *metav1.Duration `json:"bindTimeout,omitempty"`
+}
+
+// DeepCopyObject implements runtime.Object.
+func (a *MusterArgs) DeepCopyObject() runtime.Object {
+	return &MusterArgs{
+		TypeMeta:       a.TypeMeta,
+		PermitTimeout:  clone(a.PermitTimeout),
+		PrepareTimeout: clone(a.PrepareTimeout),
+		BindTimeout:    clone(a.BindTimeout),
+	}
+}
+
+// Default fills in the fields that are not set.
+func (a *MusterArgs) Default() {
+	setDefault(&a.PermitTimeout, metav1.Duration{Duration: time.Minute})
+	setDefault(&a.PrepareTimeout, metav1.Duration{Duration: 5 * time.Minute})
+	setDefault(&a.BindTimeout, metav1.Duration{Duration: 5 * time.Minute})
+}
+
+// ConvertTo writes the arguments, with their defaults, into the internal type.
+func (a *MusterArgs) ConvertTo(out *config.MusterArgs) {
+	in := *a
+	in.Default()
+	out.PermitTimeout = in.PermitTimeout.Duration
+	out.PrepareTimeout = in.PrepareTimeout.Duration
+	out.BindTimeout = in.BindTimeout.Duration
+}
+
+// ConvertFrom reads the arguments from the internal type.
+func (a *MusterArgs) ConvertFrom(in *config.MusterArgs) {
+	a.PermitTimeout = &metav1.Duration{Duration: in.PermitTimeout}
+	a.PrepareTimeout = &metav1.Duration{Duration: in.PrepareTimeout}
+	a.BindTimeout = &metav1.Duration{Duration: in.BindTimeout}
+}
+
+func clone[T any](field *T) *T {
+	if field == nil {
+		return nil
+	}
+	return new(*field)
+}
+
+func setDefault[T any](field **T, value T) {
+	if *field == nil {
+		*field = &value
+	}
+}

@@ -1,0 +1,163 @@
+package coordinator
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/launch"
+	"muster.dev/muster/pkg/roster"
+	"muster.dev/muster/pkg/status"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// progress is what a gang is doing. None of it needs to survive a restart.
+type progress struct {
+	id      gang.ID
+	seen    time.Time
+	changed time.Time
+	rank    gang.Rank
+
+	// turn is the one member that may be in the queue, and called says that it
+	// has been activated and has not come back yet.
+	turn   types.UID
+	called bool
+	// invited is not nil while the gang has its minimum. It holds the surplus
+	// members that have been activated.
+	invited sets.Set[types.UID]
+
+	// verdict is the latest plan that found no room, and retry says that
+	// something has happened since it was begun.
+	verdict *verdict
+	retry   bool
+
+	launch *launch.Launch
+	// unchecked says that the members have changed since the launch was last held against them.
+	unchecked bool
+	// setback is why the latest launch failed, and failures how many have in a row.
+	setback      gang.Wait
+	failures     int
+	refused      map[types.UID][]string
+	backoffUntil time.Time
+
+	start status.Start
+}
+
+type verdict struct {
+	whatif.Outcome
+	cost time.Duration
+	// notBefore is the earliest time for the next plan.
+	notBefore time.Time
+}
+
+func (g *progress) admits(pod types.UID) bool { return g.invited != nil || g.turn == pod }
+
+func (g *progress) setTurn(pod types.UID) {
+	if g.turn != pod {
+		g.turn, g.called = pod, false
+	}
+}
+
+// settle works out whose turn it is, and activates them. It may be called at any time.
+func (c *Coordinator) settle(g *progress) {
+	members := c.roster.Gang(g.id)
+	if g.launch != nil && c.settleLaunch(g, members) {
+		return
+	}
+	if members == nil {
+		c.setVerdict(g, nil)
+		delete(c.gangs, g.id)
+		c.scheduler.ReportChanged(g.id)
+		return
+	}
+	if !members.Ours() {
+		return
+	}
+	c.scheduler.ReportChanged(g.id)
+
+	tally := members.Tally()
+	g.rank = tally.Rank(g.seen)
+	switch {
+	case !tally.Wait.IsZero():
+		g.invited = nil
+		g.setTurn("")
+		c.setVerdict(g, nil)
+	case tally.Need == 0:
+		g.setTurn("")
+		c.setVerdict(g, nil)
+		g.setback, g.failures, g.refused = gang.Wait{}, 0, nil
+		c.inviteSurplus(g, members)
+	default:
+		g.invited = nil
+		c.sendScout(g, members)
+	}
+}
+
+func (c *Coordinator) inviteSurplus(g *progress, members *roster.Gang) {
+	invited := sets.New[types.UID]()
+	for _, pod := range members.Pending() {
+		invited.Insert(pod.UID)
+		if !g.invited.Has(pod.UID) {
+			c.effects.activate = append(c.effects.activate, pod)
+		}
+	}
+	g.invited = invited
+}
+
+func (c *Coordinator) sendScout(g *progress, members *roster.Gang) {
+	if c.tooEarly(g, g.backoffUntil) {
+		g.setTurn("")
+		return
+	}
+	scout := members.PendingPod(g.turn)
+	if scout == nil || !c.scheduler.HoldsBack(scout).IsZero() {
+		scout = c.chooseScout(members.Pending())
+	}
+	// Only the scout of the verdict is told of events, so a new one plans anew.
+	g.retry = g.retry || g.turn != scout.UID
+	g.setTurn(scout.UID)
+	if g.verdict == nil || g.retry && !c.tooEarly(g, g.verdict.notBefore) {
+		c.call(g, scout)
+	}
+}
+
+// chooseScout prefers a member that no other plugin keeps out of the queue.
+func (c *Coordinator) chooseScout(pending []*v1.Pod) *v1.Pod {
+	for _, pod := range pending {
+		if c.scheduler.HoldsBack(pod).IsZero() {
+			return pod
+		}
+	}
+	return pending[0]
+}
+
+func (c *Coordinator) call(g *progress, pod *v1.Pod) {
+	if !g.called {
+		g.called = true
+		c.effects.activate = append(c.effects.activate, pod)
+	}
+}
+
+// tooEarly reports whether a time is still to come, and if so settles the gang again then.
+func (c *Coordinator) tooEarly(g *progress, when time.Time) bool {
+	delay := time.Until(when)
+	if delay > 0 {
+		c.unsettled.AddAfter(g.id, delay)
+	}
+	return delay > 0
+}
+
+func (c *Coordinator) setVerdict(g *progress, v *verdict) {
+	if g.verdict != nil {
+		c.planningCost -= g.verdict.cost
+	}
+	if g.verdict = v; v != nil {
+		c.planningCost += v.cost
+		// Woken gangs skip the queue's backoff. However many events come, they may
+		// take only half of the scheduling loop's time between them.
+		v.notBefore = time.Now().Add(2 * c.planningCost)
+	}
+}

@@ -1,0 +1,48 @@
+package muster
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// bridge carries out the coordinator's decisions in the scheduler.
+type bridge struct {
+	ctx context.Context
+	*Engine
+}
+
+var _ coordinator.Scheduler = bridge{}
+
+func (b bridge) Activate(pods []*v1.Pod) {
+	byUID := make(map[string]*v1.Pod, len(pods))
+	for _, pod := range pods {
+		byUID[string(pod.UID)] = pod
+	}
+	b.scheduler.SchedulingQueue.Activate(klog.FromContext(b.ctx), byUID)
+}
+
+func (b bridge) RoomFreed(held *v1.Pod) {
+	b.scheduler.SchedulingQueue.MoveAllToActiveOrBackoffQueue(klog.FromContext(b.ctx), framework.EventAssignedPodDelete, held, nil, nil)
+}
+
+func (b bridge) Reject(pod *v1.Pod, cause error) {
+	if waiting := b.planner[pod.Spec.SchedulerName].GetWaitingPod(pod.UID); waiting != nil {
+		waiting.Reject(Name, cause.Error())
+	}
+}
+
+func (b bridge) HoldsBack(pod *v1.Pod) gang.Wait {
+	if status := b.planner[pod.Spec.SchedulerName].HoldsBack(b.ctx, pod); !status.IsSuccess() {
+		return whatif.Blocked(pod, status)
+	}
+	return gang.Wait{}
+}
+
+func (b bridge) ReportChanged(id gang.ID) { b.status.Changed(id) }

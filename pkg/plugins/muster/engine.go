@@ -1,0 +1,140 @@
+package muster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/pkg/status"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// Config is what an Engine is built from.
+type Config struct {
+	Args *config.MusterArgs
+	// SchedulerNames are the profiles in which Muster places gangs.
+	SchedulerNames sets.Set[string]
+	Sources        []sources.Factory
+
+	Client    kubernetes.Interface
+	Dynamic   dynamic.Interface
+	Informers informers.SharedInformerFactory
+	Recorder  events.EventRecorder
+}
+
+// Engine is the part of Muster that all profiles share. Register NewPlugin with
+// the scheduler, and call Attach before the scheduler runs.
+type Engine struct {
+	config      Config
+	sources     *sources.Chain
+	coordinator *coordinator.Coordinator
+	status      *status.Writer
+	holds       holds.Ledger
+	ranks       ranks
+	// succeeded watches the pods that the scheduler's own informer hides.
+	succeeded cache.SharedIndexInformer
+
+	// planner and scheduler are set by Attach.
+	planner   whatif.Planner
+	scheduler *scheduler.Scheduler
+}
+
+// NewEngine starts Muster's caches. It writes nothing before the scheduler leads.
+func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
+	e := &Engine{config: cfg, planner: whatif.Planner{}}
+	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
+	e.coordinator = coordinator.New(cfg.Args, resolve, &e.holds, bridge{ctx, e})
+
+	var err error
+	env := sources.Env{Client: cfg.Client, Dynamic: cfg.Dynamic, Informers: cfg.Informers, Changed: e.coordinator.ObjectChanged}
+	if e.sources, err = sources.NewChain(ctx, env, e.ours, cfg.Sources...); err != nil {
+		return nil, err
+	}
+	e.status = status.NewWriter(status.Config{
+		Client:       cfg.Client,
+		Recorder:     cfg.Recorder,
+		Reporter:     sets.List(cfg.SchedulerNames)[0],
+		Report:       e.coordinator.Report,
+		SetCondition: e.sources.SetCondition,
+	})
+	if e.succeeded, err = newSucceededInformer(cfg.Client); err != nil {
+		return nil, err
+	}
+	go e.succeeded.RunWithContext(ctx)
+	return e, nil
+}
+
+func (e *Engine) ours(pod *v1.Pod) bool { return e.config.SchedulerNames.Has(pod.Spec.SchedulerName) }
+
+// NewPlugin is the plugin factory. The arguments are the Engine's: the queue,
+// which all profiles share, admits only one set.
+func (e *Engine) NewPlugin(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	f, ok := handle.(framework.Framework)
+	if !ok {
+		return nil, fmt.Errorf("cannot run nested plugins on a handle of type %T", handle)
+	}
+	return &Plugin{Engine: e, framework: f}, nil
+}
+
+// Attach adds what no extension point offers: a start on the leader alone, the
+// handling of a member's failure, and an end to a PreBind that waits in vain.
+func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler) error {
+	e.scheduler = sched
+	for name := range e.config.SchedulerNames {
+		profile := sched.Profiles[name]
+		if len(profile.ListPlugins().Bind.Enabled) < 2 {
+			return fmt.Errorf("profile %q: %s needs a bind plugin after it; enable DefaultBinder", name, Name)
+		}
+		e.planner[name] = whatif.NewProfile(profile, Name)
+		sched.Profiles[name] = abortablePreBind{profile}
+	}
+	sched.FailureHandler = e.handleFailure(sched.FailureHandler)
+
+	// Only the leader takes pods from the queue.
+	lead, pop := sync.OnceValue(func() error { return e.lead(ctx) }), sched.NextEntity
+	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
+		if err := lead(); err != nil {
+			return nil, err
+		}
+		return pop(logger)
+	}
+	return nil
+}
+
+// lead rebuilds all gangs from the caches, and starts the workers.
+func (e *Engine) lead(ctx context.Context) error {
+	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced) {
+		return ctx.Err()
+	}
+	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(false))
+	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(true))
+	if err := errors.Join(activeErr, succeededErr); err != nil {
+		return err
+	}
+	if !cache.WaitFor(ctx, "", active.HasSyncedChecker(), succeeded.HasSyncedChecker()) {
+		return ctx.Err()
+	}
+	e.coordinator.Start(ctx)
+	go e.status.Run(ctx)
+	go e.ranks.sweep(ctx, e.scheduler.SchedulingQueue)
+	klog.FromContext(ctx).Info("Scheduling gangs", "profiles", sets.List(e.config.SchedulerNames))
+	return nil
+}

@@ -1,0 +1,88 @@
+package muster
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/metrics"
+
+	"muster.dev/muster/pkg/coordinator"
+)
+
+// handleFailure takes the members of a gang that lacks its minimum away from the
+// stock handler. That one writes to the one pod that was tried, on the
+// scheduling loop, and calls every rejection Unschedulable. Members are only
+// put back here; the status writer then tells all of them the gang's cause.
+func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.FailureHandlerFn {
+	return func(ctx context.Context, f framework.Framework, info *framework.QueuedPodInfo, status *fwk.Status, nominating *fwk.NominatingInfo, start time.Time) {
+		pod := info.Pod
+		seat, idle := e.coordinator.Seat(pod), wasIdle(status)
+		if e.ours(pod) && errors.Is(status.AsError(), scheduler.ErrNoNodesAvailable) {
+			// An empty cluster fails a pod before any plugin has run.
+			turn := e.takeTurn(ctx, pod)
+			seat, idle = turn.Seat, turn.Role == coordinator.Idle
+		}
+
+		switch {
+		case seat != nil:
+			metrics.PodScheduleError(f.ProfileName(), metrics.SinceInSeconds(start))
+			e.requeue(ctx, info, nil)
+			e.coordinator.Returned(seat, describe(status))
+		case idle:
+			metrics.PodUnschedulable(f.ProfileName(), metrics.SinceInSeconds(start))
+			// Pending, unlike unschedulable, means no backoff once an event helps.
+			e.requeue(ctx, info, sets.New(Name))
+			e.coordinator.Parked(pod)
+		default:
+			stock(ctx, f, info, status, nominating, start)
+			e.coordinator.Assume(pod, false)
+		}
+	}
+}
+
+func wasIdle(status *fwk.Status) bool {
+	fit, ok := errors.AsType[*framework.FitError](status.AsError())
+	return ok && fit.Diagnosis.PreFilterMsg == notItsTurn
+}
+
+// describe says why a member failed on its one node.
+func describe(status *fwk.Status) string {
+	fit, ok := errors.AsType[*framework.FitError](status.AsError())
+	if !ok {
+		return status.Message()
+	}
+	if fit.Diagnosis.PreFilterMsg != "" {
+		return fit.Diagnosis.PreFilterMsg
+	}
+	reasons := sets.New[string]()
+	fit.Diagnosis.NodeToStatus.ForEachExplicitNode(func(_ string, s *fwk.Status) { reasons.Insert(s.Reasons()...) })
+	if reasons.Len() == 0 {
+		return "the node is gone"
+	}
+	return strings.Join(sets.List(reasons), ", ")
+}
+
+// requeue gives a pod back to the queue, unless it is gone or bound.
+func (e *Engine) requeue(ctx context.Context, info *framework.QueuedPodInfo, pending sets.Set[string]) {
+	queue := e.scheduler.SchedulingQueue
+	current, err := e.config.Informers.Core().V1().Pods().Lister().Pods(info.Pod.Namespace).Get(info.Pod.Name)
+	if err != nil || current.UID != info.Pod.UID || current.Spec.NodeName != "" {
+		queue.Done(info.Pod.UID)
+		return
+	}
+	info = info.DeepCopy()
+	info.ClearRejectorPlugins()
+	info.PendingPlugins = pending
+	info.PodInfo, _ = framework.NewPodInfo(current.DeepCopy()) // A term that does not parse fails in PreFilter.
+	if err := queue.AddUnschedulablePodIfNotPresent(klog.FromContext(ctx), info, queue.SchedulingCycle()); err != nil {
+		utilruntime.HandleErrorWithContext(ctx, err, "Could not put a member back in the queue")
+	}
+}

@@ -1,0 +1,107 @@
+package muster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/status"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// notItsTurn sends a member back to being gated. Users never see it.
+const notItsTurn = "the pod waits for its gang"
+
+// PreFilter plans a gang in its scout's cycle, and pins each member to its planned node.
+func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if whatif.IsTrial(state) {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	turn := p.takeTurn(ctx, pod)
+	state.Write(turnKey, &cycle{Turn: turn})
+	switch {
+	case turn.Role == coordinator.Idle:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notItsTurn)
+	case turn.Role == coordinator.Pinned:
+		return &fwk.PreFilterResult{NodeNames: sets.New(turn.Seat.Node())}, nil
+	case p.holds.Empty():
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	return nil, nil
+}
+
+// PreFilterExtensions implements fwk.PreFilterPlugin.
+func (*Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+// takeTurn returns what the pod does in this cycle, having planned its gang if it is the scout.
+func (e *Engine) takeTurn(ctx context.Context, pod *v1.Pod) coordinator.Turn {
+	turn := e.coordinator.Begin(pod)
+	if turn.Role == coordinator.Plain {
+		turn.Priority = corev1helpers.PodPriority(pod)
+	}
+	if turn.Role != coordinator.Scout {
+		return turn
+	}
+	began := time.Now()
+	outcome, err := e.planner.Plan(ctx, turn.Request)
+	cost := time.Since(began)
+
+	verdict := status.VerdictPlaced
+	if err != nil {
+		verdict = status.VerdictError
+	} else if outcome.Plan == nil {
+		verdict = status.VerdictNoFit
+	}
+	status.PlanDuration.WithLabelValues(verdict).Observe(cost.Seconds())
+	klog.FromContext(ctx).V(3).Info("Planned a gang", "gang", turn.Gang, "need", turn.Request.Tally.Need, "verdict", verdict, "took", cost, "err", err)
+	return e.coordinator.Planned(pod, turn, outcome, cost, err)
+}
+
+// Filter keeps a member on its planned node, and other pods out of held room.
+// PreFilter's list of nodes is not enough: a nominated node is tried before it.
+func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+	if whatif.IsTrial(state) {
+		return nil
+	}
+	c := cycleOf(state)
+	if c.Role == coordinator.Pinned {
+		// The plan has left room for every hold that it must respect.
+		if node.Node().Name != c.Seat.Node() {
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not the pod's planned node")
+		}
+		return nil
+	}
+	held := p.holds.On(node.Node().Name, c.Priority)
+	if len(held) == 0 {
+		return nil
+	}
+	result := p.profile().FitsBeside(ctx, state, pod, node, held)
+	if result.IsRejected() {
+		return fwk.NewStatus(fwk.Unschedulable, "node(s) had room held for a gang")
+	}
+	return result
+}
+
+// PostFilter keeps later plugins from evicting for a member: victims of one
+// pod's needs may die in vain. Plain pods preempt as usual.
+func (p *Plugin) PostFilter(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	switch c := cycleOf(state); c.Role {
+	case coordinator.Plain:
+		return nil, fwk.NewStatus(fwk.Unschedulable)
+	case coordinator.Surplus:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("Gang %s has its minimum; this pod starts when there is room.", c.Gang))
+	default:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
+	}
+}
+
+// SignPod keeps batching on for plain pods. A batch only suggests a node, which
+// Filter still checks, so Muster adds nothing to the signature.
+func (*Plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Status) { return nil, nil }

@@ -1,0 +1,54 @@
+package muster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/launch"
+)
+
+// Permit holds each member until all have reserved their nodes, because what
+// PreBind does to volumes and devices cannot be undone.
+func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ string) (*fwk.Status, time.Duration) {
+	c := cycleOf(state)
+	if c.Role == coordinator.Surplus {
+		p.coordinator.Assume(pod, true)
+	}
+	if c.Role != coordinator.Pinned {
+		return nil, 0
+	}
+	c.Seat.State = state.Clone()
+	if last := p.coordinator.Reserved(c.Seat); !last {
+		return fwk.NewStatus(fwk.Wait), p.config.Args.PermitTimeout
+	}
+
+	// This member has just passed its Filters; the others' nodes may have changed since they did.
+	waiting := c.Seat.Launch.Seats[:len(c.Seat.Launch.Seats)-1]
+	if err := p.recheck(ctx, waiting); err != nil {
+		p.coordinator.Abort(c.Seat, err)
+	}
+	if err := p.coordinator.Enter(c.Seat, launch.Preparing); err != nil {
+		return fwk.NewStatus(fwk.Unschedulable, err.Error()), 0
+	}
+	for _, seat := range waiting {
+		if member := p.framework.GetWaitingPod(seat.Pod.Pod.UID); member != nil {
+			member.Allow(Name)
+		}
+	}
+	return nil, 0
+}
+
+func (p *Plugin) recheck(ctx context.Context, seats []*launch.Seat) error {
+	for _, seat := range seats {
+		pod := seat.Pod.Pod
+		if status := p.planner[pod.Spec.SchedulerName].StillFits(ctx, seat.State, pod); !status.IsSuccess() {
+			return fmt.Errorf("node %s changed after it was planned for pod %s: %s", seat.Node(), pod.Name, status.Message())
+		}
+	}
+	return nil
+}

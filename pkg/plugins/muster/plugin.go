@@ -1,0 +1,58 @@
+// Package muster adapts Muster to kube-scheduler's framework. A process has one
+// Engine, and one Plugin for each profile.
+package muster
+
+import (
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// Name is the plugin's name in a scheduler configuration.
+const Name = "Muster"
+
+// Plugin is Muster in one profile.
+type Plugin struct {
+	*Engine
+	framework framework.Framework
+}
+
+var (
+	_ fwk.PreEnqueuePlugin  = (*Plugin)(nil)
+	_ fwk.QueueSortPlugin   = (*Plugin)(nil)
+	_ fwk.EnqueueExtensions = (*Plugin)(nil)
+	_ fwk.SignPlugin        = (*Plugin)(nil)
+	_ fwk.PreFilterPlugin   = (*Plugin)(nil)
+	_ fwk.FilterPlugin      = (*Plugin)(nil)
+	_ fwk.PostFilterPlugin  = (*Plugin)(nil)
+	_ fwk.PermitPlugin      = (*Plugin)(nil)
+	_ fwk.BindPlugin        = (*Plugin)(nil)
+	_ fwk.PostBindPlugin    = (*Plugin)(nil)
+)
+
+// Name implements fwk.Plugin.
+func (*Plugin) Name() string { return Name }
+
+func (p *Plugin) profile() *whatif.Profile { return p.planner[p.framework.ProfileName()] }
+
+const turnKey fwk.StateKey = Name
+
+// cycle carries a pod's turn from PreFilter to the later extension points.
+type cycle struct {
+	coordinator.Turn
+	// binding is set once the pod is past the barrier, so that Bind can run the
+	// other bind plugins without running itself.
+	binding bool
+}
+
+func (c *cycle) Clone() fwk.StateData { return c }
+
+// cycleOf returns the pod's turn. Without one, the pod is a plain one.
+func cycleOf(state fwk.CycleState) *cycle {
+	if data, err := state.Read(turnKey); err == nil {
+		return data.(*cycle)
+	}
+	return &cycle{}
+}

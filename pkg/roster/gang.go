@@ -1,0 +1,72 @@
+package roster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+// Gang is the members of one gang.
+type Gang struct {
+	members map[types.UID]*entry
+	// order and tally are derived when asked for, and nil while out of date.
+	order []types.UID
+	tally *gang.Tally
+}
+
+// Tally counts the gang.
+func (g *Gang) Tally() gang.Tally {
+	if g.tally == nil {
+		members := make([]gang.Member, 0, len(g.members))
+		for _, uid := range g.ordered() {
+			members = append(members, g.members[uid].member)
+		}
+		g.tally = new(gang.Count(members))
+	}
+	return *g.tally
+}
+
+// Pending returns the members that Muster can place, by name.
+func (g *Gang) Pending() []*v1.Pod {
+	var pods []*v1.Pod
+	for _, uid := range g.ordered() {
+		if pod := g.PendingPod(uid); pod != nil {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// PendingPod returns a member if Muster can place it, and else nil.
+func (g *Gang) PendingPod(uid types.UID) *v1.Pod {
+	if e := g.members[uid]; e != nil && e.member.State == gang.Pending {
+		return e.pod
+	}
+	return nil
+}
+
+// Ours reports whether any member asks for Muster.
+func (g *Gang) Ours() bool {
+	for _, e := range g.members {
+		if e.Ours {
+			return true
+		}
+	}
+	return false
+}
+
+// ordered puts shorter names first, so that worker-2 comes before worker-10.
+func (g *Gang) ordered() []types.UID {
+	if g.order == nil {
+		g.order = slices.SortedFunc(maps.Keys(g.members), func(a, b types.UID) int {
+			x, y := g.members[a].pod.Name, g.members[b].pod.Name
+			return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y), cmp.Compare(a, b))
+		})
+	}
+	return g.order
+}

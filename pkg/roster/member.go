@@ -1,0 +1,48 @@
+package roster
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+func (e *entry) describe() gang.Member {
+	m := gang.Member{
+		Name:        e.pod.Name,
+		Priority:    corev1helpers.PodPriority(e.pod),
+		Created:     e.pod.CreationTimestamp.Time,
+		Declaration: e.Declaration,
+	}
+	switch {
+	case succeeded(e.pod):
+		m.State, m.Finished = gang.Succeeded, finishTime(e.pod)
+	case e.pod.DeletionTimestamp != nil:
+		m.State = gang.Terminating
+	case e.placed():
+		m.State = gang.Placed
+	case !e.Ours:
+		m.State = gang.Foreign
+	case len(e.pod.Spec.SchedulingGates) > 0:
+		m.State = gang.Gated
+	default:
+		m.State = gang.Pending
+	}
+	return m
+}
+
+func (e *entry) placed() bool { return e.assumed || e.pod.Spec.NodeName != "" }
+
+func succeeded(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded }
+
+func finishTime(pod *v1.Pod) time.Time {
+	var last time.Time
+	for i := range pod.Status.ContainerStatuses {
+		if ended := pod.Status.ContainerStatuses[i].State.Terminated; ended != nil && ended.FinishedAt.After(last) {
+			last = ended.FinishedAt.Time
+		}
+	}
+	return last
+}

@@ -1,0 +1,103 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	recordutil "k8s.io/client-go/tools/record/util"
+	"k8s.io/kubernetes/pkg/apis/core/validation"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
+)
+
+const (
+	action = "Scheduling"
+	// ReasonStarted is the reason of the Event for a gang that has its minimum bound.
+	ReasonStarted = "GangStarted"
+
+	// figuresInterval spaces Events that differ only in their figures.
+	figuresInterval = 5 * time.Second
+	// repeatInterval renews the Event of a long wait before the API server drops it.
+	repeatInterval = 30 * time.Minute
+)
+
+type event struct {
+	kind, reason, note string
+	at                 time.Time
+}
+
+// Witness returns what takes the Events of a gang that has no object of its own.
+func Witness(member *v1.Pod) gang.Ref {
+	if owner := sources.ControllerOf(member); owner.UID != "" {
+		return owner
+	}
+	return sources.PodRef(member)
+}
+
+func (w *Writer) announceStart(ctx context.Context, id gang.ID, report Report, m *memo) error {
+	if report.Start.At.Equal(m.announced) {
+		return nil
+	}
+	e := event{kind: v1.EventTypeNormal, reason: ReasonStarted, note: fmt.Sprintf("Gang %s started with %s.", id, gang.Quantify(report.Start.Placed, "pod"))}
+	if err := w.record(ctx, id, report.Start.Witness, e, m); err != nil {
+		return err
+	}
+	m.announced = report.Start.At
+	return nil
+}
+
+func (w *Writer) announceWait(ctx context.Context, id gang.ID, report Report, m *memo) error {
+	e := event{kind: v1.EventTypeWarning, reason: string(report.Wait.Reason), note: report.Wait.GangMessage(report.Declaration)}
+	if last := m.lastEvent; last.reason == e.reason {
+		interval := figuresInterval
+		if last.note == e.note {
+			interval = repeatInterval
+		}
+		if delay := interval - time.Since(last.at); delay > 0 {
+			w.queue.AddAfter(id, delay)
+			return nil
+		}
+	}
+	w.queue.AddAfter(id, repeatInterval)
+	return w.record(ctx, id, Witness(report.Pending[0]), e, m)
+}
+
+// record creates an Event directly. A recorder would fold it into the last one
+// with the same reason, and keep that one's figures.
+func (w *Writer) record(ctx context.Context, id gang.ID, witness gang.Ref, e event, m *memo) error {
+	about := id.Ref
+	if about.UID == "" {
+		about = witness
+	}
+	e.at = time.Now()
+	_, err := w.Client.EventsV1().Events(about.Namespace).Create(ctx, &eventsv1.Event{
+		ObjectMeta:          metav1.ObjectMeta{Name: recordutil.GenerateEventName(about.Name, e.at.UnixNano())},
+		EventTime:           metav1.NewMicroTime(e.at),
+		ReportingController: w.Reporter,
+		ReportingInstance:   w.Reporter,
+		Action:              action,
+		Type:                e.kind,
+		Reason:              e.reason,
+		Note:                note(e.note),
+		Regarding:           v1.ObjectReference{APIVersion: about.APIVersion, Kind: about.Kind, Namespace: about.Namespace, Name: about.Name, UID: about.UID},
+	}, metav1.CreateOptions{})
+	if err = ignoreGone(err); err == nil {
+		m.lastEvent = e
+	}
+	return err
+}
+
+// note cuts a message to what an Event can hold.
+func note(message string) string {
+	const ellipsis = " ..."
+	if len(message) <= validation.NoteLengthLimit {
+		return message
+	}
+	return strings.ToValidUTF8(message[:validation.NoteLengthLimit-len(ellipsis)], "") + ellipsis
+}

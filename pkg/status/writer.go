@@ -1,0 +1,186 @@
+// Package status tells users how their gangs are doing: in the conditions of
+// pods and groups, in Events and in metrics.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+const (
+	workers = 4
+	// batchDelay lets a burst of changes to one gang end in one report.
+	batchDelay = 20 * time.Millisecond
+	// maxDelay bounds how long a gang that keeps changing goes unreported.
+	maxDelay = 15 * time.Second
+)
+
+// Report is what there is to say about a gang.
+type Report struct {
+	Declaration gang.Declaration
+	// Wait, unless zero, is written to the gang and to its Pending members.
+	Wait    gang.Wait
+	Pending []*v1.Pod
+	// NotBefore holds back a wait that may well pass by itself.
+	NotBefore time.Time
+	// HasMinimum is set when enough members have a node.
+	HasMinimum bool
+	// Start identifies the gang's latest start under this scheduler, if any.
+	Start Start
+}
+
+// Start is the moment when a gang's minimum was bound.
+type Start struct {
+	At     time.Time
+	Placed int
+	// Witness stands for a gang that has no object of its own.
+	Witness gang.Ref
+}
+
+// Config is what a Writer needs.
+type Config struct {
+	Client   kubernetes.Interface
+	Recorder events.EventRecorder
+	// Reporter names this scheduler in Events.
+	Reporter string
+	// Report returns the current report, or false for a gang that is gone.
+	Report func(gang.ID) (Report, bool)
+	// SetCondition writes to the object of a gang, if its kind takes a condition.
+	SetCondition func(context.Context, gang.Ref, metav1.Condition) error
+}
+
+// Writer brings the API in line with each gang's report. It is level-triggered:
+// a report is read when its turn comes, so a slow API server skips stale ones.
+type Writer struct {
+	Config
+	queue workqueue.TypedRateLimitingInterface[gang.ID]
+
+	mu    sync.Mutex
+	memos map[gang.ID]*memo
+}
+
+// memo is what has been written for a gang. The queue gives a gang to one
+// worker at a time, so it needs no lock.
+type memo struct {
+	deferredSince time.Time
+	// patched holds the versions of pods that a write of ours has made obsolete.
+	patched   map[types.UID]string
+	announced time.Time
+	lastEvent event
+}
+
+// NewWriter returns a Writer, which writes nothing before Run.
+func NewWriter(config Config) *Writer {
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[gang.ID](batchDelay, maxDelay)
+	return &Writer{
+		Config: config,
+		queue:  workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[gang.ID]{Name: "muster_status"}),
+		memos:  map[gang.ID]*memo{},
+	}
+}
+
+// Changed says that a gang's report may have changed. It never blocks for long.
+func (w *Writer) Changed(id gang.ID) { w.queue.AddAfter(id, batchDelay) }
+
+// Run writes until the context ends.
+func (w *Writer) Run(ctx context.Context) {
+	for range workers {
+		go func() {
+			for w.processNext(ctx) {
+			}
+		}()
+	}
+	<-ctx.Done()
+	w.queue.ShutDown()
+}
+
+func (w *Writer) processNext(ctx context.Context) bool {
+	id, shutdown := w.queue.Get()
+	if shutdown {
+		return false
+	}
+	defer w.queue.Done(id)
+	err := w.write(ctx, id)
+	if err == nil {
+		w.queue.Forget(id)
+		return true
+	}
+	if !apierrors.IsConflict(err) {
+		utilruntime.HandleErrorWithContext(ctx, err, "Could not report on a gang", "namespace", id.Namespace, "gang", id)
+	}
+	w.queue.AddRateLimited(id)
+	return true
+}
+
+func (w *Writer) write(ctx context.Context, id gang.ID) error {
+	report, exists := w.Report(id)
+	m := w.memo(id, exists)
+	if !exists {
+		return nil
+	}
+	if err := w.announceStart(ctx, id, report, m); err != nil {
+		return err
+	}
+	if report.Wait.IsZero() {
+		m.deferredSince, m.patched = time.Time{}, nil
+		if !report.HasMinimum {
+			return nil
+		}
+		return ignoreGone(w.SetCondition(ctx, id.Ref, metav1.Condition{Status: metav1.ConditionTrue, Reason: "Scheduled", Message: fmt.Sprintf("Gang %s has its minimum.", id)}))
+	}
+	if delay := m.delay(report.NotBefore); delay > 0 {
+		w.queue.AddAfter(id, delay)
+		return nil
+	}
+	message := report.Wait.GangMessage(report.Declaration)
+	return errors.Join(
+		ignoreGone(w.SetCondition(ctx, id.Ref, metav1.Condition{Status: metav1.ConditionFalse, Reason: string(report.Wait.Reason), Message: message})),
+		w.announceWait(ctx, id, report, m),
+		w.markPending(ctx, report, m),
+	)
+}
+
+func (w *Writer) memo(id gang.ID, exists bool) *memo {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !exists {
+		delete(w.memos, id)
+	} else if w.memos[id] == nil {
+		w.memos[id] = &memo{}
+	}
+	return w.memos[id]
+}
+
+// delay returns how much longer a wait is held back.
+func (m *memo) delay(notBefore time.Time) time.Duration {
+	if m.deferredSince.IsZero() {
+		m.deferredSince = time.Now()
+	}
+	delay := min(time.Until(notBefore), maxDelay-time.Since(m.deferredSince))
+	if delay <= 0 {
+		m.deferredSince = time.Time{}
+	}
+	return delay
+}
+
+// ignoreGone drops the error of a write to something that is being deleted.
+func ignoreGone(err error) error {
+	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, v1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,51 @@
+package whatif
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+)
+
+// FitsBeside filters a pod on a node as if other pods were there too.
+func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo, others []*framework.PodInfo) *fwk.Status {
+	state, node = p.withoutBookkeepers(state, otherNodes), node.Snapshot()
+	for _, other := range others {
+		node.AddPodInfo(other)
+		if status := p.RunPreFilterExtensionAddPod(ctx, state, pod, other, node); !status.IsSuccess() {
+			return status
+		}
+	}
+	return p.RunFilterPlugins(ctx, state, pod, node)
+}
+
+// StillFits filters a pod once more on the node that it has reserved, with the
+// plugins that judge by the node alone. The state is that of the pod's own cycle.
+func (p *Profile) StillFits(ctx context.Context, state fwk.CycleState, pod *v1.Pod) *fwk.Status {
+	node, err := p.SnapshotSharedLister().NodeInfos().Get(pod.Spec.NodeName)
+	if err != nil {
+		return fwk.NewStatus(fwk.Unschedulable, "the node is gone")
+	}
+	node = node.Snapshot()
+	if err := node.RemovePod(klog.FromContext(ctx), pod); err != nil {
+		return fwk.NewStatus(fwk.Unschedulable, "the pod has lost its reservation")
+	}
+	return p.RunFilterPlugins(ctx, p.withoutBookkeepers(state, oneNode), pod, node)
+}
+
+// withoutBookkeepers copies a real cycle's state for a trial that runs only the
+// plugins within a reach. The others share their state with any copy, and a
+// second Filter would overwrite what their Reserve and PreBind rely on.
+func (p *Profile) withoutBookkeepers(state fwk.CycleState, limit reach) fwk.CycleState {
+	state = markTrial(state.Clone())
+	skip := state.GetSkipFilterPlugins().Clone()
+	for name := range p.filters {
+		if reachOf(name) > limit {
+			skip.Insert(name)
+		}
+	}
+	state.SetSkipFilterPlugins(skip)
+	return state
+}

@@ -1,0 +1,119 @@
+package whatif
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+)
+
+// reach is how far the effect of a placement goes in the eyes of a Filter plugin.
+type reach int
+
+const (
+	// oneNode plugins judge by the pod and the NodeInfo alone.
+	oneNode reach = iota
+	// otherNodes plugins count pods across nodes in PreFilter.
+	otherNodes
+	// ownBooks plugins account for something themselves, at Reserve.
+	ownBooks
+)
+
+var knownPlugins = map[string]reach{
+	names.NodeName:             oneNode,
+	names.NodeUnschedulable:    oneNode,
+	names.TaintToleration:      oneNode,
+	names.NodeAffinity:         oneNode,
+	names.NodePorts:            oneNode,
+	names.NodeResourcesFit:     oneNode,
+	names.NodeDeclaredFeatures: oneNode,
+	names.VolumeZone:           oneNode,
+	names.NodeVolumeLimits:     oneNode,
+	names.VolumeRestrictions:   otherNodes,
+	names.PodTopologySpread:    otherNodes,
+	names.InterPodAffinity:     otherNodes,
+	names.VolumeBinding:        ownBooks,
+	names.DynamicResources:     ownBooks,
+}
+
+// Profile is a scheduling profile, with what the what-if knows of its plugins.
+type Profile struct {
+	framework.Framework
+	// filters are the profile's Filter plugins, but for the one that plans.
+	filters sets.Set[string]
+	// opaque is set when an extender or an unknown plugin filters. They may read
+	// anything of a pod, so no two pods are taken for alike.
+	opaque bool
+	// gates are the profile's other PreEnqueue plugins.
+	gates []fwk.PreEnqueuePlugin
+}
+
+// NewProfile inspects a profile in which the named plugin does the planning.
+func NewProfile(f framework.Framework, planner string) *Profile {
+	p := &Profile{Framework: f, filters: sets.New[string]()}
+	plugins := f.ListPlugins()
+	for _, plugin := range slices.Concat(plugins.PreFilter.Enabled, plugins.Filter.Enabled) {
+		if plugin.Name != planner {
+			_, known := knownPlugins[plugin.Name]
+			p.opaque = p.opaque || !known
+			p.filters.Insert(plugin.Name)
+		}
+	}
+	for _, extender := range f.Extenders() {
+		p.opaque = p.opaque || extender.IsFilter()
+	}
+	for _, gate := range f.PreEnqueuePlugins() {
+		if gate.Name() != planner {
+			p.gates = append(p.gates, gate)
+		}
+	}
+	return p
+}
+
+// HoldsBack returns the status of a plugin that keeps the pod out of the queue.
+func (p *Profile) HoldsBack(ctx context.Context, pod *v1.Pod) *fwk.Status {
+	for _, gate := range p.gates {
+		if status := gate.PreEnqueue(ctx, pod); !status.IsSuccess() {
+			return status.Clone().WithPlugin(gate.Name())
+		}
+	}
+	return nil
+}
+
+// reach returns the widest reach among the plugins that did not skip the pod.
+func (p *Profile) reach(state fwk.CycleState) reach {
+	widest := oneNode
+	for name := range p.filters.Difference(state.GetSkipFilterPlugins()) {
+		widest = max(widest, reachOf(name))
+	}
+	return widest
+}
+
+func reachOf(plugin string) reach {
+	if r, known := knownPlugins[plugin]; known {
+		return r
+	}
+	return ownBooks
+}
+
+const trialKey fwk.StateKey = "muster.dev/trial"
+
+type trialMark struct{}
+
+func (m trialMark) Clone() fwk.StateData { return m }
+
+// IsTrial reports whether a cycle state belongs to a what-if, in which the
+// planning plugin must stand aside.
+func IsTrial(state fwk.CycleState) bool {
+	_, err := state.Read(trialKey)
+	return err == nil
+}
+
+func markTrial(state fwk.CycleState) fwk.CycleState {
+	state.Write(trialKey, trialMark{})
+	return state
+}

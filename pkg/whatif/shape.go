@@ -1,0 +1,114 @@
+package whatif
+
+import (
+	"fmt"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// shapeKey is equal for pods that in-tree plugins cannot tell apart. It leaves
+// out what is known not to matter, so that a new field splits shapes rather
+// than merging them wrongly. Of the labels it takes those that a selector reads.
+func shapeKey(pod *v1.Pod, selectedLabels []string) (string, error) {
+	spec := pod.Spec
+	spec.Hostname, spec.Subdomain, spec.HostnameOverride = "", "", nil
+	spec.InitContainers, spec.Containers = anonymous(spec.InitContainers), anonymous(spec.Containers)
+	spec.Volumes = nil
+	for i := range pod.Spec.Volumes {
+		if v := &pod.Spec.Volumes[i]; v.ConfigMap == nil && v.Secret == nil && v.Projected == nil && v.DownwardAPI == nil {
+			spec.Volumes = append(spec.Volumes, *v)
+		}
+	}
+	encoded, err := spec.Marshal()
+	if err != nil {
+		return "", err
+	}
+	var key strings.Builder
+	key.Write(encoded)
+	for _, label := range selectedLabels {
+		value, has := pod.Labels[label]
+		fmt.Fprint(&key, " ", has, value)
+	}
+	// A claim made from a template is the pod's own.
+	key.WriteString(strings.Join(Claims(pod), ","))
+	return key.String(), nil
+}
+
+func anonymous(containers []v1.Container) []v1.Container {
+	stripped := make([]v1.Container, len(containers))
+	for i := range containers {
+		c := containers[i]
+		c.Name, c.Command, c.Args, c.Env, c.EnvFrom, c.VolumeMounts = "", nil, nil, nil, nil, nil
+		stripped[i] = c
+	}
+	return stripped
+}
+
+// selectedLabels returns the label keys that can decide where the members go:
+// those that their own rules read, or the anti-affinity of a running pod.
+func selectedLabels(members []*v1.Pod, antiAffinityNodes []fwk.NodeInfo) []string {
+	keys := sets.New[string]()
+	add := func(selector *metav1.LabelSelector) {
+		if selector == nil {
+			return
+		}
+		keys.Insert(sets.KeySet(labels.Set(selector.MatchLabels)).UnsortedList()...)
+		for _, e := range selector.MatchExpressions {
+			keys.Insert(e.Key)
+		}
+	}
+	for _, pod := range members {
+		for _, term := range append(requiredTerms(pod), preferredTerms(pod)...) {
+			add(term.LabelSelector)
+		}
+		for _, c := range pod.Spec.TopologySpreadConstraints {
+			add(c.LabelSelector)
+			keys.Insert(c.MatchLabelKeys...)
+		}
+	}
+	for _, node := range antiAffinityNodes {
+		for _, running := range node.GetPodsWithRequiredAntiAffinity() {
+			for _, term := range fwk.GetPodAntiAffinityTerms(running.GetPod().Spec.Affinity) {
+				add(term.LabelSelector)
+			}
+		}
+	}
+	return sets.List(keys)
+}
+
+func requiredTerms(pod *v1.Pod) []v1.PodAffinityTerm {
+	var terms []v1.PodAffinityTerm
+	terms = append(terms, fwk.GetPodAffinityTerms(pod.Spec.Affinity)...)
+	return append(terms, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)...)
+}
+
+func preferredTerms(pod *v1.Pod) []v1.PodAffinityTerm {
+	var terms []v1.PodAffinityTerm
+	add := func(weighted []v1.WeightedPodAffinityTerm) {
+		for _, w := range weighted {
+			terms = append(terms, w.PodAffinityTerm)
+		}
+	}
+	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
+		add(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		add(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	return terms
+}
+
+// sociable reports whether a pod's score on one node depends on pods on others.
+func sociable(pod *v1.Pod) bool {
+	for _, c := range pod.Spec.TopologySpreadConstraints {
+		if c.WhenUnsatisfiable == v1.ScheduleAnyway {
+			return true
+		}
+	}
+	return len(preferredTerms(pod)) > 0
+}
