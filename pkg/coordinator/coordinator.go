@@ -54,10 +54,9 @@ type Coordinator struct {
 	roster *roster.Roster
 	gangs  map[gang.ID]*progress
 	// seats holds the members between their PreFilter and their outcome.
-	seats map[types.UID]*launch.Seat
-	// planningCost is the sum of the planning times of the gangs that found no room.
-	planningCost time.Duration
-	effects      effects
+	seats    map[types.UID]*launch.Seat
+	throttle throttle
+	effects  effects
 }
 
 type effects struct {

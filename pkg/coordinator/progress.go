@@ -152,12 +152,9 @@ func (c *Coordinator) tooEarly(g *progress, when time.Time) bool {
 
 func (c *Coordinator) setVerdict(g *progress, v *verdict) {
 	if g.verdict != nil {
-		c.planningCost -= g.verdict.cost
+		c.throttle.leave(g.verdict.cost)
 	}
 	if g.verdict = v; v != nil {
-		c.planningCost += v.cost
-		// Woken gangs skip the queue's backoff. However many events come, they may
-		// take only half of the scheduling loop's time between them.
-		v.notBefore = time.Now().Add(2 * c.planningCost)
+		v.notBefore = c.throttle.join(time.Now(), v.cost)
 	}
 }

@@ -1,0 +1,224 @@
+package integration
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+const plansDropped = "muster_plans_dropped_total"
+
+// pauseLaunch starts Muster so that it stops in the real cycle of a pod, which
+// an extender tells from the trial ones by the plan's metric. It returns once
+// the scheduler stands there.
+func (s *story) pauseLaunch(pod string, createGang func()) *valve {
+	v, reached, started := s.valve(), make(chan struct{}), make(chan struct{})
+	var once sync.Once
+	s.configure(musterProfile("") + s.extender(func(name, _ string) bool {
+		if <-started; name == pod && s.metric(plans) > 0 {
+			once.Do(func() { close(reached) })
+			v.pass()
+		}
+		return true
+	}))
+	v.pause()
+	s.startMuster()
+	close(started)
+	createGang()
+	s.eventually(func() error {
+		select {
+		case <-reached:
+			return nil
+		default:
+			return fmt.Errorf("pod %s has not had its turn", pod)
+		}
+	})
+	return v
+}
+
+func TestPlanThatGoesStaleBindsNobody(t *testing.T) {
+	const handled = `scheduler_event_handling_duration_seconds_count{event="%s"}`
+	for name, test := range map[string]struct {
+		spoil func(s *story)
+		event string
+	}{
+		"a reserved node is filled":  {func(s *story) { s.pods("other", 1, boundTo("n1")) }, "AssignedPodAdd"},
+		"a planned node is filled":   {func(s *story) { s.pods("other", 1, boundTo("n3")) }, "AssignedPodAdd"},
+		"a reserved node is tainted": {func(s *story) { s.kubectl("taint", "node", "n1", "reserved:NoSchedule") }, "NodeUpdateNodeTaint"},
+		"a reserved node is deleted": {func(s *story) { s.kubectl("delete", "node", "n1") }, "NodeDelete"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := prepare(t)
+			s.nodes(3, "cpu=1")
+			train := s.pods("train", 0, inGang("train", 3))
+			launch := s.pauseLaunch("train-1", func() {
+				train.add(1, selecting(v1.LabelHostname, "n1"))
+				train.add(1, selecting(v1.LabelHostname, "n2"))
+				train.add(1, selecting(v1.LabelHostname, "n3"))
+			})
+			test.spoil(s)
+			s.metricReaches(fmt.Sprintf(handled, test.event), 1)
+			launch.resume()
+
+			train.waits(3, "Unschedulable")
+			s.metricReaches(plansDropped, 1)
+			s.pods("lone", 1, selecting(v1.LabelHostname, "n2")).runs(1)
+		})
+	}
+}
+
+func TestLostPinLeadsToANewPlan(t *testing.T) {
+	s := prepare(t)
+	s.nodes(3, "cpu=1")
+	var train *crew
+	launch := s.pauseLaunch("train-1", func() { train = s.gang("train", 3) })
+	s.pods("other", 1, boundTo("n1"))
+	s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="AssignedPodAdd"}`, 1)
+	s.nodes(1, "cpu=1")
+	launch.resume()
+	train.runsOn("n2", "n3", "n4")
+}
+
+func TestMemberThatIsDeletedDuringTheLaunchBindsNobody(t *testing.T) {
+	for _, deleted := range []string{"train-0", "train-1", "train-2"} {
+		t.Run(deleted, func(t *testing.T) {
+			s := prepare(t)
+			s.nodes(3, "cpu=1")
+			var train *crew
+			launch := s.pauseLaunch("train-1", func() { train = s.gang("train", 3) })
+			s.remove(deleted)
+			s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="UnscheduledPodDelete"}`, 1)
+			launch.resume()
+
+			train.waits(2, "MembersMissing")
+			s.pods("others", 3).runs(3)
+		})
+	}
+}
+
+func TestPlanInFlightKeepsItsRoomFromAllButAHigherPriority(t *testing.T) {
+	s := prepare(t)
+	s.nodes(2, "cpu=1")
+	urgent := s.urgent()
+	var train *crew
+	launch := s.pauseLaunch("train-0", func() {
+		// Of equal priority and older, the rivals are ahead in the queue once their gates lift.
+		s.pods("rival", 1, gated)
+		s.pods("rivals", 2, inGang("rivals", 1), gated)
+		s.pods("proof", 1, inGang("proof", 2)).waits(1, "MembersMissing")
+		train = s.gang("train", 2)
+	})
+	for _, pod := range []string{"rival-0", "rivals-0"} {
+		s.update(pod, "", func(pod *v1.Pod) { pod.Spec.SchedulingGates = nil })
+	}
+	s.metricReaches(`scheduler_pending_pods{queue="active"}`, 2)
+	launch.resume()
+	train.runs(2)
+	s.event("Pod/rival-0", "FailedScheduling", "room held for a gang")
+	if n := s.metric(plansDropped); n != 0 {
+		t.Errorf("%v plans were dropped", n)
+	}
+	s.pods("high", 1, urgent)
+	train.runs(1)
+}
+
+const slowVolume = `
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: slow}, provisioner: example.com/absent, volumeBindingMode: WaitForFirstConsumer}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: slow, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+
+func TestVolumeThatIsNeverProvisionedBindsNoSiblingAndFreesTheRoom(t *testing.T) {
+	s := prepare(t)
+	s.configure(musterProfile("prepareTimeout: 3s"))
+	s.apply(slowVolume)
+	s.startMuster()
+	s.nodes(1, "cpu=3")
+	train := s.pods("train", 2, inGang("train", 3))
+	train.add(1, mounting("data"))
+
+	train.waits(3, "Preparing", "pod train-2 (PersistentVolumeClaim data)")
+	train.waits(3, "StartFailed", "pod train-2 (PersistentVolumeClaim data) was not ready to be bound within 3s")
+	s.pods("others", 3).runs(3)
+}
+
+func TestGangStartsOnceItsSlowVolumeIsProvisioned(t *testing.T) {
+	s := prepare(t)
+	s.apply(slowVolume)
+	s.startMuster()
+	s.nodes(1, "cpu=2")
+	train := s.pods("train", 1, inGang("train", 2))
+	train.add(1, mounting("data"))
+	train.waits(2, "Preparing")
+
+	s.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {storageClassName: slow, capacity: {storage: 1Gi},
+	  accessModes: [ReadWriteOnce], hostPath: {path: /data}, claimRef: {namespace: %[1]s, name: data}}}`, s.namespace)
+	train.runs(2)
+}
+
+func TestRefusedBindingIsRetriedWhileThePodKeepsItsRoom(t *testing.T) {
+	s := prepare(t)
+	relent := s.refuseBindings("train-1")
+	s.startMuster()
+	s.nodes(2, "cpu=1")
+	train := s.gang("train", 2)
+	train.waitsBeside(1, 1, "BindingFailed", "pod train-1", "being retried")
+	s.pods("rival", 1).waits(1, "Unschedulable")
+	relent()
+	train.runs(2)
+}
+
+func TestBindingThatKeepsFailingIsPlannedAgain(t *testing.T) {
+	s := prepare(t)
+	s.configure(musterProfile("bindTimeout: 200ms"))
+	relent := s.refuseBindings("train-1")
+	s.startMuster()
+	s.nodes(2, "cpu=1")
+	train := s.gang("train", 2)
+	train.waitsBeside(1, 1, "StartFailed", "pod train-1 could not start on node")
+	relent()
+	train.runs(2)
+}
+
+func TestBindingWhoseReplyIsLostCounts(t *testing.T) {
+	s := prepare(t)
+	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/train-1/binding") {
+			apiServer.ServeHTTP(httptest.NewRecorder(), r)
+			http.Error(w, "lost", http.StatusBadGateway)
+			return
+		}
+		apiServer.ServeHTTP(w, r)
+	})
+	s.startMuster()
+	s.nodes(2, "cpu=1")
+	s.gang("train", 2).runs(2)
+	s.event("Pod/train-0", "GangStarted", "2 pods")
+}
+
+func TestKilledBetweenTwoBindingsItCompletesThatGangFirst(t *testing.T) {
+	s := prepare(t)
+	relent := s.refuseBindings("train-1", "train-2")
+	s.coschedulingGroup("train", 3)
+	s.startMuster()
+	s.nodes(3, "cpu=1")
+	// The rivals are older, and would take the room if only age counted.
+	lone, rivals := s.pods("lone", 1, gated), s.gang("rivals", 2, gated)
+	s.pods("proof", 1, inGang("proof", 2)).waits(1, "MembersMissing")
+	train := s.pods("train", 3, inCoschedulingGroup("train"))
+	train.runs(1)
+
+	s.muster.Kill()
+	relent()
+	for _, pod := range []string{"lone-0", "rivals-0", "rivals-1"} {
+		s.update(pod, "", func(pod *v1.Pod) { pod.Spec.SchedulingGates = nil })
+	}
+	s.startMuster()
+	train.runs(3)
+	lone.waits(1, "Unschedulable")
+	rivals.waits(2, "Unschedulable")
+}

@@ -1,0 +1,131 @@
+package integration
+
+import (
+	"fmt"
+	"testing"
+
+	scheduling "k8s.io/api/scheduling/v1beta1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/test/cluster"
+)
+
+// groupSays waits until a PodGroup's condition, as "Status Reason: message", has all the phrases.
+func (s *story) groupSays(name string, phrases ...string) {
+	s.t.Helper()
+	s.eventually(func() error {
+		group, err := s.Client.SchedulingV1beta1().PodGroups(s.namespace).Get(s.ctx, name, metav1.GetOptions{})
+		s.must(err)
+		var said string
+		if c := meta.FindStatusCondition(group.Status.Conditions, scheduling.PodGroupInitiallyScheduled); c != nil {
+			said = fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
+		}
+		if !contains(said, phrases) {
+			return fmt.Errorf("PodGroup %s says %q, want %q", name, said, phrases)
+		}
+		return nil
+	})
+}
+
+func (s *story) workload(name, templates string) {
+	s.t.Helper()
+	s.apply(`{apiVersion: scheduling.k8s.io/v1beta1, kind: Workload, metadata: {name: %s}, spec: {podGroupTemplates: [%s]}}`, name, templates)
+}
+
+func TestNativeGroupsConditionFollowsItsGang(t *testing.T) {
+	s := begin(t, native)
+	s.nodes(2, "cpu=1")
+	train := s.pods("train", 2, inPodGroup("train"))
+	train.waits(2, "PodGroupNotFound")
+	s.podGroup("train", gangPolicy(4))
+	s.groupSays("train", "False MembersMissing", "only 2 of 4")
+	train.add(2)
+	s.groupSays("train", "False Unschedulable", "2 of 4 pods fit; the other 2 need cpu: 1 each. 2 nodes: 2 Insufficient cpu.")
+	s.nodes(1, "cpu=1")
+	s.groupSays("train", "3 of 4 pods fit; the other, train-3, needs cpu: 1. 3 nodes: 3 Insufficient cpu.")
+	train.waits(4, "Unschedulable")
+
+	s.podGroup("train", gangPolicy(3))
+	train.runs(3)
+	s.groupSays("train", "True Scheduled")
+
+	// True is final.
+	s.remove("train-3", "train-0", "train-1")
+	train.add(1)
+	train.waitsBeside(1, 1, "MembersMissing")
+	s.groupSays("train", "True Scheduled")
+}
+
+func TestNativeBasicGroupIsNoGangEvenForAJob(t *testing.T) {
+	s := begin(t, native)
+	s.nodes(1, "cpu=2")
+	s.podGroup("loose", "schedulingPolicy: {basic: {}}")
+	s.job("train", 3, 3, nil, inPodGroup("loose")).runs(2)
+}
+
+func TestNativeGroupThatTheJobControllerMadeUnaskedIsNoOptOut(t *testing.T) {
+	s := begin(t, private(t, cluster.Options{NativeGroups: true, FeatureGates: []string{"WorkloadWithJob=true"}}))
+	s.nodes(1, "cpu=2")
+	train := s.job("train", 3, 3, nil)
+	train.waits(3, "Unschedulable", `Gang "train" (Job)`)
+	if _, pending := train.census(); pending[0].Spec.SchedulingGroup == nil {
+		t.Fatal("the Job controller made no group")
+	}
+}
+
+func TestNativeGroupsPriorityOutranksItsMembers(t *testing.T) {
+	s := prepare(t, native)
+	s.nodes(1, "cpu=2")
+	s.urgent()
+	older := s.gang("older", 2)
+	s.podGroup("high", gangPolicy(2)+", priorityClassName: urgent")
+	high := s.pods("high", 2, inPodGroup("high"))
+	s.startMuster()
+	high.runs(2)
+	older.waits(2, "Unschedulable")
+}
+
+func TestNativeGroupsWorkWhenAFlagTurnsOnTheSchedulersOwn(t *testing.T) {
+	s := prepare(t, native)
+	s.startMuster("--feature-gates=GenericWorkload=true,TopologyAwareWorkloadScheduling=true")
+	s.nodes(1, "cpu=1")
+	s.podGroup("train", gangPolicy(2))
+	s.pods("train", 2, inPodGroup("train")).waits(2, "Unschedulable", `Gang "train" (PodGroup) waits`)
+}
+
+func TestNativeWorkloadMakesAGangOfEachOwner(t *testing.T) {
+	s := begin(t, native)
+	s.nodes(1, "cpu=4")
+	named := map[string]string{"muster.dev/workload": "training"}
+	first := s.job("first", 3, 9, named)
+	first.waits(3, "WorkloadNotFound", `Workload "training" does not exist`)
+	s.workload("training", "{name: workers, "+gangPolicy(3)+"}")
+	first.runs(3)
+	s.job("second", 3, 9, named).waits(3, "Unschedulable", `Gang "second" (Job)`)
+}
+
+func TestNativeWorkloadWithSeveralTemplates(t *testing.T) {
+	s := begin(t, native)
+	s.nodes(1, "cpu=8")
+	s.workload("app", "{name: driver, schedulingPolicy: {basic: {}}}, {name: workers, "+gangPolicy(2)+"}")
+	of := label("muster.dev/workload", "app")
+	s.pods("driver", 1, of, label("muster.dev/workload-template", "driver")).runs(1)
+	s.pods("vague", 1, of).waits(1, "WorkloadMismatch", `["driver" "workers"]`)
+	workers := s.pods("workers", 1, of, label("muster.dev/workload-template", "workers"))
+	workers.waits(1, "MembersMissing", `Gang "app" (Workload, workers)`)
+	workers.add(1)
+	workers.runs(2)
+}
+
+func TestNativeWorkloadsTemplateGivesItsPriority(t *testing.T) {
+	s := prepare(t, native)
+	s.nodes(1, "cpu=2")
+	s.urgent()
+	older := s.gang("older", 2)
+	s.workload("high", "{name: workers, priorityClassName: urgent, "+gangPolicy(2)+"}")
+	high := s.pods("high", 2, label("muster.dev/workload", "high"))
+	s.startMuster()
+	high.runs(2)
+	older.waits(2, "Unschedulable")
+}
