@@ -11,18 +11,18 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// groupSays waits until a PodGroup's condition, as "Status Reason: message", has all the phrases.
-func (s *story) groupSays(name string, phrases ...string) {
+// groupSays waits until the condition of the PodGroup "train", as "Status Reason: message", has all the phrases.
+func (s *story) groupSays(phrases ...string) {
 	s.t.Helper()
 	s.eventually(func() error {
-		group, err := s.Client.SchedulingV1beta1().PodGroups(s.namespace).Get(s.ctx, name, metav1.GetOptions{})
+		group, err := s.Client.SchedulingV1beta1().PodGroups(s.namespace).Get(s.ctx, "train", metav1.GetOptions{})
 		s.must(err)
 		var said string
 		if c := meta.FindStatusCondition(group.Status.Conditions, scheduling.PodGroupInitiallyScheduled); c != nil {
 			said = fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
 		}
 		if !contains(said, phrases) {
-			return fmt.Errorf("PodGroup %s says %q, want %q", name, said, phrases)
+			return fmt.Errorf("the PodGroup says %q, want %q", said, phrases)
 		}
 		return nil
 	})
@@ -39,22 +39,22 @@ func TestNativeGroupsConditionFollowsItsGang(t *testing.T) {
 	train := s.pods("train", 2, inPodGroup("train"))
 	train.waits(2, "PodGroupNotFound")
 	s.podGroup("train", gangPolicy(4))
-	s.groupSays("train", "False MembersMissing", "only 2 of 4")
+	s.groupSays("False MembersMissing", "only 2 of 4")
 	train.add(2)
-	s.groupSays("train", "False Unschedulable", "2 of 4 pods fit; the other 2 need cpu: 1 each. 2 nodes: 2 Insufficient cpu.")
+	s.groupSays("False Unschedulable", "2 of 4 pods fit; the other 2 need cpu: 1 each. 2 nodes: 2 Insufficient cpu.")
 	s.nodes(1, "cpu=1")
-	s.groupSays("train", "3 of 4 pods fit; the other, train-3, needs cpu: 1. 3 nodes: 3 Insufficient cpu.")
+	s.groupSays("3 of 4 pods fit; the other, train-3, needs cpu: 1. 3 nodes: 3 Insufficient cpu.")
 	train.waits(4, "Unschedulable")
 
 	s.podGroup("train", gangPolicy(3))
 	train.runs(3)
-	s.groupSays("train", "True Scheduled")
+	s.groupSays("True Scheduled")
 
 	// True is final.
 	s.remove("train-3", "train-0", "train-1")
 	train.add(1)
 	train.waitsBeside(1, 1, "MembersMissing")
-	s.groupSays("train", "True Scheduled")
+	s.groupSays("True Scheduled")
 }
 
 func TestNativeBasicGroupIsNoGangEvenForAJob(t *testing.T) {

@@ -183,6 +183,12 @@ func TestRulesCountBetweenMembers(t *testing.T) {
 		s.pods("head", 1, inGang("ray", 3), selecting("role", "head"))
 		workers.runsOn("n3", "n3")
 	})
+	t.Run("topology spread", func(t *testing.T) {
+		s := begin(t)
+		s.nodes(1, "cpu=64")
+		s.nodes(1, "cpu=2")
+		s.gang("train", 5, spreadOver(v1.LabelHostname)).runsOn("n1", "n1", "n1", "n2", "n2")
+	})
 	t.Run("taints", func(t *testing.T) {
 		s := begin(t)
 		s.nodes(1, "cpu=1")
