@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,6 +15,7 @@ import (
 
 	argsv1 "muster.dev/muster/pkg/apis/config/v1"
 	"muster.dev/muster/pkg/plugins/muster"
+	"muster.dev/muster/pkg/plugins/packing"
 )
 
 // arrangeProfiles makes "Muster under multiPoint" all that a profile needs, and
@@ -46,6 +48,7 @@ func arrangeProfiles(cfg *configv1.KubeSchedulerConfiguration) (sets.Set[string]
 		}
 		if lists(profile.Plugins.MultiPoint.Enabled, muster.Name) {
 			schedulerNames.Insert(name)
+			addScores(profile.Plugins)
 		}
 	}
 	if schedulerNames.Len() == 0 {
@@ -97,6 +100,21 @@ func arrangePlugins(plugins *configv1.Plugins) error {
 	return nil
 }
 
+// addScores gives Muster's score its weight, and packs accelerators unless the profile says otherwise.
+func addScores(plugins *configv1.Plugins) {
+	all := &plugins.MultiPoint
+	if !lists(all.Enabled, packing.Name) && !lists(all.Disabled, packing.Name) && !lists(all.Disabled, "*") {
+		all.Enabled = append(all.Enabled, configv1.Plugin{Name: packing.Name})
+	}
+	for i, plugin := range all.Enabled {
+		if weight, ours := defaultWeights[plugin.Name]; ours && plugin.Weight == nil {
+			all.Enabled[i].Weight = &weight
+		}
+	}
+}
+
+var defaultWeights = map[string]int32{muster.Name: muster.DefaultWeight, packing.Name: packing.DefaultWeight}
+
 func lists(plugins []configv1.Plugin, name string) bool {
 	return slices.ContainsFunc(plugins, func(p configv1.Plugin) bool { return p.Name == name })
 }
@@ -108,6 +126,9 @@ func shareArgs(profiles []configv1.KubeSchedulerProfile) (*argsv1.MusterArgs, er
 	for i := range profiles {
 		for _, entry := range profiles[i].PluginConfig {
 			args, ok := entry.Args.Object.(*argsv1.MusterArgs)
+			if !ok && strings.EqualFold(entry.Name, muster.Name) {
+				return nil, fmt.Errorf("pluginConfig names %q; write %s", entry.Name, muster.Name)
+			}
 			if !ok {
 				continue
 			}

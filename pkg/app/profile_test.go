@@ -13,6 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"muster.dev/muster/pkg/plugins/muster"
+	"muster.dev/muster/pkg/plugins/packing"
 )
 
 // assemble builds a real scheduler, since only the framework knows in what
@@ -28,11 +29,11 @@ func assemble(t *testing.T, text string) (*scheduler.Scheduler, error) {
 	sched, err := scheduler.New(t.Context(), client, factory, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
 		scheduler.WithProfiles(loaded.scheduler.Profiles...),
-		scheduler.WithFrameworkOutOfTreeRegistry(runtime.Registry{muster.Name: engine.NewPlugin}))
+		scheduler.WithFrameworkOutOfTreeRegistry(runtime.Registry{muster.Name: engine.NewPlugin, packing.Name: packing.New}))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return sched, engine.Attach(t.Context(), sched)
+	return sched, engine.Attach(t.Context(), sched, loaded.scheduler.Profiles)
 }
 
 // running lists the plugins at each extension point that Muster has.
@@ -95,5 +96,27 @@ func TestAProfileThatCannotBindIsRefused(t *testing.T) {
 	_, err := assemble(t, plugins("bind: {disabled: [{name: DefaultBinder}]}"))
 	if err == nil || !strings.Contains(err.Error(), "enable DefaultBinder") {
 		t.Errorf("got %v, want the fix", err)
+	}
+}
+
+func TestAcceleratorsArePackedUnlessTheProfileSaysOtherwise(t *testing.T) {
+	for multiPoint, want := range map[string]int32{
+		"enabled: [{name: Muster}]":                                         packing.DefaultWeight,
+		"enabled: [{name: Muster}, {name: AcceleratorPacking, weight: 9}]":  9,
+		"enabled: [{name: Muster}], disabled: [{name: AcceleratorPacking}]": 0,
+	} {
+		sched, err := assemble(t, profiles("plugins: {multiPoint: {"+multiPoint+"}}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var weight int32
+		for _, plugin := range sched.Profiles[DefaultName].ListPlugins().Score.Enabled {
+			if plugin.Name == packing.Name {
+				weight = plugin.Weight
+			}
+		}
+		if weight != want {
+			t.Errorf("%s: the weight is %d, want %d", multiPoint, weight, want)
+		}
 	}
 }

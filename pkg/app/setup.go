@@ -17,6 +17,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 
 	"muster.dev/muster/pkg/plugins/muster"
+	"muster.dev/muster/pkg/plugins/packing"
 	"muster.dev/muster/pkg/sources/builtin"
 )
 
@@ -68,7 +69,7 @@ func setup(ctx context.Context, opts *options.Options, plugins []schedulerapp.Op
 	if err != nil {
 		return nil, nil, err
 	}
-	registry := runtime.Registry{muster.Name: engine.NewPlugin}
+	registry := runtime.Registry{muster.Name: engine.NewPlugin, packing.Name: packing.New}
 	for _, register := range plugins {
 		if err := register(registry); err != nil {
 			return nil, nil, err
@@ -78,7 +79,7 @@ func setup(ctx context.Context, opts *options.Options, plugins []schedulerapp.Op
 	if err != nil {
 		return nil, nil, err
 	}
-	return &config, sched, engine.Attach(ctx, sched)
+	return &config, sched, engine.Attach(ctx, sched, config.ComponentConfig.Profiles)
 }
 
 func newScheduler(ctx context.Context, config *appconfig.CompletedConfig, registry runtime.Registry, writeConfigTo string) (*scheduler.Scheduler, error) {

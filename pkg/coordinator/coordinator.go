@@ -13,6 +13,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
 	"muster.dev/muster/pkg/apis/config"
@@ -54,9 +55,10 @@ type Coordinator struct {
 	roster *roster.Roster
 	gangs  map[gang.ID]*progress
 	// seats holds the members between their PreFilter and their outcome.
-	seats    map[types.UID]*launch.Seat
-	throttle throttle
-	effects  effects
+	seats      map[types.UID]*launch.Seat
+	stragglers map[types.UID]straggler
+	throttle   throttle
+	effects    effects
 }
 
 type effects struct {
@@ -73,13 +75,14 @@ type rejection struct {
 // New returns a Coordinator that knows no pod yet.
 func New(args *config.MusterArgs, resolve func(*v1.Pod) sources.Resolution, ledger *holds.Ledger, scheduler Scheduler) *Coordinator {
 	c := &Coordinator{
-		args:      args,
-		resolve:   resolve,
-		holds:     ledger,
-		scheduler: scheduler,
-		unsettled: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[gang.ID]{Name: "muster_gangs"}),
-		gangs:     map[gang.ID]*progress{},
-		seats:     map[types.UID]*launch.Seat{},
+		args:       args,
+		resolve:    resolve,
+		holds:      ledger,
+		scheduler:  scheduler,
+		unsettled:  workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[gang.ID]{Name: "muster_gangs"}),
+		gangs:      map[gang.ID]*progress{},
+		seats:      map[types.UID]*launch.Seat{},
+		stragglers: map[types.UID]straggler{},
 	}
 	c.roster = roster.New(resolve, listener{c})
 	return c
@@ -160,11 +163,19 @@ func (c listener) Changed(id gang.ID) {
 	now := time.Now()
 	g := c.gangs[id]
 	if g == nil {
-		g = &progress{id: id, seen: now}
+		g = &progress{id: id, seen: now, stragglers: sets.New[types.UID]()}
 		c.gangs[id] = g
 	}
 	g.changed, g.retry, g.unchecked = now, true, true
-	c.unsettled.Add(id)
+	c.settleSoon(g)
+}
+
+// settlePerMember is several times what it takes to count a member.
+const settlePerMember = 5 * time.Microsecond
+
+// settleSoon lets the changes to a large gang add up, since settling counts all of it.
+func (c *Coordinator) settleSoon(g *progress) {
+	c.unsettled.AddAfter(g.id, settlePerMember*time.Duration(c.roster.Gang(g.id).Size()))
 }
 
 func (c listener) Touched(id gang.ID) { c.scheduler.ReportChanged(id) }

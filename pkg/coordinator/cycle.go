@@ -34,8 +34,11 @@ type Turn struct {
 	// Gang and Priority are set for any member.
 	Gang     gang.ID
 	Priority int32
+	// Anchors are set for a Surplus member.
+	Anchors []gang.Anchor
 	// Request is set for a Scout, which must answer with Planned.
 	Request whatif.Request
+	bases   []gang.Basis
 	// Seat is set for a Pinned member, whose cycle must end in Bound or Returned.
 	Seat *launch.Seat
 }
@@ -51,34 +54,39 @@ func (c *Coordinator) Begin(pod *v1.Pod) Turn {
 	if g == nil {
 		return Turn{Role: Idle}
 	}
-	// The pod is here already; settling must not activate it once more.
-	g.called = g.called || g.turn == pod.UID
-	c.settle(g)
+	if !g.invites(pod.UID) {
+		// The pod is here already; settling must not activate it once more.
+		g.called = g.called || g.turn == pod.UID
+		c.settle(g)
+	}
 	return c.turnOf(g, pod)
 }
 
 func (c *Coordinator) turnOf(g *progress, pod *v1.Pod) Turn {
 	turn := Turn{Role: Idle, Gang: g.id, Priority: g.rank.Priority}
+	members := c.roster.Gang(g.id)
 	switch {
-	case !g.admits(pod.UID):
-	case g.invited != nil:
-		turn.Role = Surplus
+	case !g.admits(pod.UID) || members == nil:
+	case g.turn != pod.UID:
+		turn.Role, turn.Anchors = Surplus, g.invited[pod.UID]
 	case g.launch != nil:
-		// Permit may move the launch to its next phase, but only on this goroutine.
 		turn.Role, turn.Seat = Pinned, g.launch.Next()
 		turn.Seat.Advance(launch.Pinned)
 		c.seats[pod.UID] = turn.Seat
 		g.setTurn("")
 	default:
-		members := c.roster.Gang(g.id)
+		tally := members.Tally()
 		g.retry, g.unchecked = false, false
+		c.releaseKept(g) // Nobody else is scheduled before this plan is made.
 		turn.Role = Scout
 		turn.Request = whatif.Request{
-			Tally:   members.Tally(),
-			Pending: members.Pending(),
+			Tally:   tally,
+			Pending: goalPods(members, tally),
 			Held:    c.holds.All(turn.Priority),
 			Refused: maps.Clone(g.refused),
+			Budget:  c.args.SearchBudget,
 		}
+		turn.bases = members.Bases(turn.Request.Pending)
 	}
 	return turn
 }
@@ -101,10 +109,11 @@ func (c *Coordinator) Planned(scout *v1.Pod, turn Turn, outcome whatif.Outcome, 
 		c.setVerdict(g, &verdict{Outcome: outcome, cost: cost})
 	default:
 		c.setVerdict(g, nil)
-		g.invited = nil
 		g.launch = launch.New(turn.Request.Tally, outcome.Plan)
-		for _, pod := range outcome.Plan {
-			c.holds.Add(holds.Hold{Pod: pod, Priority: turn.Priority})
+		g.launch.Bases = turn.bases
+		for _, seat := range g.launch.Seats {
+			seat.Claims = outcome.Claims[seat.Pod.Pod.UID]
+			c.holds.Add(holds.Hold{Pod: seat.Pod, Priority: turn.Priority})
 		}
 	}
 	c.settle(g)
@@ -112,13 +121,6 @@ func (c *Coordinator) Planned(scout *v1.Pod, turn Turn, outcome whatif.Outcome, 
 		return idle
 	}
 	return c.turnOf(g, scout)
-}
-
-// Assume counts a surplus member as placed while it is being bound, or takes that back.
-func (c *Coordinator) Assume(pod *v1.Pod, assumed bool) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.roster.Assume(pod.UID, assumed)
 }
 
 // Seat returns the seat of a member between its PreFilter and its outcome, or nil.
@@ -133,7 +135,9 @@ func (c *Coordinator) Parked(pod *v1.Pod) {
 	c.mu.Lock()
 	defer c.unlock()
 	if g := c.gangOf(pod); g != nil {
-		g.invited.Delete(pod.UID)
+		if g.invites(pod.UID) {
+			c.effects.activate = append(c.effects.activate, pod)
+		}
 		g.called = g.called && g.turn != pod.UID
 		c.settle(g)
 	}

@@ -9,11 +9,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/launch"
 	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/status"
-	"muster.dev/muster/pkg/whatif"
 )
 
 const (
@@ -52,7 +52,8 @@ func (c *Coordinator) settleLaunch(g *progress, members *roster.Gang) bool {
 		c.conclude(g, bound)
 		return false
 	}
-	if cause := l.Err(); cause != nil {
+	if cause := l.Err(); cause != nil && !c.tooEarly(g, g.rejected.Add(rejectInterval)) {
+		g.rejected = time.Now()
 		for _, pod := range l.In(launch.Reserved) {
 			c.effects.reject = append(c.effects.reject, rejection{pod, cause})
 		}
@@ -66,20 +67,24 @@ func stillValid(l *launch.Launch, members *roster.Gang) bool {
 	if members == nil {
 		return false
 	}
-	for _, seat := range l.Seats {
-		if members.PendingPod(seat.Pod.Pod.UID) == nil {
-			return false
-		}
+	seated := make([]types.UID, len(l.Seats))
+	for i, seat := range l.Seats {
+		seated[i] = seat.Pod.Pod.UID
 	}
 	tally := members.Tally()
-	return tally.Wait.IsZero() && tally.Need <= len(l.Seats)
+	return tally.Completes(seated) && tally.Declaration.Topology == l.Tally.Declaration.Topology
 }
 
-// laggards names the members that have not passed PreBind.
+// laggards names the members that have not passed PreBind. If any of them has
+// claims, the others only wait for those.
 func laggards(l *launch.Launch) string {
+	pods := l.In(launch.Reserved)
+	if slices.ContainsFunc(pods, claims.Any) {
+		pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !claims.Any(pod) })
+	}
 	var names []string
-	for _, pod := range l.In(launch.Reserved) {
-		names = append(names, whatif.Describe(pod))
+	for _, pod := range pods {
+		names = append(names, claims.Describe(pod))
 	}
 	return gang.Abridge(names)
 }
@@ -110,11 +115,10 @@ func (c *Coordinator) conclude(g *progress, bound int) {
 		return
 	}
 	status.PlansDropped.Inc()
-	// A partly bound gang is not kept from its room, however long it has tried.
 	switch {
 	case errors.Is(l.Err(), errMembersChanged):
-	case bound+l.Tally.Placed > 0:
-		g.backOff(0)
+	case bound+l.Tally.Placed > 0 && !l.Tally.HasMinimum || len(g.kept) > 0:
+		g.backOff(0) // Its room is idle for as long as it stays away.
 	default:
 		g.backOff(time.Since(l.Planned))
 	}
@@ -136,7 +140,29 @@ func (c *Coordinator) Reserved(seat *launch.Seat) (last bool) {
 	// From here on the scheduler's cache keeps the room.
 	c.holds.Release(seat.Pod.Pod.UID, seat.Node())
 	last = seat.Advance(launch.Reserved)
-	c.settle(c.owner(seat))
+	g := c.owner(seat)
+	if seat.Claims.Leads {
+		_ = seat.Launch.Enter(launch.Preparing) // An abort reaches the member in PreBind.
+		c.scheduler.ReportChanged(g.id)
+	}
+	// A hold for claims takes a whole node, so its end can make room.
+	if claims.Any(seat.Pod.Pod) && last {
+		c.effects.freed = append(c.effects.freed, seat.Pod.Pod)
+	}
+	c.settle(g)
+	return last
+}
+
+// Prepared is called when a member has passed PreBind. It reports whether the
+// member is the last to do so.
+func (c *Coordinator) Prepared(seat *launch.Seat) (last bool) {
+	c.mu.Lock()
+	defer c.unlock()
+	last = seat.Advance(launch.Prepared)
+	if seat.Claims.Leads {
+		_ = seat.Launch.Enter(launch.Reserving) // An abort reaches the member at the barrier.
+		c.settle(c.owner(seat))
+	}
 	return last
 }
 
@@ -167,7 +193,7 @@ func (c *Coordinator) Abort(seat *launch.Seat, cause error) {
 func (c *Coordinator) Bound(seat *launch.Seat) {
 	c.mu.Lock()
 	defer c.unlock()
-	c.roster.Assume(seat.Pod.Pod.UID, true)
+	c.roster.Assume(seat.Pod.Pod.UID, seat.Node())
 	c.vacate(seat, launch.Bound)
 }
 
@@ -178,10 +204,14 @@ func (c *Coordinator) Returned(seat *launch.Seat, failure string) {
 	defer c.unlock()
 	g, pod := c.owner(seat), seat.Pod.Pod
 	c.settle(g)
-	cause := fmt.Errorf("%s could not start on node %s: %s", whatif.Describe(pod), seat.Node(), failure)
+	cause := fmt.Errorf("%s could not start on node %s: %s", claims.Describe(pod), seat.Node(), failure)
 	if c.abort(g, cause) || seat.Launch.Err() == nil {
 		g.setback = gang.Wait{Reason: gang.StartFailed, Cause: cause.Error()}
 		g.refuse(pod, seat.Node())
+	}
+	// The scheduler tells nobody of the room of a pod that Permit has refused.
+	if !seat.BeganPreBind && seat == seat.Launch.Seats[len(seat.Launch.Seats)-1] {
+		c.effects.freed = append(c.effects.freed, pod)
 	}
 	c.vacate(seat, launch.Returned)
 }

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -25,9 +26,9 @@ type progress struct {
 	// has been activated and has not come back yet.
 	turn   types.UID
 	called bool
-	// invited is not nil while the gang has its minimum. It holds the surplus
-	// members that have been activated.
-	invited sets.Set[types.UID]
+	// invited are the surplus members, all of which may be in the queue.
+	invited    map[types.UID][]gang.Anchor
+	stragglers sets.Set[types.UID]
 
 	// verdict is the latest plan that found no room, and retry says that
 	// something has happened since it was begun.
@@ -42,6 +43,10 @@ type progress struct {
 	failures     int
 	refused      map[types.UID][]string
 	backoffUntil time.Time
+	// kept are the members whose room is held from one launch to the next.
+	kept []*v1.Pod
+	// rejected is when the members of an aborted launch were last sent back from Permit.
+	rejected time.Time
 
 	start status.Start
 }
@@ -53,7 +58,7 @@ type verdict struct {
 	notBefore time.Time
 }
 
-func (g *progress) admits(pod types.UID) bool { return g.invited != nil || g.turn == pod }
+func (g *progress) admits(pod types.UID) bool { return g.invites(pod) || g.turn == pod }
 
 func (g *progress) setTurn(pod types.UID) {
 	if g.turn != pod {
@@ -65,56 +70,66 @@ func (g *progress) setTurn(pod types.UID) {
 func (c *Coordinator) settle(g *progress) {
 	members := c.roster.Gang(g.id)
 	if g.launch != nil && c.settleLaunch(g, members) {
+		// While one more group starts, the surplus of the others goes on.
+		if g.launch.Tally.HasMinimum && members != nil {
+			c.inviteSurplus(g, members, members.Tally())
+		}
 		return
 	}
 	if members == nil {
-		c.setVerdict(g, nil)
+		c.rest(g)
 		delete(c.gangs, g.id)
 		c.scheduler.ReportChanged(g.id)
 		return
 	}
 	if !members.Ours() {
+		c.rest(g)
 		return
 	}
 	c.scheduler.ReportChanged(g.id)
 
 	tally := members.Tally()
 	g.rank = tally.Rank(g.seen)
-	switch {
-	case !tally.Wait.IsZero():
-		g.invited = nil
-		g.setTurn("")
-		c.setVerdict(g, nil)
-	case tally.Need == 0:
-		g.setTurn("")
-		c.setVerdict(g, nil)
+	if recalling := c.inviteSurplus(g, members, tally); tally.Goal != nil && !recalling {
+		c.sendScout(g, members, tally)
+		return
+	}
+	c.rest(g)
+	if tally.HasMinimum {
 		g.setback, g.failures, g.refused = gang.Wait{}, 0, nil
-		c.inviteSurplus(g, members)
-	default:
-		g.invited = nil
-		c.sendScout(g, members)
 	}
 }
 
-func (c *Coordinator) inviteSurplus(g *progress, members *roster.Gang) {
-	invited := sets.New[types.UID]()
-	for _, pod := range members.Pending() {
-		invited.Insert(pod.UID)
-		if !g.invited.Has(pod.UID) {
-			c.effects.activate = append(c.effects.activate, pod)
-		}
-	}
-	g.invited = invited
+// rest is for a gang that has nothing to plan.
+func (c *Coordinator) rest(g *progress) {
+	g.setTurn("")
+	c.setVerdict(g, nil)
+	c.releaseKept(g)
 }
 
-func (c *Coordinator) sendScout(g *progress, members *roster.Gang) {
+// goalPods returns the members that the gang's goal can choose from.
+func goalPods(members *roster.Gang, tally gang.Tally) []*v1.Pod {
+	var pods []*v1.Pod
+	for _, uid := range tally.Goal.AllMembers() {
+		pods = append(pods, members.PendingPod(uid))
+	}
+	return pods
+}
+
+func (c *Coordinator) sendScout(g *progress, members *roster.Gang, tally gang.Tally) {
+	if len(g.kept) > 0 && !c.tooEarly(g, g.backoffUntil.Add(c.args.PermitTimeout)) {
+		c.releaseKept(g)
+	}
 	if c.tooEarly(g, g.backoffUntil) {
 		g.setTurn("")
 		return
 	}
 	scout := members.PendingPod(g.turn)
-	if scout == nil || !c.scheduler.HoldsBack(scout).IsZero() {
-		scout = c.chooseScout(members.Pending())
+	if scout == nil || !slices.Contains(tally.Goal.AllMembers(), g.turn) || !c.scheduler.HoldsBack(scout).IsZero() {
+		// Only the scout hears from a plugin that holds members back, so look at the others again.
+		if scout = c.chooseScout(goalPods(members, tally)); !c.scheduler.HoldsBack(scout).IsZero() {
+			c.unsettled.AddAfter(g.id, time.Second)
+		}
 	}
 	// Only the scout of the verdict is told of events, so a new one plans anew.
 	g.retry = g.retry || g.turn != scout.UID

@@ -37,7 +37,7 @@ func (c *Coordinator) Listening(pod *v1.Pod) (alone bool, verdict *whatif.Outcom
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch g := c.gangOf(pod); {
-	case g == nil || g.invited != nil:
+	case g == nil || g.invites(pod.UID):
 		return true, nil
 	case g.turn == pod.UID && g.verdict != nil:
 		return false, &g.verdict.Outcome

@@ -1,10 +1,17 @@
 package coordinator
 
 import (
+	"cmp"
+	"slices"
 	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/launch"
+	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/status"
 )
 
@@ -25,28 +32,51 @@ func (c *Coordinator) Report(id gang.ID) (status.Report, bool) {
 		return status.Report{}, false
 	}
 	tally := members.Tally()
-	r := status.Report{Declaration: tally.Declaration, Pending: members.Pending(), Start: g.start}
-	quiet := quietPeriod + quietPerMember*time.Duration(len(r.Pending))
+	r := status.Report{Declaration: tally.Declaration, Start: g.start}
+	pending := slices.DeleteFunc(members.Pending(), func(pod *v1.Pod) bool {
+		_, surplus := tally.Surplus[pod.UID]
+		return surplus || g.stragglers.Has(pod.UID)
+	})
+	if r.Groups = tally.Groups; len(r.Groups) == 0 {
+		r.Groups = []gang.GroupState{{Ref: id.Ref}}
+	}
+	if len(pending) == 0 {
+		return r, true
+	}
+	var immediate bool
+	r.Wait, r.NotBefore, immediate = c.waitOf(g, members, tally)
+	if !immediate {
+		r.NotBefore = r.NotBefore.Add(quietPeriod + quietPerMember*time.Duration(len(pending)))
+	}
 
-	switch {
-	case g.launch == nil && tally.Wait.IsZero() && tally.Need == 0:
-		r.HasMinimum = true
-	case len(r.Pending) == 0:
-	case g.launch != nil:
-		_, since := g.launch.Phase()
-		r.Wait, r.NotBefore = delay(g.launch), since.Add(quiet)
-	case !tally.Wait.IsZero():
-		r.Wait, r.NotBefore = tally.Wait, g.changed.Add(quiet)
-	case g.verdict != nil:
-		if r.Wait = g.verdict.Wait; r.Wait.Reason != gang.NoRoom {
-			r.NotBefore = g.changed.Add(quiet)
+	var inGoal sets.Set[types.UID]
+	if tally.Goal != nil {
+		inGoal = sets.New(tally.Goal.AllMembers()...)
+	}
+	for _, pod := range pending {
+		wait := r.Wait
+		if inGoal != nil && !inGoal.Has(pod.UID) {
+			wait = cmp.Or(tally.Stranded, wait)
 		}
-	case !g.setback.IsZero():
-		r.Wait = g.setback
-	default:
-		r.Wait, r.NotBefore = c.scheduler.HoldsBack(c.chooseScout(r.Pending)), g.changed.Add(quiet)
+		r.Pending = append(r.Pending, status.Pending{Pod: pod, Wait: wait})
 	}
 	return r, true
+}
+
+// waitOf returns why a gang has pending members, since when, and whether that is to be told at once.
+func (c *Coordinator) waitOf(g *progress, members *roster.Gang, tally gang.Tally) (_ gang.Wait, since time.Time, immediate bool) {
+	switch {
+	case g.launch != nil:
+		_, since := g.launch.Phase()
+		return delay(g.launch), since, false
+	case tally.Goal == nil:
+		return cmp.Or(tally.Wait, tally.Stranded), g.changed, false
+	case g.verdict != nil:
+		return g.verdict.Wait, g.changed, g.verdict.Wait.Reason == gang.NoRoom
+	case !g.setback.IsZero():
+		return g.setback, g.changed, true
+	}
+	return c.scheduler.HoldsBack(c.chooseScout(goalPods(members, tally))), g.changed, false
 }
 
 // delay says what holds up a launch, if anything does.
@@ -56,7 +86,7 @@ func delay(l *launch.Launch) gang.Wait {
 	}
 	if phase, _ := l.Phase(); phase == launch.Preparing {
 		if names := laggards(l); names != "" {
-			return gang.Waitf(gang.Preparing, "all its pods have a node, but volumes or devices are not ready for %s", names)
+			return gang.Waitf(gang.Preparing, "its pods have room, but volumes or devices are not ready for %s", names)
 		}
 	}
 	return gang.Wait{}

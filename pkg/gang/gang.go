@@ -4,6 +4,7 @@ package gang
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -91,11 +92,35 @@ type Basis struct {
 	Revision string
 }
 
+// Topology holds keys of node labels.
+type Topology struct {
+	// Required keeps all members in one domain, and Preferred in as few as can be.
+	Required, Preferred string
+}
+
+// RoleKind is the kind of a part that a role makes.
+const RoleKind = "role"
+
+// Part is a group inside a gang: a role, or a child of a composite group.
+type Part struct {
+	Kind, Name string
+	Min        Minimum
+	// MinParts is how many of the parts directly below must have their minimum.
+	// Zero means all, as with roles.
+	MinParts int
+	Topology Topology
+	Basis    Basis
+}
+
 // Declaration is what one pod says about its gang, whichever way it says it.
-// Declarations are comparable.
 type Declaration struct {
-	Gang     ID
+	Gang ID
+	// Min, MinParts and Topology mean for the gang what they do for a Part.
 	Min      Minimum
+	MinParts int
+	Topology Topology
+	// Parts leads from the gang down to the pod.
+	Parts    []Part
 	Priority Priority
 	// Inferred is set when nobody asked for this gang.
 	Inferred  bool
@@ -103,6 +128,23 @@ type Declaration struct {
 	Basis     Basis
 	// Problem, unless zero, keeps the whole gang waiting.
 	Problem Wait
+}
+
+// level returns the terms of the gang, or at a depth above 0 those of a part.
+func (d *Declaration) level(depth int) Part {
+	if depth > 0 {
+		return d.Parts[depth-1]
+	}
+	return Part{Min: d.Min, MinParts: d.MinParts, Topology: d.Topology}
+}
+
+// Bases returns the objects that the declaration was read from.
+func (d *Declaration) Bases() []Basis {
+	bases := []Basis{d.Basis}
+	for _, part := range d.Parts {
+		bases = append(bases, part.Basis)
+	}
+	return slices.DeleteFunc(bases, func(b Basis) bool { return b.UID == "" })
 }
 
 // State is how far a member has come.
@@ -123,13 +165,16 @@ const (
 	Terminating
 )
 
-// Member is one pod of a gang. Members are comparable.
+// Member is one pod of a gang.
 type Member struct {
+	UID      types.UID
 	Name     string
 	State    State
 	Priority int32
 	Created  time.Time
-	// Finished is when a succeeded member ended, or zero if that is not known.
+	// Node and Bound are set for a member that has been placed, and Finished for one that has succeeded.
+	Node        string
+	Bound       time.Time
 	Finished    time.Time
 	Declaration Declaration
 }

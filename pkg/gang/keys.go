@@ -5,11 +5,15 @@ const KeyPrefix = "muster.dev/"
 
 // The keys with which users declare a gang.
 const (
-	KeyGang             = KeyPrefix + "gang"
-	KeyMinCount         = KeyPrefix + "min-count"
-	KeyWorkload         = KeyPrefix + "workload"
-	KeyWorkloadTemplate = KeyPrefix + "workload-template"
+	KeyGang              = KeyPrefix + "gang"
+	KeyMinCount          = KeyPrefix + "min-count"
+	KeyWorkload          = KeyPrefix + "workload"
+	KeyWorkloadTemplate  = KeyPrefix + "workload-template"
+	KeyRole              = KeyPrefix + "role"
+	KeyRoleMinCount      = KeyPrefix + "role-min-count"
+	KeyRequiredTopology  = KeyPrefix + "required-topology"
+	KeyPreferredTopology = KeyPrefix + "preferred-topology"
 )
 
 // Keys lists every key.
-var Keys = []string{KeyGang, KeyMinCount, KeyWorkload, KeyWorkloadTemplate}
+var Keys = []string{KeyGang, KeyMinCount, KeyWorkload, KeyWorkloadTemplate, KeyRole, KeyRoleMinCount, KeyRequiredTopology, KeyPreferredTopology}

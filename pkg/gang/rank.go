@@ -31,7 +31,7 @@ type Rank struct {
 func (t Tally) Rank(seen time.Time) Rank {
 	r := Rank{Priority: t.Priority, Created: t.Since, Seen: seen}
 	switch {
-	case t.Need == 0:
+	case t.HasMinimum:
 		r.Standing = Surplus
 	case t.Placed > 0:
 		r.Standing = PartlyPlaced

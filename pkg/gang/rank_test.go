@@ -11,12 +11,12 @@ func TestQueueOrder(t *testing.T) {
 		name string
 		rank Rank
 	}{
-		{"the surplus of an urgent gang", Tally{Priority: math.MaxInt32, Placed: 2, Since: at(9)}.Rank(at(9))},
+		{"the surplus of an urgent gang", Tally{Priority: math.MaxInt32, Placed: 2, HasMinimum: true, Since: at(9)}.Rank(at(9))},
 		{"a young half-bound gang", Tally{Placed: 1, Need: 1, Since: at(8)}.Rank(at(8))},
 		{"an old gang that was seen late", Tally{Need: 2, Since: at(1)}.Rank(at(7))},
 		{"a younger gang", Tally{Need: 2, Since: at(2)}.Rank(at(2))},
 		{"a gang of the same second that was seen later", Tally{Need: 2, Since: at(2)}.Rank(at(3))},
-		{"the surplus of the oldest gang", Tally{Placed: 2, Since: at(0)}.Rank(at(0))},
+		{"the surplus of the oldest gang", Tally{Placed: 2, HasMinimum: true, Since: at(0)}.Rank(at(0))},
 		{"a lesser half-bound gang", Tally{Priority: math.MinInt32, Placed: 1, Need: 1, Since: at(0)}.Rank(at(0))},
 	}
 	for i, a := range queue {

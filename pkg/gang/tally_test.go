@@ -17,20 +17,23 @@ type trait func(*Member)
 
 // some returns n members that were created at second 0.
 func some(n int, state State, traits ...trait) []Member {
-	m := Member{State: state, Created: at(0)}
+	m := Member{State: state, Created: at(0), Bound: at(0)}
 	for _, apply := range traits {
 		apply(&m)
 	}
 	return slices.Repeat([]Member{m}, n)
 }
 
-func created(second int) trait { return func(m *Member) { m.Created = at(second) } }
-func priority(p int32) trait   { return func(m *Member) { m.Priority = p } }
-func asking(n Minimum) trait   { return func(m *Member) { m.Declaration.Min = n } }
-func stopped(w Wait) trait     { return func(m *Member) { m.Declaration.Problem = w } }
+func created(second int) trait {
+	return func(m *Member) { m.Created, m.Bound = at(second), at(second) }
+}
+func bound(second int) trait { return func(m *Member) { m.Bound = at(second) } }
+func priority(p int32) trait { return func(m *Member) { m.Priority = p } }
+func asking(n Minimum) trait { return func(m *Member) { m.Declaration.Min = n } }
+func stopped(w Wait) trait   { return func(m *Member) { m.Declaration.Problem = w } }
 
 func lived(from, to int) trait {
-	return func(m *Member) { m.Created, m.Finished = at(from), at(to) }
+	return func(m *Member) { m.Created, m.Bound, m.Finished = at(from), at(from), at(to) }
 }
 
 func owned(owner types.UID, full, now int) trait {
@@ -42,6 +45,7 @@ func count(minimum Minimum, groups ...[]Member) Tally {
 	members := slices.Concat(groups...)
 	for i := range members {
 		members[i].Name = fmt.Sprint("p", i)
+		members[i].UID = types.UID(members[i].Name)
 		if members[i].Declaration.Min == Unstated {
 			members[i].Declaration.Min = minimum
 		}
@@ -95,13 +99,16 @@ func TestCount(t *testing.T) {
 		"a half-bound second run owes nothing to the first": {
 			min: 3, members: members{some(3, Succeeded, lived(0, 10)), some(1, Placed, created(11)), some(2, Pending, created(11))}, need: 2,
 		},
+		"nor does one that waited while the first ran, and was bound as that ended": {
+			min: 3, members: members{some(3, Succeeded, lived(0, 10)), some(1, Placed, bound(10)), some(2, Pending)}, need: 2,
+		},
 		"a run lasts while its members' lives overlap": {
 			min: 4, members: members{
 				some(1, Succeeded, lived(0, 10)), some(1, Succeeded, lived(5, 30)),
 				some(1, Placed, created(20)), some(1, Pending, created(40)),
 			}, need: 1,
 		},
-		"a member that ended at an unknown time belongs to the present run": {
+		"a member that was bound with the others belongs to their run": {
 			min: 3, members: members{some(1, Succeeded), some(1, Placed), some(1, Pending)}, need: 1,
 		},
 
@@ -192,6 +199,7 @@ func randomGang(r *rand.Rand) []Member {
 	for i := range members {
 		m := &members[i]
 		m.Name, m.Priority, m.Created = fmt.Sprint("p", i), r.Int32N(3), at(r.IntN(8))
+		m.UID, m.Bound = types.UID(m.Name), m.Created
 		m.State = []State{Pending, Pending, Placed, Placed, Succeeded, Succeeded, Gated, Foreign, Terminating}[r.IntN(9)]
 		if m.State == Succeeded && r.IntN(5) > 0 {
 			m.Finished = m.Created.Add(time.Duration(r.IntN(4)) * time.Second)
@@ -208,6 +216,9 @@ func TestCountIgnoresTheOrderOfMembers(t *testing.T) {
 	// Which member speaks, and which ones a disagreement names, may differ.
 	anonymous := func(tally Tally) Tally {
 		tally.Declaration.Headcount = Headcount{}
+		if tally.Goal != nil {
+			slices.Sort(tally.Goal.Members)
+		}
 		if tally.Wait.Reason == InvalidValue {
 			tally.Declaration.Min, tally.Wait.Cause = Unstated, ""
 		}

@@ -20,6 +20,7 @@ const (
 	PodGroupNotFound Reason = "PodGroupNotFound"
 	WorkloadNotFound Reason = "WorkloadNotFound"
 	WorkloadMismatch Reason = "WorkloadMismatch"
+	Unsupported      Reason = "Unsupported"
 	Preparing        Reason = "Preparing"
 	BindingFailed    Reason = "BindingFailed"
 	StartFailed      Reason = "StartFailed"

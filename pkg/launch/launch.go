@@ -5,6 +5,7 @@ package launch
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -22,6 +24,7 @@ const (
 	// Reserving members take their nodes one by one, in the plan's order.
 	Reserving Phase = iota
 	// Preparing members wait for their volumes and devices, and for each other.
+	// For a member that leads others to a claim, this phase interrupts the first.
 	Preparing
 	// Binding cannot be aborted: a member may be running already.
 	Binding
@@ -50,10 +53,12 @@ const (
 type Seat struct {
 	Launch *Launch
 	// Pod has its planned node's name set.
-	Pod *framework.PodInfo
-	// State is a copy of the member's cycle state, once it is Reserved. Only the
-	// scheduling goroutine touches it.
+	Pod    *framework.PodInfo
+	Claims claims.Use
+	// State is a copy of the member's cycle state, set before it is Reserved.
 	State fwk.CycleState
+	// BeganPreBind belongs to the member's binding goroutine.
+	BeganPreBind bool
 
 	// stage and bindErr are guarded by the launch's mutex.
 	stage   Stage
@@ -70,6 +75,10 @@ type Launch struct {
 	// Seats are in the order in which members must reserve their nodes.
 	Seats   []*Seat
 	Planned time.Time
+	// Bases are the objects that must still be current when binding begins.
+	Bases []gang.Basis
+	// SharedDevices is held by a member while it writes to a claim that others write to.
+	SharedDevices sync.Mutex
 
 	// aborted ends with the cause of an abort; opened is closed when binding may begin.
 	aborted context.Context
@@ -111,7 +120,7 @@ func (l *Launch) Next() *Seat {
 	return l.Seats[len(l.Seats)-l.stages[Planned]]
 }
 
-// Advance moves a seat to a stage, and reports whether all seats are now in it.
+// Advance moves a seat to a stage, and reports whether all seats have now reached it.
 func (s *Seat) Advance(stage Stage) (all bool) {
 	l := s.Launch
 	l.mu.Lock()
@@ -119,10 +128,10 @@ func (s *Seat) Advance(stage Stage) (all bool) {
 	l.stages[s.stage]--
 	l.stages[stage]++
 	s.stage = stage
-	return l.stages[stage] == len(l.Seats)
+	return !slices.ContainsFunc(l.stages[:stage], func(seats int) bool { return seats > 0 })
 }
 
-// Enter moves the launch to Preparing or Binding. It returns the cause if the
+// Enter moves the launch to another phase. It returns the cause if the
 // launch was aborted first.
 func (l *Launch) Enter(phase Phase) error {
 	l.mu.Lock()
@@ -152,15 +161,8 @@ func (l *Launch) Abort(cause error) bool {
 // Err returns the cause of the abort, or nil.
 func (l *Launch) Err() error { return context.Cause(l.aborted) }
 
-// UntilAborted returns a context that also ends when the launch is aborted.
-func (l *Launch) UntilAborted(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(l.aborted, func() { cancel(l.Err()) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
-}
+// Aborted returns a context that ends, with the cause, when the launch is aborted.
+func (l *Launch) Aborted() context.Context { return l.aborted }
 
 // AwaitBinding is the barrier. It returns nil once binding may begin.
 func (l *Launch) AwaitBinding(ctx context.Context) error {

@@ -124,21 +124,15 @@ func TestAnAbortAndTheStartOfBindingNeverBothWin(t *testing.T) {
 	}
 }
 
-func TestAnAbortInterruptsAPreBind(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		l := planned(Reserved, Reserved)
-		_, finish := l.UntilAborted(t.Context())
-		slow, cancel := l.UntilAborted(t.Context())
-		defer cancel()
-		finish()
-		if synctest.Wait(); slow.Err() != nil || l.Err() != nil {
-			t.Fatal("the end of one member's PreBind ended another's")
-		}
-		l.Abort(errLostNode)
-		if synctest.Wait(); !errors.Is(context.Cause(slow), errLostNode) {
-			t.Errorf("the cause is %v, want %v", context.Cause(slow), errLostNode)
-		}
-	})
+func TestAnAbortEndsItsContextWithTheCause(t *testing.T) {
+	l := planned(Reserved, Reserved)
+	if l.Aborted().Err() != nil {
+		t.Fatal("the context ended before the abort")
+	}
+	l.Abort(errLostNode)
+	if cause := context.Cause(l.Aborted()); !errors.Is(cause, errLostNode) {
+		t.Errorf("the cause is %v, want %v", cause, errLostNode)
+	}
 }
 
 func TestEachPhaseHasItsOwnClock(t *testing.T) {

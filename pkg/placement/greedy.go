@@ -6,72 +6,60 @@ import (
 	"slices"
 )
 
-// Plan looks for room for need members of the given shapes: the largest shape
-// first, each member on the node with the best score. It leaves the cluster as
-// it found it.
-func Plan(cluster WhatIf, shapes []Shape, need int) Result {
-	order := make([]int, len(shapes))
-	members := 0
-	for i, s := range shapes {
-		order[i] = i
-		members += s.Count
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(shapes[b].Size, shapes[a].Size) })
-	steps := fill(cluster, shapes, order, need)
-
-	// Where the gang has members to spare, the small ones may reach the minimum.
-	if len(steps) < need && need < members && len(shapes) > 1 {
-		slices.Reverse(order)
-		if other := fill(cluster, shapes, order, need); len(other) > len(steps) {
-			steps = other
-		}
-	}
-	return Result{Steps: steps, Placed: len(steps) == need}
-}
-
-// fill goes through the shapes until none gets further. A later shape may open
-// nodes for an earlier one, which has an affinity to it.
-func fill(cluster WhatIf, shapes []Shape, order []int, need int) []Step {
-	var steps []Step
-	placed := make([]int, len(shapes))
-	for before := -1; before < len(steps); {
-		before = len(steps)
-		for _, shape := range order {
-			nodes := spread(cluster, shape, shapes[shape].Sociable, min(shapes[shape].Count-placed[shape], need-len(steps)))
-			placed[shape] += len(nodes)
-			for _, node := range nodes {
-				steps = append(steps, Step{Shape: shape, Node: node})
+// greedy is the fast path: the most constrained shape first, each member on the
+// node with the best score. It goes round until no task gets further, because a
+// later one may open nodes for an earlier. What it has placed stays on trial.
+//
+// The first member of each task keeps off the burnt nodes if it can.
+func (s *search) greedy(quotas []quota, burnt map[int]bool) bool {
+	for before := -1; before < len(s.trials) && !met(quotas); {
+		first := before < 0
+		before = len(s.trials)
+		for _, q := range quotas {
+			lacking := q.lacking()
+			if lacking == 0 {
+				continue
+			}
+			for _, t := range s.mostConstrainedFirst(q.tasks) {
+				if first || s.Shapes[t.Shape].Drawn {
+					lacking -= s.spread(t, min(t.Count-t.placed, lacking), burnt)
+				}
 			}
 		}
 	}
-	for range steps {
-		cluster.Undo()
-	}
-	return steps
+	return met(quotas)
 }
 
-// spread places up to count members of one shape. After a placement it looks
-// again only at the best candidate, and surveys anew once they run out.
-func spread(cluster WhatIf, shape int, sociable bool, count int) (nodes []int) {
-	for before := -1; before < len(nodes) && len(nodes) < count; {
-		before = len(nodes)
-		best := candidates(cluster.Survey(shape))
+// spread places up to count members of a task, and returns how many. After a
+// placement it looks again only at the best candidate.
+func (s *search) spread(t *task, count int, burnt map[int]bool) (placed int) {
+	shape := s.Shapes[t.Shape]
+	for again := true; again && placed < count; {
+		again = false
+		nodes := slices.DeleteFunc(slices.Clone(t.nodes), func(node int) bool { return s.slots(t.Shape, node, s.free) == 0 })
+		best := candidates(s.cluster.Survey(t.Shape, nodes))
+		seeding := t.placed == 0 && len(burnt) > 0
+		if fresh := slices.DeleteFunc(slices.Clone(best), func(c Candidate) bool { return burnt[c.Node] }); seeding && len(fresh) > 0 {
+			best = fresh
+		}
 		heap.Init(&best)
-		for len(best) > 0 && len(nodes) < count {
+		for len(best) > 0 && placed < count {
 			node := best[0].Node
-			if !cluster.Fits(shape, node) {
+			if !s.fits(t, node) {
 				heap.Pop(&best)
 				continue
 			}
-			best[0].Score += cluster.Place(shape, node)
-			nodes = append(nodes, node)
-			if sociable {
+			before := s.cluster.Score(t.Shape, node)
+			s.place(t, node)
+			placed++
+			if again = shape.Drawn || shape.Sociable || seeding; shape.Sociable || seeding {
 				break
 			}
+			best[0].Score += s.cluster.Score(t.Shape, node) - before
 			heap.Fix(&best, 0)
 		}
 	}
-	return nodes
+	return placed
 }
 
 // candidates is a heap with the best score on top.

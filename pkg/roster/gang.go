@@ -19,6 +19,14 @@ type Gang struct {
 	tally *gang.Tally
 }
 
+// Size returns the number of members. A nil Gang has none.
+func (g *Gang) Size() int {
+	if g == nil {
+		return 0
+	}
+	return len(g.members)
+}
+
 // Tally counts the gang.
 func (g *Gang) Tally() gang.Tally {
 	if g.tally == nil {
@@ -48,6 +56,17 @@ func (g *Gang) PendingPod(uid types.UID) *v1.Pod {
 		return e.pod
 	}
 	return nil
+}
+
+// Bases returns the objects that the declarations of some members were read from.
+func (g *Gang) Bases(members []*v1.Pod) []gang.Basis {
+	bases := map[gang.Basis]bool{}
+	for _, pod := range members {
+		for _, basis := range g.members[pod.UID].Declaration.Bases() {
+			bases[basis] = true
+		}
+	}
+	return slices.Collect(maps.Keys(bases))
 }
 
 // Ours reports whether any member asks for Muster.

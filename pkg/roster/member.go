@@ -1,20 +1,27 @@
 package roster
 
 import (
+	"cmp"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"muster.dev/muster/pkg/gang"
 )
 
 func (e *entry) describe() gang.Member {
 	m := gang.Member{
+		UID:         e.pod.UID,
+		Node:        cmp.Or(e.pod.Spec.NodeName, e.assumed),
 		Name:        e.pod.Name,
 		Priority:    corev1helpers.PodPriority(e.pod),
 		Created:     e.pod.CreationTimestamp.Time,
 		Declaration: e.Declaration,
+	}
+	if e.placed() {
+		m.Bound = bindTime(e.pod)
 	}
 	switch {
 	case succeeded(e.pod):
@@ -33,12 +40,19 @@ func (e *entry) describe() gang.Member {
 	return m
 }
 
-func (e *entry) placed() bool { return e.assumed || e.pod.Spec.NodeName != "" }
+func (e *entry) placed() bool { return e.assumed != "" || e.pod.Spec.NodeName != "" }
 
 func succeeded(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded }
 
+func bindTime(pod *v1.Pod) time.Time {
+	if _, c := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); c != nil && c.Status == v1.ConditionTrue {
+		return c.LastTransitionTime.Time
+	}
+	return pod.CreationTimestamp.Time
+}
+
 func finishTime(pod *v1.Pod) time.Time {
-	var last time.Time
+	last := bindTime(pod)
 	for i := range pod.Status.ContainerStatuses {
 		if ended := pod.Status.ContainerStatuses[i].State.Terminated; ended != nil && ended.FinishedAt.After(last) {
 			last = ended.FinishedAt.Time

@@ -4,6 +4,7 @@ package roster
 
 import (
 	"maps"
+	"reflect"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -42,8 +43,8 @@ type entry struct {
 	pod *v1.Pod
 	sources.Resolution
 	member gang.Member
-	// assumed is set from when Muster has given the pod a node until the watch says so.
-	assumed bool
+	// assumed is the node that Muster has given the pod, which the watch may not show yet.
+	assumed string
 }
 
 // New returns an empty Roster.
@@ -75,7 +76,11 @@ func (r *Roster) Put(pod *v1.Pod) {
 	if old != nil && succeeded(old.pod) && !succeeded(pod) {
 		return
 	}
-	r.put(pod, old != nil && old.assumed)
+	assumed := ""
+	if old != nil {
+		assumed = old.assumed
+	}
+	r.put(pod, assumed)
 }
 
 // Remove forgets a pod that has left a watch. A pod leaves the watch of active
@@ -89,10 +94,10 @@ func (r *Roster) Remove(pod types.UID, fromSucceeded bool) {
 	}
 }
 
-// Assume counts a member as placed before the watch says so, or takes that back.
-func (r *Roster) Assume(pod types.UID, assumed bool) {
-	if e := r.pods[pod]; e != nil && e.assumed != assumed {
-		r.put(e.pod, assumed)
+// Assume counts a member as placed on a node before the watch says so. No node takes that back.
+func (r *Roster) Assume(pod types.UID, node string) {
+	if e := r.pods[pod]; e != nil && e.assumed != node {
+		r.put(e.pod, node)
 	}
 }
 
@@ -114,7 +119,7 @@ func (r *Roster) Refresh(changed watch.Key) {
 	}
 }
 
-func (r *Roster) put(pod *v1.Pod, assumed bool) {
+func (r *Roster) put(pod *v1.Pod, assumed string) {
 	old := r.pods[pod.UID]
 	e := &entry{pod: pod, Resolution: r.resolve(pod), assumed: assumed}
 	if old != nil {
@@ -161,7 +166,7 @@ func (r *Roster) join(e, old *entry) {
 		g.order = nil
 	}
 	switch pending := e.member.State == gang.Pending; {
-	case !stayed || old.member != e.member || pending && !sameNeeds(old.pod, e.pod):
+	case !stayed || !reflect.DeepEqual(old.member, e.member) || pending && !sameNeeds(old.pod, e.pod):
 		g.tally = nil
 		r.listener.Changed(id)
 	case pending:

@@ -63,14 +63,14 @@ func TestAnAssumedMemberIsPlacedUntilThatIsTakenBack(t *testing.T) {
 	w.putGroup(ring, 2)
 	w.Put(pod("a"))
 	w.Put(pod("b"))
-	w.Assume("a", true)
+	w.Assume("a", "node")
 	w.expect(ring, 1, 1, "b")
 
 	w.Put(pod("a")) // An update from before the binding.
 	w.putGroup(ring, 2)
 	w.expect(ring, 1, 1, "b")
 
-	w.Assume("a", false)
+	w.Assume("a", "")
 	w.expect(ring, 0, 2, "a", "b")
 }
 

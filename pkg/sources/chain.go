@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,15 @@ func (c *Chain) ask(q *Query) Answer {
 			break
 		}
 	}
-	if problem := q.objection(answer); !problem.IsZero() {
+	problem := q.objection(answer)
+	if answer.member {
+		if err := q.addTerms(&answer.declaration); err != nil {
+			problem = cmp.Or(problem, Invalid(err))
+		}
+	} else if err := q.strayTerms(); err != nil {
+		problem = cmp.Or(problem, Invalid(err))
+	}
+	if !problem.IsZero() {
 		if !answer.member {
 			return Stopped(q.Self(), problem)
 		}
@@ -124,7 +133,7 @@ func (c *Chain) Confirm(ctx context.Context, basis gang.Basis) error {
 	if !ok {
 		return nil
 	}
-	live, err := source.Live(ctx, basis.Namespace, basis.Name)
+	live, err := source.Live(ctx, basis.Ref)
 	if apierrors.IsNotFound(err) || err == nil && string(live) != basis.Revision {
 		return fmt.Errorf("%s %q %w", basis.Kind, basis.Name, ErrOutdated)
 	}

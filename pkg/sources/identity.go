@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"context"
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
@@ -46,6 +47,11 @@ type Named[T any, P interface {
 // Serves implements NamedSource.
 func (n Named[T, P]) Serves(object gang.Ref) bool {
 	return object.Kind == n.Kind.Kind && object.APIVersion == n.Kind.GroupVersion().String()
+}
+
+// Live implements NamedSource.
+func (n Named[T, P]) Live(ctx context.Context, object gang.Ref) (watch.Revision, error) {
+	return n.Resource.Live(ctx, object.Namespace, object.Name)
 }
 
 // Find returns the object that the pod names. The basis has a name even if

@@ -46,8 +46,10 @@ func (q *Query) Value(key string) (string, error) {
 }
 
 // MinCount reads the minimum that the pod or its owner asks for.
-func (q *Query) MinCount() (gang.Minimum, error) {
-	value, err := q.Value(gang.KeyMinCount)
+func (q *Query) MinCount() (gang.Minimum, error) { return q.minimum(gang.KeyMinCount, 1) }
+
+func (q *Query) minimum(key string, lowest int) (gang.Minimum, error) {
+	value, err := q.Value(key)
 	if err != nil || value == "" {
 		return gang.Unstated, err
 	}
@@ -55,9 +57,9 @@ func (q *Query) MinCount() (gang.Minimum, error) {
 		return gang.All, nil
 	}
 	n, err := strconv.Atoi(value)
-	if err != nil || n < 1 || n > gang.MaxMinimum {
-		return gang.Unstated, fmt.Errorf(`%s is %.63q; it must be a whole number from 1 to %d, or "all" for the pods of a Job`,
-			gang.KeyMinCount, value, gang.MaxMinimum)
+	if err != nil || n < lowest || n > gang.MaxMinimum {
+		return gang.Unstated, fmt.Errorf(`%s is %.63q; it must be a whole number from %d to %d, or "all" for the pods of a Job`,
+			key, value, lowest, gang.MaxMinimum)
 	}
 	return gang.Minimum(n), nil
 }

@@ -38,7 +38,7 @@ type NamedSource interface {
 	// Serves reports whether the object is of the source's kind.
 	Serves(object gang.Ref) bool
 	// Live reads an object's revision from the API server.
-	Live(ctx context.Context, namespace, name string) (watch.Revision, error)
+	Live(ctx context.Context, object gang.Ref) (watch.Revision, error)
 }
 
 // ConditionSource is a NamedSource whose objects take a condition from the scheduler.

@@ -65,7 +65,7 @@ func (w *Writer) announceWait(ctx context.Context, id gang.ID, report Report, m 
 		}
 	}
 	w.queue.AddAfter(id, repeatInterval)
-	return w.record(ctx, id, Witness(report.Pending[0]), e, m)
+	return w.record(ctx, id, Witness(report.Pending[0].Pod), e, m)
 }
 
 // record creates an Event directly. A recorder would fold it into the last one

@@ -11,6 +11,7 @@ const subsystem = "muster"
 const (
 	VerdictPlaced = "placed"
 	VerdictNoFit  = "no_fit"
+	VerdictGaveUp = "gave_up"
 	VerdictError  = "error"
 )
 
@@ -19,7 +20,7 @@ var (
 	PlanDuration = metrics.NewHistogramVec(&metrics.HistogramOpts{
 		Subsystem: subsystem,
 		Name:      "plan_duration_seconds",
-		Help:      "Time to plan a gang, by verdict: placed, no_fit or error.",
+		Help:      "Time to plan a gang, by verdict: placed, no_fit (proven), gave_up (out of budget) or error.",
 		Buckets:   metrics.ExponentialBuckets(0.0001, 4, 10),
 	}, []string{"verdict"})
 

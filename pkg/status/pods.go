@@ -27,12 +27,12 @@ type podPatch struct {
 
 // markPending writes the wait to each pending member that does not say it yet.
 func (w *Writer) markPending(ctx context.Context, report Report, m *memo) error {
-	reason, message := string(report.Wait.Reason), report.Wait.MemberMessage(report.Declaration)
 	patched := map[types.UID]string{}
 	defer func() { m.patched = patched }()
 
 	var errs error
-	for _, pod := range report.Pending {
+	for _, pending := range report.Pending {
+		pod, reason, message := pending.Pod, string(pending.Wait.Reason), pending.Wait.MemberMessage(report.Declaration)
 		if m.patched[pod.UID] == pod.ResourceVersion {
 			patched[pod.UID] = pod.ResourceVersion
 			continue // The watch has yet to bring our last write, and the gang with it.

@@ -5,7 +5,6 @@ package status
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -32,15 +31,20 @@ const (
 // Report is what there is to say about a gang.
 type Report struct {
 	Declaration gang.Declaration
-	// Wait, unless zero, is written to the gang and to its Pending members.
+	// Wait, unless zero, is written to the gang and to the Groups that lack their minimum.
 	Wait    gang.Wait
-	Pending []*v1.Pod
+	Groups  []gang.GroupState
+	Pending []Pending
 	// NotBefore holds back a wait that may well pass by itself.
 	NotBefore time.Time
-	// HasMinimum is set when enough members have a node.
-	HasMinimum bool
 	// Start identifies the gang's latest start under this scheduler, if any.
 	Start Start
+}
+
+// Pending is a member that waits, and why.
+type Pending struct {
+	*v1.Pod
+	Wait gang.Wait
 }
 
 // Start is the moment when a gang's minimum was bound.
@@ -137,21 +141,29 @@ func (w *Writer) write(ctx context.Context, id gang.ID) error {
 	}
 	if report.Wait.IsZero() {
 		m.deferredSince, m.patched = time.Time{}, nil
-		if !report.HasMinimum {
-			return nil
-		}
-		return ignoreGone(w.SetCondition(ctx, id.Ref, metav1.Condition{Status: metav1.ConditionTrue, Reason: "Scheduled", Message: fmt.Sprintf("Gang %s has its minimum.", id)}))
-	}
-	if delay := m.delay(report.NotBefore); delay > 0 {
+	} else if delay := m.delay(report.NotBefore); delay > 0 {
 		w.queue.AddAfter(id, delay)
-		return nil
+		report.Wait = gang.Wait{}
 	}
-	message := report.Wait.GangMessage(report.Declaration)
-	return errors.Join(
-		ignoreGone(w.SetCondition(ctx, id.Ref, metav1.Condition{Status: metav1.ConditionFalse, Reason: string(report.Wait.Reason), Message: message})),
-		w.announceWait(ctx, id, report, m),
-		w.markPending(ctx, report, m),
-	)
+	err := w.markGroups(ctx, report)
+	if report.Wait.IsZero() {
+		return err
+	}
+	return errors.Join(err, w.announceWait(ctx, id, report, m), w.markPending(ctx, report, m))
+}
+
+func (w *Writer) markGroups(ctx context.Context, report Report) (errs error) {
+	for _, group := range report.Groups {
+		condition := metav1.Condition{Status: metav1.ConditionTrue, Reason: "Scheduled", Message: "The group has its minimum."}
+		if !group.HasMinimum {
+			if report.Wait.IsZero() {
+				continue
+			}
+			condition = metav1.Condition{Status: metav1.ConditionFalse, Reason: string(report.Wait.Reason), Message: report.Wait.GangMessage(report.Declaration)}
+		}
+		errs = errors.Join(errs, ignoreGone(w.SetCondition(ctx, group.Ref, condition)))
+	}
+	return errs
 }
 
 func (w *Writer) memo(id gang.ID, exists bool) *memo {

@@ -8,89 +8,147 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
 )
 
+// HeldReason is why a node is refused whose room is promised to a gang.
+const HeldReason = "node(s) had room held for a gang"
+
 // Blocked is the wait of a gang with a member that no node can help.
 func Blocked(pod *v1.Pod, status *fwk.Status) gang.Wait {
-	return gang.Waitf(gang.MemberBlocked, "%s cannot be scheduled: %s", Describe(pod), status.Message())
+	return gang.Waitf(gang.MemberBlocked, "%s cannot be scheduled: %s", claims.Describe(pod), status.Message())
 }
 
-// explain says how far the longest attempt came, and what stopped it there.
-func (v *view) explain(tally gang.Tally, attempt placement.Result) Outcome {
-	for _, step := range attempt.Steps {
-		if !v.Fits(step.Shape, step.Node) {
+// explain says how far an attempt came, and what stopped it there.
+func (m *model) explain(result placement.Result) Outcome {
+	for _, step := range result.Steps {
+		if !m.Fits(step.Lot.Shape, step.Node) {
 			break
 		}
-		v.Place(step.Shape, step.Node)
+		m.Place(step.Lot.Shape, step.Node)
 	}
-	fit := len(v.trials)
 	defer func() {
-		for range fit {
-			v.Undo()
+		for range len(m.trials) {
+			m.Undo()
 		}
 	}()
 
-	outcome := Outcome{Refusers: v.refusers}
-	var roomless, blocked []*shape
+	outcome := Outcome{Verdict: result.Verdict, Refusers: m.refusers}
+	for _, s := range m.shapes {
+		outcome.Shapes = append(outcome.Shapes, s.pods[0])
+	}
+	short := result.Shortfall
+	var roomless, blocked []placement.Lot
 	usable := 0
-	for i, s := range v.shapes {
-		outcome.Shapes = append(outcome.Shapes, s.next())
-		usable += s.placed
-		if s.placed == len(s.pods) {
-			continue
-		}
-		if v.Survey(i); s.blocked.IsSuccess() {
-			roomless = append(roomless, s)
-			usable += len(s.pods) - s.placed
+	for _, lot := range short.Left {
+		if s := m.shapes[lot.Shape]; m.preFilter(s) || s.cycle.blocked.IsSuccess() {
+			roomless, usable = append(roomless, lot), usable+lot.Count
 		} else {
-			blocked = append(blocked, s)
+			blocked = append(blocked, lot)
 		}
 	}
-	if usable < tally.Need {
-		outcome.Wait = Blocked(blocked[0].next(), blocked[0].blocked)
+	if len(blocked) > 0 && short.Fit+usable < m.goals[short.Group].Least() {
+		s := m.shapes[blocked[0].Shape]
+		outcome.Wait = Blocked(s.cycle.pod, s.cycle.blocked)
 	} else {
-		outcome.Wait = noRoom(tally, fit, roomless, len(v.nodes))
+		outcome.Wait = m.noRoom(result, roomless[0])
 	}
 	return outcome
 }
 
-func noRoom(tally gang.Tally, fit int, roomless []*shape, nodes int) gang.Wait {
-	s, short, total := roomless[0], tally.Need-fit, tally.Placed+tally.Need
-	pod := s.next()
-
-	figures := fmt.Sprintf("%d of %d pods fit", tally.Placed+fit, total)
-	if tally.Placed > 0 {
-		figures += fmt.Sprintf(" (%d already bound)", tally.Placed)
-	}
-	switch left := min(len(s.pods)-s.placed, short); {
-	case short == 1:
-		figures += fmt.Sprintf("; the other, %s, needs %s.", pod.Name, needs(pod))
-	case left == short:
-		figures += fmt.Sprintf("; the other %d need %s each.", short, needs(pod))
-	case left == 1:
-		figures += fmt.Sprintf("; of the other %d, %s needs %s.", short, pod.Name, needs(pod))
-	default:
-		figures += fmt.Sprintf("; of the other %d, %d need %s each.", short, left, needs(pod))
+func (m *model) noRoom(result placement.Result, lot placement.Lot) gang.Wait {
+	short, s := result.Shortfall, m.shapes[lot.Shape]
+	goal, pod := m.goals[short.Group], s.next()
+	need := goal.Least()
+	of := ""
+	if goal.Name != "" {
+		of = " of " + goal.Name
 	}
 
-	reasons := slices.Sorted(maps.Keys(s.refusals))
-	cause := fmt.Sprintf("there is no room for %s at once", gang.Quantify(total, "pod"))
-	if len(Claims(pod)) > 0 {
-		cause += ", " + Describe(pod) + " among them"
+	what := gang.Quantify(goal.Have+need, "pod") + of + " at once"
+	figures := fmt.Sprintf("%d of %d pods%s fit", goal.Have+short.Fit, goal.Have+need, of)
+	if goal.Have > 0 {
+		figures += fmt.Sprintf(" (%d already bound)", goal.Have)
 	}
-	if len(reasons) == 0 {
-		return gang.Wait{Reason: gang.NoRoom, Cause: cause, Figures: fmt.Sprintf("%s %s.", figures, gang.Quantify(nodes, "node"))}
+	var advice string
+	if short.Confined != nil {
+		key := m.goals[short.Confined].Required
+		what += " in one domain of " + key
+		advice = ". An autoscaler cannot see this constraint, but it can see a node selector"
+		if short.Domain == placement.NoDomain {
+			figures += ", as no node has the label " + key
+		} else {
+			best := "the best domain"
+			if len(short.Confined.Required.Home) > 0 {
+				best = "the domain of its bound pods"
+			}
+			figures += fmt.Sprintf(" in %s, %s=%s", best, key, m.divisions[key].values[short.Domain])
+		}
 	}
-	cause += ": " + strings.Join(reasons, ", ")
+	if claims.Any(pod) {
+		what += ", " + claims.Describe(pod) + " among them"
+	}
+	figures += "; " + theOthers(need-short.Fit, lot.Count, pod) + ". " + gang.Quantify(len(short.Nodes), "node")
 
-	slices.SortStableFunc(reasons, func(a, b string) int { return cmp.Compare(s.refusals[b], s.refusals[a]) })
-	for i, reason := range reasons {
-		reasons[i] = fmt.Sprintf("%d %s", s.refusals[reason], reason)
+	cause := "there is no room for " + what
+	if reasons, counted := m.refusals(s, short.Nodes); reasons != "" {
+		cause, figures = cause+": "+reasons, figures+": "+counted
 	}
-	figures += fmt.Sprintf(" %s: %s.", gang.Quantify(nodes, "node"), strings.Join(reasons, ", "))
-	return gang.Wait{Reason: gang.NoRoom, Cause: cause, Figures: figures}
+	if result.Verdict == placement.GaveUp {
+		cause = strings.Replace(cause, "there is no room", "no room was found", 1)
+		advice += ". The search gave up, so a placement may exist; see searchBudget in MusterArgs"
+	}
+	return gang.Wait{Reason: gang.NoRoom, Cause: cause + advice, Figures: figures + advice + "."}
+}
+
+// theOthers says what is needed by the members that are lacking, of which some are like the pod.
+func theOthers(lacking, alike int, pod *v1.Pod) string {
+	switch alike = min(alike, lacking); {
+	case lacking == 1:
+		return fmt.Sprintf("the other, %s, needs %s", pod.Name, needs(pod))
+	case alike == lacking:
+		return fmt.Sprintf("the other %d need %s each", lacking, needs(pod))
+	case alike == 1:
+		return fmt.Sprintf("of the other %d, %s needs %s", lacking, pod.Name, needs(pod))
+	}
+	return fmt.Sprintf("of the other %d, %d need %s each", lacking, alike, needs(pod))
+}
+
+// needs lists what a pod asks of a node, as in "cpu: 1, memory: 2Gi".
+func needs(pod *v1.Pod) string {
+	var parts []string
+	asked := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	for _, name := range slices.Sorted(maps.Keys(asked)) {
+		if quantity := asked[name]; !quantity.IsZero() {
+			parts = append(parts, fmt.Sprintf("%s: %s", name, &quantity))
+		}
+	}
+	if parts = append(parts, claims.Names(pod)...); len(parts) == 0 {
+		return "a node"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// refusals lists why nodes refuse a shape: by name, and with counts by frequency.
+func (m *model) refusals(s *shape, nodes []int) (reasons, counted string) {
+	counts := map[string]int{}
+	for _, status := range m.filter(s, s.cycle, nodes) {
+		if !status.IsSuccess() {
+			for _, reason := range status.Reasons() {
+				counts[reason]++
+			}
+		}
+	}
+	sorted := slices.Sorted(maps.Keys(counts))
+	reasons = strings.Join(sorted, ", ")
+	slices.SortStableFunc(sorted, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
+	for i, reason := range sorted {
+		sorted[i] = fmt.Sprintf("%d %s", counts[reason], reason)
+	}
+	return reasons, strings.Join(sorted, ", ")
 }

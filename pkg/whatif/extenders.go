@@ -3,28 +3,21 @@ package whatif
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// askExtenders lets the profile's extenders refuse nodes that its plugins accept.
-func (v *view) askExtenders(s *shape, nodes []fwk.NodeInfo, statuses []*fwk.Status) {
+// askExtenders bars the nodes that the profile's extenders refuse, and returns the
+// others. An extender is not told of trials, so it is asked once.
+func (v *view) askExtenders(s *shape, nodes []int) []int {
 	for _, extender := range s.profile.Extenders() {
-		if !extender.IsFilter() || !extender.IsInterested(s.next()) {
+		if len(nodes) == 0 || !extender.IsFilter() || !extender.IsInterested(s.next()) {
 			continue
 		}
-		var offered []fwk.NodeInfo
-		for i, status := range statuses {
-			if status.IsSuccess() {
-				offered = append(offered, nodes[i])
-			}
-		}
-		if len(offered) == 0 {
-			return
-		}
-		feasible, failed, unresolvable, err := extender.Filter(s.next(), offered)
+		feasible, failed, unresolvable, err := extender.Filter(s.next(), v.infos(nodes))
 		if err != nil {
 			if !extender.IsIgnorable() {
 				v.fail(fmt.Errorf("asking an extender: %w", err))
@@ -35,11 +28,15 @@ func (v *view) askExtenders(s *shape, nodes []fwk.NodeInfo, statuses []*fwk.Stat
 		for _, node := range feasible {
 			accepted.Insert(node.Node().Name)
 		}
-		for i, node := range nodes {
-			if name := node.Node().Name; statuses[i].IsSuccess() && !accepted.Has(name) {
+		nodes = slices.DeleteFunc(nodes, func(node int) bool {
+			name := v.nodes[node].Node().Name
+			if !accepted.Has(name) {
 				reason := cmp.Or(unresolvable[name], failed[name], "node(s) were refused by an extender")
-				statuses[i] = fwk.NewStatus(fwk.Unschedulable, reason).WithPlugin(framework.ExtenderName)
+				s.barred[name] = fwk.NewStatus(fwk.Unschedulable, reason).WithPlugin(framework.ExtenderName)
+				v.note(s.barred[name])
 			}
-		}
+			return !accepted.Has(name)
+		})
 	}
+	return nodes
 }

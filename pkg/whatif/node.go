@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
@@ -23,12 +24,12 @@ func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.
 
 // StillFits filters a pod once more on the node that it has reserved, with the
 // plugins that judge by the node alone. The state is that of the pod's own cycle.
-func (p *Profile) StillFits(ctx context.Context, state fwk.CycleState, pod *v1.Pod) *fwk.Status {
-	node, err := p.SnapshotSharedLister().NodeInfos().Get(pod.Spec.NodeName)
-	if err != nil {
+// It reads the scheduler's cache, not the snapshot, so any goroutine may call it.
+func (p *Profile) StillFits(ctx context.Context, nodes cache.Cache, state fwk.CycleState, pod *v1.Pod) *fwk.Status {
+	node, err := nodes.GetNode(pod.Spec.NodeName)
+	if err != nil || node.Node() == nil {
 		return fwk.NewStatus(fwk.Unschedulable, "the node is gone")
 	}
-	node = node.Snapshot()
 	if err := node.RemovePod(klog.FromContext(ctx), pod); err != nil {
 		return fwk.NewStatus(fwk.Unschedulable, "the pod has lost its reservation")
 	}

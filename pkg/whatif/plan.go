@@ -10,30 +10,35 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
-	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
 )
 
-// Request asks for room for a gang.
+// Request asks for room for the goal of a gang.
 type Request struct {
-	Tally   gang.Tally
+	Tally gang.Tally
+	// Pending are the members of the goal.
 	Pending []*v1.Pod
 	// Held are pods of other gangs to leave room for.
 	Held []*framework.PodInfo
 	// Refused lists nodes on which a member has failed. They are used only if
 	// there is no plan without them.
 	Refused map[types.UID][]string
+	// Budget is the search's, in steps.
+	Budget int
 }
 
 // Outcome is a plan, or the reason why there is none.
 type Outcome struct {
+	Verdict placement.Verdict
 	// Plan holds the chosen members with their nodes, in an order in which each
 	// passes its Filters.
-	Plan []*framework.PodInfo
+	Plan   []*framework.PodInfo
+	Claims map[types.UID]claims.Use
 
 	Wait gang.Wait
 	// Refusers are the plugins that stood in the way, and Shapes one pod of each
@@ -47,23 +52,36 @@ type Planner map[string]*Profile
 
 // Plan looks for room, and leaves the snapshot and the plugins as it found them.
 func (p Planner) Plan(ctx context.Context, req Request) (Outcome, error) {
-	outcome, err := p.search(ctx, req)
-	if err == nil && outcome.Plan == nil && len(req.Refused) > 0 {
+	if len(req.Refused) > 0 {
+		req.Budget /= 2
+		if outcome, err := p.search(ctx, req); err != nil || outcome.Plan != nil {
+			return outcome, err
+		}
 		req.Refused = nil
-		return p.search(ctx, req)
 	}
-	return outcome, err
+	return p.search(ctx, req)
 }
 
 func (p Planner) search(ctx context.Context, req Request) (_ Outcome, err error) {
-	lister := p[req.Pending[0].Spec.SchedulerName].SnapshotSharedLister()
-	snapshot, ok := lister.(*cache.Snapshot)
+	profile := p[req.Pending[0].Spec.SchedulerName]
+	snapshot, ok := profile.SnapshotSharedLister().(*cache.Snapshot)
 	if !ok {
-		return Outcome{}, fmt.Errorf("cannot try placements on a snapshot of type %T", lister)
+		return Outcome{}, fmt.Errorf("cannot try placements on a snapshot of type %T", profile.SnapshotSharedLister())
 	}
-	v := &view{ctx: ctx, snapshot: snapshot, refusers: sets.New[string]()}
+	v := &view{
+		ctx: ctx, snapshot: snapshot, refusers: sets.New[string](), claimed: sets.New[string](),
+		claims: profile.claims.Survey(req.Pending), begun: map[claims.Claim]int{}, shared: framework.NewCycleState(),
+	}
+	// A hold may outlast its node for a moment, and plugins expect a pod's node to exist.
+	req.Held = slices.DeleteFunc(slices.Clone(req.Held), func(held *framework.PodInfo) bool {
+		_, err := snapshot.Get(held.Pod.Spec.NodeName)
+		return err != nil
+	})
 	for _, held := range req.Held {
 		v.fail(snapshot.AssumePod(held))
+		if claims.Any(held.Pod) {
+			v.claimed.Insert(held.Pod.Spec.NodeName)
+		}
 	}
 	defer func() {
 		for _, held := range slices.Backward(req.Held) {
@@ -72,77 +90,20 @@ func (p Planner) search(ctx context.Context, req Request) (_ Outcome, err error)
 		err = errors.Join(err, v.err)
 	}()
 
-	if v.nodes, err = snapshot.List(); err != nil {
-		return Outcome{}, err
-	}
-	if err := p.sortIntoShapes(v, req); err != nil {
-		return Outcome{}, err
-	}
-	result := placement.Plan(v, v.describeShapes(), req.Tally.Need)
-	if !result.Placed {
-		return v.explain(req.Tally, result), nil
-	}
-	plan := make([]*framework.PodInfo, len(result.Steps))
-	used := make([]int, len(v.shapes))
-	for i, step := range result.Steps {
-		plan[i] = onNode(v.shapes[step.Shape].pods[used[step.Shape]], v.nodes[step.Node].Node().Name)
-		used[step.Shape]++
-	}
-	return Outcome{Plan: plan}, nil
-}
-
-func (p Planner) sortIntoShapes(v *view, req Request) error {
-	antiAffinityNodes, err := v.snapshot.HavePodsWithRequiredAntiAffinityList()
+	m, err := p.model(v, req)
 	if err != nil {
-		return err
+		return Outcome{}, err
 	}
-	selected := selectedLabels(req.Pending, antiAffinityNodes)
-	byKey := map[string]*shape{}
-	for _, pod := range req.Pending {
-		profile := p[pod.Spec.SchedulerName]
-		// A stale nomination would take room from the pod's own siblings.
-		profile.DeleteNominatedPodIfExists(pod)
-		v.repelled = v.repelled || len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0
-
-		key := string(pod.UID)
-		heldBack := profile.HoldsBack(v.ctx, pod)
-		if !profile.opaque && heldBack.IsSuccess() {
-			if key, err = shapeKey(pod, selected); err != nil {
-				return err
-			}
-		}
-		s := byKey[key]
-		if s == nil {
-			s = &shape{profile: profile, avoid: sets.New[string]()}
-			if !heldBack.IsSuccess() {
-				s.state, s.blocked = framework.NewCycleState(), heldBack
-				v.note(heldBack)
-			}
-			byKey[key] = s
-			v.shapes = append(v.shapes, s)
-		}
-		s.pods = append(s.pods, pod)
-		s.avoid.Insert(req.Refused[pod.UID]...)
+	result := placement.Plan(v, m.Problem)
+	if result.Verdict != placement.Placed {
+		return m.explain(result), nil
 	}
-	return nil
-}
-
-// describeShapes sizes each shape by its largest share of the largest node.
-func (v *view) describeShapes() []placement.Shape {
-	largest := map[v1.ResourceName]float64{}
-	for _, node := range v.nodes {
-		for name, quantity := range node.Node().Status.Allocatable {
-			largest[name] = max(largest[name], quantity.AsApproximateFloat64())
-		}
+	outcome := Outcome{Plan: make([]*framework.PodInfo, len(result.Steps))}
+	pods := make([]*v1.Pod, len(result.Steps))
+	for i, step := range result.Steps {
+		pods[i], m.members[step.Lot] = m.members[step.Lot][0], m.members[step.Lot][1:]
+		outcome.Plan[i] = onNode(pods[i], v.nodes[step.Node].Node().Name)
 	}
-	shapes := make([]placement.Shape, len(v.shapes))
-	for i, s := range v.shapes {
-		shapes[i] = placement.Shape{Count: len(s.pods), Sociable: sociable(s.next())}
-		for name, quantity := range requests(s.next()) {
-			if largest[name] > 0 {
-				shapes[i].Size = max(shapes[i].Size, quantity.AsApproximateFloat64()/largest[name])
-			}
-		}
-	}
-	return shapes
+	outcome.Claims = v.claims.Uses(pods)
+	return outcome, nil
 }

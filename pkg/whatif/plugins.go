@@ -3,12 +3,16 @@ package whatif
 import (
 	"context"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"muster.dev/muster/pkg/claims"
 )
 
 // reach is how far the effect of a placement goes in the eyes of a Filter plugin.
@@ -43,22 +47,34 @@ var knownPlugins = map[string]reach{
 // Profile is a scheduling profile, with what the what-if knows of its plugins.
 type Profile struct {
 	framework.Framework
-	// filters are the profile's Filter plugins, but for the one that plans.
+	// planner is the plugin that plans, and filters are the other Filter plugins.
+	planner string
 	filters sets.Set[string]
 	// opaque is set when an extender or an unknown plugin filters. They may read
 	// anything of a pod, so no two pods are taken for alike.
 	opaque bool
 	// gates are the profile's other PreEnqueue plugins.
-	gates []fwk.PreEnqueuePlugin
+	gates  []fwk.PreEnqueuePlugin
+	fit    config.NodeResourcesFitArgs
+	claims claims.Reader
 }
 
 // NewProfile inspects a profile in which the named plugin does the planning.
-func NewProfile(f framework.Framework, planner string) *Profile {
-	p := &Profile{Framework: f, filters: sets.New[string]()}
+func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, planner string) *Profile {
+	p := &Profile{Framework: f, planner: planner, filters: sets.New[string](), claims: claims.Reader{
+		Volumes: f.SharedInformerFactory().Core().V1().PersistentVolumeClaims().Lister(),
+		Devices: f.SharedDRAManager().ResourceClaims(),
+	}}
+	for _, c := range pluginConfig {
+		if args, ok := c.Args.(*config.NodeResourcesFitArgs); ok {
+			p.fit = *args
+		}
+	}
 	plugins := f.ListPlugins()
 	for _, plugin := range slices.Concat(plugins.PreFilter.Enabled, plugins.Filter.Enabled) {
-		if plugin.Name != planner {
-			_, known := knownPlugins[plugin.Name]
+		// A known plugin that has only its PreFilter enabled enforces nothing.
+		_, known := knownPlugins[plugin.Name]
+		if plugin.Name != planner && (!known || slices.Contains(plugins.Filter.Enabled, plugin)) {
 			p.opaque = p.opaque || !known
 			p.filters.Insert(plugin.Name)
 		}
@@ -84,10 +100,21 @@ func (p *Profile) HoldsBack(ctx context.Context, pod *v1.Pod) *fwk.Status {
 	return nil
 }
 
+// ignores reports whether the profile is told to let an extended resource be overcommitted.
+func (p *Profile) ignores(resource v1.ResourceName) bool {
+	group, _, _ := strings.Cut(string(resource), "/")
+	return slices.Contains(p.fit.IgnoredResources, string(resource)) || slices.Contains(p.fit.IgnoredResourceGroups, group)
+}
+
+// active returns the Filter plugins that did not skip the pod.
+func (p *Profile) active(state fwk.CycleState) sets.Set[string] {
+	return p.filters.Difference(state.GetSkipFilterPlugins())
+}
+
 // reach returns the widest reach among the plugins that did not skip the pod.
 func (p *Profile) reach(state fwk.CycleState) reach {
 	widest := oneNode
-	for name := range p.filters.Difference(state.GetSkipFilterPlugins()) {
+	for name := range p.active(state) {
 		widest = max(widest, reachOf(name))
 	}
 	return widest

@@ -9,18 +9,21 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"muster.dev/muster/pkg/claims"
 )
 
 // shapeKey is equal for pods that in-tree plugins cannot tell apart. It leaves
 // out what is known not to matter, so that a new field splits shapes rather
 // than merging them wrongly. Of the labels it takes those that a selector reads.
-func shapeKey(pod *v1.Pod, selectedLabels []string) (string, error) {
+func shapeKey(pod *v1.Pod, selectedLabels []string, survey claims.Survey) (string, error) {
 	spec := pod.Spec
 	spec.Hostname, spec.Subdomain, spec.HostnameOverride = "", "", nil
 	spec.InitContainers, spec.Containers = anonymous(spec.InitContainers), anonymous(spec.Containers)
-	spec.Volumes = nil
+	spec.Volumes, spec.ResourceClaims = nil, nil
 	for i := range pod.Spec.Volumes {
-		if v := &pod.Spec.Volumes[i]; v.ConfigMap == nil && v.Secret == nil && v.Projected == nil && v.DownwardAPI == nil {
+		if v := &pod.Spec.Volumes[i]; v.ConfigMap == nil && v.Secret == nil && v.Projected == nil && v.DownwardAPI == nil &&
+			v.PersistentVolumeClaim == nil && v.Ephemeral == nil {
 			spec.Volumes = append(spec.Volumes, *v)
 		}
 	}
@@ -34,8 +37,7 @@ func shapeKey(pod *v1.Pod, selectedLabels []string) (string, error) {
 		value, has := pod.Labels[label]
 		fmt.Fprint(&key, " ", has, value)
 	}
-	// A claim made from a template is the pod's own.
-	key.WriteString(strings.Join(Claims(pod), ","))
+	key.WriteString(survey.Likeness(pod))
 	return key.String(), nil
 }
 

@@ -1,5 +1,5 @@
 // Package whatif tries placements on the scheduler's snapshot, with a profile's
-// real plugins. Everything here runs on the scheduling goroutine.
+// real plugins. Plans are made on the scheduling goroutine.
 package whatif
 
 import (
@@ -14,7 +14,21 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/placement"
+)
+
+// What the plugins cost in the search's steps, of about 50 ns each. They are
+// estimates, not clocks, so that a search ends the same way every time.
+const (
+	filterSteps    = 100
+	scoreSteps     = 60
+	preFilterSteps = 3500
+	// A plugin that reaches other nodes looks at every node and pod in PreFilter.
+	perNodeSteps = 12
+	perPodSteps  = 2
+	// booksFactor is how much dearer it is to find devices or volumes.
+	booksFactor = 10
 )
 
 // view is a placement.WhatIf over the snapshot. After an error it offers no
@@ -23,14 +37,24 @@ type view struct {
 	ctx      context.Context
 	snapshot *cache.Snapshot
 	nodes    []fwk.NodeInfo
+	pods     int
 	shapes   []*shape
 	// repelled is set when a member has an anti-affinity, which reaches members
 	// that have no rule of their own.
 	repelled bool
 
+	claims claims.Survey
+	// begun counts the trials that use each claim.
+	begun map[claims.Claim]int
+	// shared lets the members of a gang use a device that is allocated on trial.
+	shared *framework.CycleState
+	// claimed are the nodes that hold room for a pod with claims.
+	claimed sets.Set[string]
+
 	trials []trial
 	// epoch changes with every placement and undo.
 	epoch int
+	steps int
 	// refusers are the plugins that have refused a member something.
 	refusers sets.Set[string]
 	err      error
@@ -42,18 +66,21 @@ type shape struct {
 	profile *Profile
 	pods    []*v1.Pod
 	placed  int
-	avoid   sets.Set[string]
+	// barred are the nodes that are refused whatever else is placed, with why.
+	barred map[string]*fwk.Status
+	drawn  bool
 
-	// The outcome of PreFilter for the next pod, as of an epoch.
+	// cycle is the outcome of PreFilter for the next pod, and scoring that in which scores are computed.
+	cycle, scoring *cycle
+}
+
+type cycle struct {
+	pod     *v1.Pod
 	state   fwk.CycleState
 	allowed *fwk.PreFilterResult
 	blocked *fwk.Status
 	reach   reach
 	epoch   int
-
-	// scoring is the state of the latest survey, and refusals counts its nodes by reason.
-	scoring  fwk.CycleState
-	refusals map[string]int
 }
 
 // next is the pod that stands for the shape.
@@ -68,22 +95,6 @@ type trial struct {
 
 func (v *view) fail(err error) { v.err = errors.Join(v.err, err) }
 
-// preFilter brings a shape's cycle state up to date.
-func (v *view) preFilter(s *shape) {
-	if s.state != nil && (s.epoch == v.epoch || s.reach == oneNode) {
-		return
-	}
-	s.state, s.epoch = markTrial(framework.NewCycleState()), v.epoch
-	var narrowers sets.Set[string]
-	s.allowed, s.blocked, narrowers = s.profile.RunPreFilterPlugins(v.ctx, s.state, s.next())
-	v.refusers.Insert(narrowers.UnsortedList()...)
-	s.reach = s.profile.reach(s.state)
-	if v.repelled {
-		s.reach = max(s.reach, otherNodes)
-	}
-	v.note(s.blocked)
-}
-
 func (v *view) note(status *fwk.Status) {
 	switch {
 	case status.IsRejected():
@@ -93,99 +104,139 @@ func (v *view) note(status *fwk.Status) {
 	}
 }
 
-var (
-	notAllowed = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not among those that the pod can use")
-	avoided    = fwk.NewStatus(fwk.Unschedulable, "node(s) refused the pod before")
-)
-
-// filter is safe for concurrent use once preFilter has run.
-func (v *view) filter(s *shape, node fwk.NodeInfo) *fwk.Status {
-	switch name := node.Node().Name; {
-	case !s.allowed.AllNodes() && !s.allowed.NodeNames.Has(name):
-		return notAllowed
-	case s.avoid.Has(name):
-		return avoided
+func (v *view) charge(c *cycle, steps int) {
+	if c.reach == ownBooks {
+		steps *= booksFactor
 	}
-	return s.profile.RunFilterPluginsWithNominatedPods(v.ctx, s.state, s.next(), node)
+	v.steps += steps
 }
 
-// Survey implements placement.WhatIf.
-func (v *view) Survey(index int) []placement.Candidate {
-	s := v.shapes[index]
-	s.refusals = map[string]int{}
-	if v.preFilter(s); !s.blocked.IsSuccess() || v.err != nil {
-		return nil
+// preFilter brings a shape's cycle up to date, and reports whether any node is worth a look.
+func (v *view) preFilter(s *shape) bool {
+	if s.cycle == nil || s.cycle.epoch != v.epoch && s.cycle.reach != oneNode {
+		state := framework.NewCycleState()
+		state.SetPodGroupSchedulingCycle(v.shared)
+		c := &cycle{pod: v.claims.Following(s.next(), v.begun), state: markTrial(state), epoch: v.epoch}
+		var narrowers sets.Set[string]
+		c.allowed, c.blocked, narrowers = s.profile.RunPreFilterPlugins(v.ctx, c.state, c.pod)
+		v.refusers.Insert(narrowers.UnsortedList()...)
+		v.note(c.blocked)
+		// A shape's reach never shrinks: its next pod is asked again after an undo.
+		if c.reach = s.profile.reach(c.state); v.repelled || s.cycle != nil {
+			c.reach = max(c.reach, otherNodes)
+		}
+		v.charge(c, preFilterSteps+perNodeSteps*len(v.nodes))
+		v.steps += perPodSteps * (v.pods + len(v.trials))
+		s.cycle = c
 	}
-	statuses := make([]*fwk.Status, len(v.nodes))
-	s.profile.Parallelizer().Until(v.ctx, len(v.nodes), func(i int) { statuses[i] = v.filter(s, v.nodes[i]) }, "Muster")
-	v.fail(v.ctx.Err())
-	v.askExtenders(s, v.nodes, statuses)
+	return s.cycle.blocked.IsSuccess() && v.err == nil
+}
 
-	var candidates []placement.Candidate
-	var feasible []fwk.NodeInfo
-	for i, status := range statuses {
-		if status.IsSuccess() {
-			candidates = append(candidates, placement.Candidate{Node: i})
-			feasible = append(feasible, v.nodes[i])
-			continue
-		}
-		v.note(status)
-		for _, reason := range status.Reasons() {
-			s.refusals[reason]++
+var notAllowed = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not among those that the pod can use")
+
+// filter runs a cycle's Filters on some nodes.
+func (v *view) filter(s *shape, c *cycle, nodes []int) []*fwk.Status {
+	statuses := make([]*fwk.Status, len(nodes))
+	check := func(i int) {
+		node := v.nodes[nodes[i]]
+		switch name := node.Node().Name; {
+		case !c.allowed.AllNodes() && !c.allowed.NodeNames.Has(name):
+			statuses[i] = notAllowed
+		case s.barred[name] != nil:
+			statuses[i] = s.barred[name]
+		default:
+			statuses[i] = s.profile.RunFilterPluginsWithNominatedPods(v.ctx, c.state, c.pod, node)
 		}
 	}
-	if len(feasible) == 0 || v.err != nil {
+	if len(nodes) == 1 {
+		check(0)
+	} else {
+		s.profile.Parallelizer().Until(v.ctx, len(nodes), check, "Muster")
+	}
+	v.note(fwk.AsStatus(v.ctx.Err()))
+	for _, status := range statuses {
+		v.note(status)
+	}
+	v.charge(c, filterSteps*len(nodes))
+	return statuses
+}
+
+func passed(nodes []int, statuses []*fwk.Status) []int {
+	var fitting []int
+	for i, node := range nodes {
+		if statuses[i].IsSuccess() {
+			fitting = append(fitting, node)
+		}
+	}
+	return fitting
+}
+
+func (v *view) infos(nodes []int) []fwk.NodeInfo {
+	infos := make([]fwk.NodeInfo, len(nodes))
+	for i, node := range nodes {
+		infos[i] = v.nodes[node]
+	}
+	return infos
+}
+
+// Survey implements placement.WhatIf. A shape that is not drawn has passed its
+// Filters on these nodes before, and is scored in that cycle.
+func (v *view) Survey(index int, nodes []int) []placement.Candidate {
+	s := v.shapes[index]
+	if s.drawn {
+		if !v.preFilter(s) {
+			return nil
+		}
+		nodes, s.scoring = passed(nodes, v.filter(s, s.cycle, nodes)), s.cycle
+	}
+	if len(nodes) == 0 || v.err != nil {
 		return nil
 	}
-	s.scoring = s.state
-	v.note(s.profile.RunPreScorePlugins(v.ctx, s.scoring, s.next(), feasible))
-	for i, score := range v.score(s, feasible) {
-		candidates[i].Score = score
+	infos := v.infos(nodes)
+	v.note(s.profile.RunPreScorePlugins(v.ctx, s.scoring.state, s.scoring.pod, infos))
+	candidates := make([]placement.Candidate, len(nodes))
+	for i, score := range v.score(s, infos) {
+		candidates[i] = placement.Candidate{Node: nodes[i], Score: score}
 	}
 	return candidates
 }
 
+// Score implements placement.WhatIf. A node that is scored alone has no rivals to be normalized against.
+func (v *view) Score(index, node int) int64 { return v.score(v.shapes[index], v.nodes[node:node+1])[0] }
+
 func (v *view) score(s *shape, nodes []fwk.NodeInfo) []int64 {
 	totals := make([]int64, len(nodes))
-	scores, status := s.profile.RunScorePlugins(v.ctx, s.scoring, s.next(), nodes)
+	if v.err != nil {
+		return totals
+	}
+	scores, status := s.profile.RunScorePlugins(v.ctx, s.scoring.state, s.scoring.pod, nodes)
 	v.note(status)
 	for i := range scores {
 		totals[i] = scores[i].TotalScore
 	}
+	v.steps += scoreSteps * (len(nodes) + 4)
 	return totals
 }
 
 // Fits implements placement.WhatIf.
 func (v *view) Fits(index, node int) bool {
 	s := v.shapes[index]
-	if v.preFilter(s); !s.blocked.IsSuccess() || v.err != nil {
-		return false
-	}
-	statuses := []*fwk.Status{v.filter(s, v.nodes[node])}
-	v.askExtenders(s, v.nodes[node:node+1], statuses)
-	v.note(statuses[0])
-	return statuses[0].IsSuccess()
+	return v.preFilter(s) && v.filter(s, s.cycle, []int{node})[0].IsSuccess()
 }
 
 // Place implements placement.WhatIf.
-func (v *view) Place(index, node int) int64 {
-	s, target := v.shapes[index], v.nodes[node:node+1]
-	t := trial{shape: s, pod: onNode(s.next(), target[0].Node().Name)}
-	// A node scored alone shows only what does not depend on the other nodes.
-	before := v.score(s, target)[0]
+func (v *view) Place(index, node int) {
+	s, name := v.shapes[index], v.nodes[node].Node().Name
+	t := trial{shape: s, pod: onNode(v.claims.Following(s.next(), v.begun), name)}
 	v.fail(v.snapshot.AssumePod(t.pod))
-	after := v.score(s, target)[0]
-
-	if s.reach == ownBooks {
-		t.reserved = s.state
-		if status := s.profile.RunReservePluginsReserve(v.ctx, s.state, t.pod.Pod, t.pod.Pod.Spec.NodeName); !status.IsSuccess() {
-			v.fail(fmt.Errorf("reserving node %s for pod %s on trial: %w", t.pod.Pod.Spec.NodeName, t.pod.Pod.Name, status.AsError()))
+	if s.cycle.reach == ownBooks {
+		t.reserved = s.cycle.state
+		if status := s.profile.RunReservePluginsReserve(v.ctx, t.reserved, t.pod.Pod, name); !status.IsSuccess() {
+			v.fail(fmt.Errorf("reserving node %s for pod %s on trial: %w", name, t.pod.Pod.Name, status.AsError()))
 		}
 	}
 	v.trials = append(v.trials, t)
-	s.placed++
-	v.epoch++
-	return after - before
+	v.account(t, 1)
 }
 
 // Undo implements placement.WhatIf.
@@ -196,9 +247,20 @@ func (v *view) Undo() {
 		t.shape.profile.RunReservePluginsUnreserve(v.ctx, t.reserved, t.pod.Pod, t.pod.Pod.Spec.NodeName)
 	}
 	v.fail(v.snapshot.ForgetPod(klog.FromContext(v.ctx), t.pod.Pod))
-	t.shape.placed--
-	v.epoch++
+	v.account(t, -1)
 }
+
+func (v *view) account(t trial, change int) {
+	for _, claim := range claims.Of(t.pod.Pod) {
+		v.begun[claim] += change
+	}
+	t.shape.placed += change
+	v.epoch++
+	v.steps += filterSteps
+}
+
+// Steps implements placement.WhatIf.
+func (v *view) Steps() int { return v.steps }
 
 // onNode returns a copy of the pod that has a node.
 func onNode(pod *v1.Pod, node string) *framework.PodInfo {

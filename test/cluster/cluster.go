@@ -19,7 +19,7 @@ import (
 type Options struct {
 	// Version is the release of the API server.
 	Version Version
-	// NativeGroups serves the PodGroups and Workloads of scheduling.k8s.io/v1beta1.
+	// NativeGroups serves the PodGroups, CompositePodGroups and Workloads of scheduling.k8s.io, with topology.
 	NativeGroups bool
 	// FeatureGates are set on the API server and the controller manager, each
 	// in the form "WorkloadWithJob=true".

@@ -93,7 +93,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcdURL string) error {
 		c.featureGatesFlag(),
 	)
 	if c.options.NativeGroups {
-		flags = append(flags, "--runtime-config=scheduling.k8s.io/v1beta1=true")
+		flags = append(flags, "--runtime-config=scheduling.k8s.io/v1beta1=true,scheduling.k8s.io/v1alpha3=true")
 	}
 	_, err = c.serve(ctx, exec.Command(binary, slices.Concat(flags, c.options.APIServerFlags)...), c.Config, "/readyz")
 	return err
@@ -131,7 +131,7 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 func (c *Cluster) featureGatesFlag() string {
 	gates := c.options.FeatureGates
 	if c.options.NativeGroups {
-		gates = slices.Concat([]string{"GenericWorkload=true"}, gates)
+		gates = slices.Concat([]string{"GenericWorkload=true", "TopologyAwareWorkloadScheduling=true", "CompositePodGroup=true"}, gates)
 	}
 	return "--feature-gates=" + strings.Join(gates, ",")
 }

@@ -30,6 +30,11 @@ func (c *Cluster) StartMuster(ctx context.Context, args ...string) (*Process, er
 	if err != nil {
 		return nil, err
 	}
+	return c.StartAsMuster(ctx, binary, args...)
+}
+
+// StartAsMuster is StartMuster for another scheduler that is built on Muster.
+func (c *Cluster) StartAsMuster(ctx context.Context, binary string, args ...string) (*Process, error) {
 	kubeconfig, err := c.MusterKubeconfig(ctx)
 	if err != nil {
 		return nil, err

@@ -147,10 +147,12 @@ func near(crew, topology string) podOption {
 	}
 }
 
-func apartFrom(crew string) podOption {
+func apartFrom(crew string) podOption { return apartBy(crew, v1.LabelHostname) }
+
+func apartBy(crew, topology string) podOption {
 	return func(t *v1.PodTemplateSpec) {
 		affinity(t).PodAntiAffinity = &v1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{LabelSelector: crewSelector(crew), TopologyKey: v1.LabelHostname}},
+			RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{LabelSelector: crewSelector(crew), TopologyKey: topology}},
 		}
 	}
 }

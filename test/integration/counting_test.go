@@ -33,7 +33,9 @@ func TestReplacementGetsThePlaceOfATerminatingMember(t *testing.T) {
 	s.nodes(2, "cpu=1")
 	train := s.gang("train", 2)
 	train.runs(2)
+	// By the time that this is reported, the rival is a second older than the replacement.
 	rival := s.pods("rival", 1)
+	s.pods("proof", 1, inGang("proof", 2)).waits(1, "MembersMissing")
 	rival.waits(1, "Unschedulable")
 
 	s.terminate("train-0")
@@ -85,12 +87,14 @@ func TestMembersBoundByAnyoneCountButOnlyMustersArePlaced(t *testing.T) {
 }
 
 func TestSurplusIsPlacedAsRoomAllowsAfterGangsThatNeedTheirs(t *testing.T) {
-	s := prepare(t)
-	s.nodes(5, "cpu=1")
+	s := begin(t)
+	s.nodes(2, "cpu=1")
 	elastic := s.pods("elastic", 5, inGang("elastic", 2))
+	elastic.waitsBeside(2, 3, "Unschedulable")
 	rigid := s.gang("rigid", 2)
-	s.startMuster()
+	rigid.waits(2, "Unschedulable")
 
+	s.nodes(1, "cpu=3")
 	rigid.runs(2)
 	elastic.waitsBeside(3, 2, "Unschedulable", `Gang "elastic" has its minimum`)
 	s.nodes(1, "cpu=1")

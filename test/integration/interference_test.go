@@ -97,6 +97,11 @@ func (s *story) refuseBindings(pods ...string) (relent func()) {
 
 // extender serves a filtering extender, and returns the configuration that names it.
 func (s *story) extender(accepts func(pod, node string) bool) string {
+	return s.extenderSeeing(func(pod, node string, _ int) bool { return accepts(pod, node) })
+}
+
+// extenderSeeing is extender for one that also knows how many nodes it is offered.
+func (s *story) extenderSeeing(accepts func(pod, node string, offered int) bool) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var args extenderv1.ExtenderArgs
 		if err := json.NewDecoder(r.Body).Decode(&args); err != nil {
@@ -105,7 +110,7 @@ func (s *story) extender(accepts func(pod, node string) bool) string {
 		}
 		accepted := sets.New[string]()
 		for _, node := range *args.NodeNames {
-			if accepts(args.Pod.Name, node) {
+			if accepts(args.Pod.Name, node, len(*args.NodeNames)) {
 				accepted.Insert(node)
 			}
 		}

@@ -154,10 +154,72 @@ func TestGangStartsOnceItsSlowVolumeIsProvisioned(t *testing.T) {
 	train := s.pods("train", 1, inGang("train", 2))
 	train.add(1, mounting("data"))
 	train.waits(2, "Preparing")
-
-	s.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {storageClassName: slow, capacity: {storage: 1Gi},
-	  accessModes: [ReadWriteOnce], hostPath: {path: /data}, claimRef: {namespace: %[1]s, name: data}}}`, s.namespace)
+	s.provision()
 	train.runs(2)
+}
+
+// provision plays the provisioner of slowVolume.
+func (s *story) provision() {
+	s.t.Helper()
+	s.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {storageClassName: slow, capacity: {storage: 1Gi},
+	  accessModes: [ReadWriteOnce, ReadWriteMany], hostPath: {path: /data}, claimRef: {namespace: %[1]s, name: data}}}`, s.namespace)
+}
+
+func TestNodeThatIsLostWhileAVolumeIsProvisionedBindsNobody(t *testing.T) {
+	for name, spoil := range map[string]func(s *story){
+		"deleted": func(s *story) { s.kubectl("delete", "node", "n1") },
+		"filled":  func(s *story) { s.pods("other", 1, boundTo("n1")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t)
+			s.apply(slowVolume)
+			s.nodes(2, "cpu=1")
+			train := s.pods("train", 0, inGang("train", 2))
+			train.add(1, selecting(v1.LabelHostname, "n1"))
+			train.add(1, mounting("data"))
+			train.waits(2, "Preparing")
+			spoil(s)
+			s.provision()
+			train.waits(2, "Unschedulable")
+		})
+	}
+}
+
+func TestSurplusMemberOnItsWayIsRecalledWhenTheGangLosesItsMinimum(t *testing.T) {
+	s := begin(t)
+	s.apply(slowVolume)
+	s.nodes(1, "cpu=8")
+	train := s.gang("train", 2)
+	train.runs(2)
+	train.add(1, mounting("data"))
+	s.settled(1, "persistentvolumeclaims", `.metadata.annotations.volume\.kubernetes\.io/selected-node`)
+
+	s.remove("train-0", "train-1")
+	train.waits(1, "MembersMissing")
+	train.add(1)
+	train.waits(2, "Preparing")
+	s.provision()
+	train.runs(2)
+}
+
+func TestGangIsPlannedBesideAHoldWhoseNodeIsGone(t *testing.T) {
+	s := prepare(t)
+	s.nodes(4, "cpu=1")
+	urgent := s.urgent()
+	// Of the same priority and older, the rival is planned between the members of train.
+	rival := s.gang("rival", 1, urgent, gated, selecting(v1.LabelHostname, "n4"))
+	launch := s.pauseLaunch("train-0", func() {
+		s.pods("proof", 1, inGang("proof", 2)).waits(1, "MembersMissing")
+		train := s.pods("train", 0, inGang("train", 3), urgent, apartFrom("train"))
+		for _, node := range []string{"n1", "n2", "n3"} {
+			train.add(1, selecting(v1.LabelHostname, node))
+		}
+	})
+	s.kubectl("delete", "node", "n3")
+	s.update("rival-0", "", func(pod *v1.Pod) { pod.Spec.SchedulingGates = nil })
+	s.metricReaches(`scheduler_pending_pods{queue="active"}`, 1)
+	launch.resume()
+	rival.runs(1)
 }
 
 func TestRefusedBindingIsRetriedWhileThePodKeepsItsRoom(t *testing.T) {
@@ -172,7 +234,7 @@ func TestRefusedBindingIsRetriedWhileThePodKeepsItsRoom(t *testing.T) {
 	train.runs(2)
 }
 
-func TestBindingThatKeepsFailingIsPlannedAgain(t *testing.T) {
+func TestBindingThatKeepsFailingIsPlannedAgainAndKeepsItsRoomMeanwhile(t *testing.T) {
 	s := prepare(t)
 	s.configure(musterProfile("bindTimeout: 200ms"))
 	relent := s.refuseBindings("train-1")
@@ -180,6 +242,9 @@ func TestBindingThatKeepsFailingIsPlannedAgain(t *testing.T) {
 	s.nodes(2, "cpu=1")
 	train := s.gang("train", 2)
 	train.waitsBeside(1, 1, "StartFailed", "pod train-1 could not start on node")
+	rival := s.pods("rival", 1)
+	s.metricReaches(plansDropped, 3)
+	rival.waits(1, "Unschedulable")
 	relent()
 	train.runs(2)
 }

@@ -26,7 +26,7 @@ var (
 	// stock has no feature gate turned on.
 	stock = &controlPlane{}
 	// native serves PodGroups and Workloads.
-	native = &controlPlane{options: cluster.Options{NativeGroups: true}}
+	native = &controlPlane{options: cluster.Options{NativeGroups: true, FeatureGates: []string{"DRAWorkloadResourceClaims=true"}}}
 )
 
 func TestMain(m *testing.M) {

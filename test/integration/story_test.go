@@ -29,6 +29,8 @@ type story struct {
 	*controlPlane
 	namespace string
 	muster    *cluster.Process
+	// binary, if set, runs in the place of Muster's own.
+	binary    string
 	flags     []string
 	nodeCount int
 }
@@ -63,7 +65,13 @@ func (s *story) must(err error) {
 
 func (s *story) startMuster(flags ...string) *cluster.Process {
 	s.t.Helper()
-	muster, err := s.StartMuster(s.ctx, append(s.flags, flags...)...)
+	start := s.StartMuster
+	if s.binary != "" {
+		start = func(ctx context.Context, flags ...string) (*cluster.Process, error) {
+			return s.StartAsMuster(ctx, s.binary, flags...)
+		}
+	}
+	muster, err := start(s.ctx, append(s.flags, flags...)...)
 	s.must(err)
 	s.muster = muster
 	s.t.Cleanup(func() {
@@ -124,7 +132,7 @@ func (s *story) apply(manifest string, args ...any) {
 		switch kind, _, _ := strings.Cut(strings.Split(name, "/")[0], "."); kind {
 		case "priorityclass", "storageclass", "persistentvolume", "deviceclass", "resourceslice":
 			s.t.Cleanup(func() {
-				s.kubectl("patch", name, "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
+				_, _ = s.Kubectl(s.ctx, "", "patch", name, "--type=merge", `--patch={"metadata":{"finalizers":null}}`) // It may have been applied twice.
 				s.kubectl("delete", name, "--wait=false", "--ignore-not-found")
 			})
 		}
@@ -220,4 +228,13 @@ func (s *story) clear() {
 		return err
 	})
 	s.must(s.Client.CoreV1().Nodes().DeleteCollection(s.ctx, now, all))
+	s.eventually(func() error {
+		claims := s.Client.ResourceV1().ResourceClaims(s.namespace)
+		s.must(claims.DeleteCollection(s.ctx, now, all))
+		left, err := claims.List(s.ctx, all)
+		if err == nil && len(left.Items) > 0 {
+			err = fmt.Errorf("ResourceClaim %s is left", left.Items[0].Name)
+		}
+		return err
+	})
 }

@@ -15,6 +15,7 @@ type MusterArgs struct {
 	PermitTimeout  time.Duration
 	PrepareTimeout time.Duration
 	BindTimeout    time.Duration
+	SearchBudget   int
 }
 
 // DeepCopyObject implements runtime.Object.

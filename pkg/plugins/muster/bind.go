@@ -9,37 +9,33 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/launch"
+	"muster.dev/muster/pkg/sources"
 )
 
-var bindBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Cap: 3 * time.Second, Steps: math.MaxInt}
+// maxBindings is how many members are bound at a time. The barrier lets all go at
+// once, and past the streams of its one connection the client would open a new
+// connection for each, thousands of them.
+const maxBindings = 64
 
-// abortablePreBind is a profile whose PreBind ends when the member's launch is
-// aborted. A volume that never comes would keep its pod's room for minutes more.
-type abortablePreBind struct{ framework.Framework }
-
-func (f abortablePreBind) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	if c := cycleOf(state); c.Role == coordinator.Pinned {
-		var cancel context.CancelFunc
-		ctx, cancel = c.Seat.Launch.UntilAborted(ctx)
-		defer cancel()
-	}
-	return f.Framework.RunPreBindPlugins(ctx, state, pod, node)
-}
+var retryBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Cap: 3 * time.Second, Steps: math.MaxInt}
 
 // Bind waits until every member has passed PreBind. Then it has the profile's
-// other bind plugins bind the pod, for as long as that takes.
+// other bind plugins bind the pod, and retries them while the pod keeps its room.
 func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	c := cycleOf(state)
+	if c.Role == coordinator.Surplus && c.recall.Err() != nil {
+		return fwk.AsStatus(context.Cause(c.recall))
+	}
 	if c.Role != coordinator.Pinned || c.binding {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	if last := c.Seat.Advance(launch.Prepared); last {
-		if err := p.sources.Confirm(ctx, c.Seat.Launch.Tally.Declaration.Basis); err != nil {
+	if last := p.coordinator.Prepared(c.Seat); last {
+		if err := p.lastLook(ctx, c); err != nil {
 			p.coordinator.Abort(c.Seat, err)
 		}
 		_ = p.coordinator.Enter(c.Seat, launch.Binding) // The barrier reports an abort.
@@ -50,10 +46,12 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 
 	c.binding = true
 	deadline := time.Now().Add(p.config.Args.BindTimeout)
-	for backoff := bindBackoff; ; {
+	for backoff := retryBackoff; ; {
+		p.bindings <- struct{}{}
 		status := p.framework.RunBindPlugins(ctx, state, pod, node)
-		if status.IsSuccess() || time.Now().After(deadline) {
-			return status
+		<-p.bindings
+		if status.IsSuccess() {
+			return nil
 		}
 		c.Seat.BindFailed(status.AsError())
 		p.status.Changed(c.Gang)
@@ -65,7 +63,25 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 		if bound, err := p.bindingOutcome(pod, node); bound || err != nil {
 			return fwk.AsStatus(err)
 		}
+		if time.Now().After(deadline) {
+			p.coordinator.Keep(c.Seat)
+			return status
+		}
 	}
+}
+
+// lastLook checks that the gang's objects and nodes are still those that it was
+// planned for. Volumes and devices may have taken minutes.
+func (p *Plugin) lastLook(ctx context.Context, c *cycle) error {
+	ctx, cancel := c.untilRecalled(ctx)
+	defer cancel()
+	transient := func(err error) bool { return !errors.Is(err, sources.ErrOutdated) && ctx.Err() == nil }
+	for _, basis := range c.Seat.Launch.Bases {
+		if err := retry.OnError(retry.DefaultBackoff, transient, func() error { return p.sources.Confirm(ctx, basis) }); err != nil {
+			return err
+		}
+	}
+	return p.recheck(ctx, c.Seat.Launch.Seats)
 }
 
 // bindingOutcome tells from the caches whether a binding took effect although
@@ -86,8 +102,11 @@ func (p *Plugin) bindingOutcome(pod *v1.Pod, node string) (bound bool, err error
 }
 
 // PostBind records a member's binding. The last one starts the gang.
-func (p *Plugin) PostBind(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ string) {
-	if c := cycleOf(state); c.Role == coordinator.Pinned {
+func (p *Plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, node string) {
+	switch c := cycleOf(state); c.Role {
+	case coordinator.Pinned:
 		p.coordinator.Bound(c.Seat)
+	case coordinator.Surplus:
+		p.coordinator.Arrive(pod, node)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/apis/config"
@@ -49,6 +50,8 @@ type Engine struct {
 	status      *status.Writer
 	holds       holds.Ledger
 	ranks       ranks
+	// bindings has an element for each binding in flight.
+	bindings chan struct{}
 	// succeeded watches the pods that the scheduler's own informer hides.
 	succeeded cache.SharedIndexInformer
 
@@ -59,7 +62,7 @@ type Engine struct {
 
 // NewEngine starts Muster's caches. It writes nothing before the scheduler leads.
 func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
-	e := &Engine{config: cfg, planner: whatif.Planner{}}
+	e := &Engine{config: cfg, planner: whatif.Planner{}, bindings: make(chan struct{}, maxBindings)}
 	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
 	e.coordinator = coordinator.New(cfg.Args, resolve, &e.holds, bridge{ctx, e})
 
@@ -96,14 +99,18 @@ func (e *Engine) NewPlugin(_ context.Context, _ runtime.Object, handle fwk.Handl
 
 // Attach adds what no extension point offers: a start on the leader alone, the
 // handling of a member's failure, and an end to a PreBind that waits in vain.
-func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler) error {
+func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile) error {
 	e.scheduler = sched
-	for name := range e.config.SchedulerNames {
+	for _, configured := range profiles {
+		name := configured.SchedulerName
+		if !e.config.SchedulerNames.Has(name) {
+			continue
+		}
 		profile := sched.Profiles[name]
 		if len(profile.ListPlugins().Bind.Enabled) < 2 {
 			return fmt.Errorf("profile %q: %s needs a bind plugin after it; enable DefaultBinder", name, Name)
 		}
-		e.planner[name] = whatif.NewProfile(profile, Name)
+		e.planner[name] = whatif.NewProfile(profile, configured.PluginConfig, Name)
 		sched.Profiles[name] = abortablePreBind{profile}
 	}
 	sched.FailureHandler = e.handleFailure(sched.FailureHandler)

@@ -14,7 +14,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
+	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/launch"
 )
 
 // handleFailure takes the members of a gang that lacks its minimum away from the
@@ -34,6 +36,7 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 		switch {
 		case seat != nil:
 			metrics.PodScheduleError(f.ProfileName(), metrics.SinceInSeconds(start))
+			e.releaseDevices(ctx, seat)
 			e.requeue(ctx, info, nil)
 			e.coordinator.Returned(seat, describe(status))
 		case idle:
@@ -43,7 +46,20 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 			e.coordinator.Parked(pod)
 		default:
 			stock(ctx, f, info, status, nominating, start)
-			e.coordinator.Assume(pod, false)
+			e.coordinator.Arrive(pod, "")
+		}
+	}
+}
+
+// releaseDevices undoes what a member's PreBind has allocated. Only a member that
+// has passed Permit has anything to undo, and it fails off the scheduling loop.
+func (e *Engine) releaseDevices(ctx context.Context, seat *launch.Seat) {
+	if !seat.BeganPreBind {
+		return
+	}
+	for _, name := range seat.Claims.Allocates {
+		if err := claims.Release(ctx, e.config.Client, seat.Pod.Pod, name); err != nil {
+			utilruntime.HandleErrorWithContext(ctx, err, "Could not release the devices of a member that did not start", "claim", name)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package muster
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,8 +11,11 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/placement"
 	"muster.dev/muster/pkg/status"
 	"muster.dev/muster/pkg/whatif"
 )
@@ -25,13 +29,15 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	turn := p.takeTurn(ctx, pod)
-	state.Write(turnKey, &cycle{Turn: turn})
+	c := &cycle{Turn: turn}
+	c.anchor(p.framework.SnapshotSharedLister().NodeInfos(), turn.Anchors)
+	state.Write(turnKey, c)
 	switch {
 	case turn.Role == coordinator.Idle:
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notItsTurn)
 	case turn.Role == coordinator.Pinned:
 		return &fwk.PreFilterResult{NodeNames: sets.New(turn.Seat.Node())}, nil
-	case p.holds.Empty():
+	case p.holds.Empty() && len(c.required) == 0:
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	return nil, nil
@@ -39,6 +45,12 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 
 // PreFilterExtensions implements fwk.PreFilterPlugin.
 func (*Plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+var verdictLabels = map[placement.Verdict]string{
+	placement.Placed: status.VerdictPlaced,
+	placement.NoFit:  status.VerdictNoFit,
+	placement.GaveUp: status.VerdictGaveUp,
+}
 
 // takeTurn returns what the pod does in this cycle, having planned its gang if it is the scout.
 func (e *Engine) takeTurn(ctx context.Context, pod *v1.Pod) coordinator.Turn {
@@ -53,11 +65,9 @@ func (e *Engine) takeTurn(ctx context.Context, pod *v1.Pod) coordinator.Turn {
 	outcome, err := e.planner.Plan(ctx, turn.Request)
 	cost := time.Since(began)
 
-	verdict := status.VerdictPlaced
+	verdict := verdictLabels[outcome.Verdict]
 	if err != nil {
 		verdict = status.VerdictError
-	} else if outcome.Plan == nil {
-		verdict = status.VerdictNoFit
 	}
 	status.PlanDuration.WithLabelValues(verdict).Observe(cost.Seconds())
 	klog.FromContext(ctx).V(3).Info("Planned a gang", "gang", turn.Gang, "need", turn.Request.Tally.Need, "verdict", verdict, "took", cost, "err", err)
@@ -78,13 +88,22 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 		}
 		return nil
 	}
+	for _, d := range c.required {
+		if !d.has(node.Node()) {
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's domain of "+d.key)
+		}
+	}
 	held := p.holds.On(node.Node().Name, c.Priority)
 	if len(held) == 0 {
 		return nil
 	}
+	// A held pod has not taken its devices or volumes yet, so it holds all of the node's.
+	if claims.Any(pod) && slices.ContainsFunc(held, func(h *framework.PodInfo) bool { return claims.Any(h.Pod) }) {
+		return fwk.NewStatus(fwk.Unschedulable, whatif.HeldReason)
+	}
 	result := p.profile().FitsBeside(ctx, state, pod, node, held)
 	if result.IsRejected() {
-		return fwk.NewStatus(fwk.Unschedulable, "node(s) had room held for a gang")
+		return fwk.NewStatus(fwk.Unschedulable, whatif.HeldReason)
 	}
 	return result
 }

@@ -12,10 +12,15 @@ import (
 )
 
 // EventsToRegister borrows the events and hints of the profile's other plugins.
-// Muster rejects a pod only on their word, so they know best what may help it.
+// Muster rejects a pod mostly on their word, so they know best what may help it.
 func (p *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
 	// A new node helps even a gang that nothing has refused, as in an empty cluster.
-	advisers := map[fwk.ClusterEvent][]adviser{{Resource: fwk.Node, ActionType: fwk.Add}: {{}}}
+	advisers := map[fwk.ClusterEvent][]adviser{
+		{Resource: fwk.Node, ActionType: fwk.Add}: {{}},
+		// Muster itself refuses nodes for a topology, and for holds.
+		{Resource: fwk.Node, ActionType: fwk.UpdateNodeLabel | fwk.Delete}: {{plugin: Name}},
+		{Resource: fwk.AssignedPod, ActionType: fwk.Delete}:                {{plugin: Name}},
+	}
 	for _, plugin := range p.framework.EnqueueExtensions() {
 		if plugin.Name() == Name {
 			continue

@@ -12,19 +12,26 @@ import (
 	"muster.dev/muster/pkg/launch"
 )
 
+// longestWait is the framework's own limit. The coordinator ends a wait long before.
+const longestWait = 15 * time.Minute
+
 // Permit holds each member until all have reserved their nodes, because what
 // PreBind does to volumes and devices cannot be undone.
 func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ string) (*fwk.Status, time.Duration) {
 	c := cycleOf(state)
 	if c.Role == coordinator.Surplus {
-		p.coordinator.Assume(pod, true)
+		c.recall = p.coordinator.Depart(pod)
 	}
 	if c.Role != coordinator.Pinned {
 		return nil, 0
 	}
-	c.Seat.State = state.Clone()
-	if last := p.coordinator.Reserved(c.Seat); !last {
-		return fwk.NewStatus(fwk.Wait), p.config.Args.PermitTimeout
+	c.Seat.State, c.recall = state.Clone(), c.Seat.Launch.Aborted()
+	switch last := p.coordinator.Reserved(c.Seat); {
+	case c.Seat.Claims.Leads:
+		// The members after it need its claim to be settled. The barrier still holds it.
+		return nil, 0
+	case !last:
+		return fwk.NewStatus(fwk.Wait), longestWait
 	}
 
 	// This member has just passed its Filters; the others' nodes may have changed since they did.
@@ -46,7 +53,7 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 func (p *Plugin) recheck(ctx context.Context, seats []*launch.Seat) error {
 	for _, seat := range seats {
 		pod := seat.Pod.Pod
-		if status := p.planner[pod.Spec.SchedulerName].StillFits(ctx, seat.State, pod); !status.IsSuccess() {
+		if status := p.planner[pod.Spec.SchedulerName].StillFits(ctx, p.scheduler.Cache, seat.State, pod); !status.IsSuccess() {
 			return fmt.Errorf("node %s changed after it was planned for pod %s: %s", seat.Node(), pod.Name, status.Message())
 		}
 	}

@@ -3,6 +3,8 @@
 package muster
 
 import (
+	"context"
+
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -27,6 +29,8 @@ var (
 	_ fwk.PreFilterPlugin   = (*Plugin)(nil)
 	_ fwk.FilterPlugin      = (*Plugin)(nil)
 	_ fwk.PostFilterPlugin  = (*Plugin)(nil)
+	_ fwk.PreScorePlugin    = (*Plugin)(nil)
+	_ fwk.ScorePlugin       = (*Plugin)(nil)
 	_ fwk.PermitPlugin      = (*Plugin)(nil)
 	_ fwk.BindPlugin        = (*Plugin)(nil)
 	_ fwk.PostBindPlugin    = (*Plugin)(nil)
@@ -45,6 +49,10 @@ type cycle struct {
 	// binding is set once the pod is past the barrier, so that Bind can run the
 	// other bind plugins without running itself.
 	binding bool
+	// recall ends, with a cause, when a member that has passed Permit must let go of its node.
+	recall context.Context
+	// required and preferred are where a surplus member must and should go.
+	required, preferred []domains
 }
 
 func (c *cycle) Clone() fwk.StateData { return c }

@@ -61,7 +61,7 @@ func TestAPodHearsOfWhatChangesItsGang(t *testing.T) {
 				if woken := c.wakes(tc.pod, tc.put); woken == tc.quiet {
 					t.Errorf("woken: %t", woken)
 				}
-				if after := c.Resolve(tc.pod); (before.Declaration == after.Declaration) != tc.quiet {
+				if after := c.Resolve(tc.pod); (cmp.Equal(before.Declaration, after.Declaration)) != tc.quiet {
 					t.Errorf("the declaration went from %+v to %+v", before.Declaration, after.Declaration)
 				}
 			})

@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/api/scheduling/v1alpha3"
 	scheduling "k8s.io/api/scheduling/v1beta1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,7 +51,7 @@ type cluster struct {
 func start(t *testing.T, existing ...object) *cluster {
 	t.Helper()
 	scheme := runtime.NewScheme()
-	for _, add := range []func(*runtime.Scheme) error{scheduling.AddToScheme, schedulingv1.AddToScheme, v1alpha1.AddToScheme} {
+	for _, add := range []func(*runtime.Scheme) error{scheduling.AddToScheme, v1alpha3.AddToScheme, schedulingv1.AddToScheme, v1alpha1.AddToScheme} {
 		must(t, add(scheme))
 	}
 	c := &cluster{t: t, client: fake.NewSimpleClientset(), dynamic: dynamicfake.NewSimpleDynamicClient(scheme)}

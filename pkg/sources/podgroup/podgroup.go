@@ -1,12 +1,13 @@
-// Package podgroup reads gangs from native scheduling.k8s.io PodGroups.
+// Package podgroup reads gangs from native scheduling.k8s.io PodGroups, and from
+// the CompositePodGroups above them. A whole tree of groups is one gang.
 package podgroup
 
 import (
 	"context"
+	"slices"
 
+	"k8s.io/api/scheduling/v1alpha3"
 	scheduling "k8s.io/api/scheduling/v1beta1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
@@ -16,8 +17,9 @@ import (
 )
 
 type source struct {
-	sources.Named[scheduling.PodGroup, *scheduling.PodGroup]
-	client kubernetes.Interface
+	groups     sources.Named[scheduling.PodGroup, *scheduling.PodGroup]
+	composites sources.Named[v1alpha3.CompositePodGroup, *v1alpha3.CompositePodGroup]
+	client     kubernetes.Interface
 }
 
 var _ sources.ConditionSource = (*source)(nil)
@@ -25,9 +27,24 @@ var _ sources.ConditionSource = (*source)(nil)
 // New is a sources.Factory.
 func New(ctx context.Context, env sources.Env) (sources.Source, error) {
 	s := &source{client: env.Client}
-	s.Kind = scheduling.SchemeGroupVersion.WithKind("PodGroup")
-	s.Resource = watch.Start[scheduling.PodGroup](ctx, env.Dynamic, scheduling.SchemeGroupVersion.WithResource("podgroups"), env.Changed)
+	s.groups.Kind = scheduling.SchemeGroupVersion.WithKind("PodGroup")
+	s.groups.Resource = watch.Start[scheduling.PodGroup](ctx, env.Dynamic, scheduling.SchemeGroupVersion.WithResource("podgroups"), env.Changed)
+	s.composites.Kind = v1alpha3.SchemeGroupVersion.WithKind("CompositePodGroup")
+	s.composites.Resource = watch.Start[v1alpha3.CompositePodGroup](ctx, env.Dynamic, v1alpha3.SchemeGroupVersion.WithResource("compositepodgroups"), env.Changed)
 	return s, nil
+}
+
+func (s *source) HasSynced() bool { return s.groups.HasSynced() && s.composites.HasSynced() }
+
+func (s *source) Serves(object gang.Ref) bool {
+	return s.groups.Serves(object) || s.composites.Serves(object)
+}
+
+func (s *source) Live(ctx context.Context, object gang.Ref) (watch.Revision, error) {
+	if s.composites.Serves(object) {
+		return s.composites.Live(ctx, object)
+	}
+	return s.groups.Live(ctx, object)
 }
 
 func (s *source) Declare(q *sources.Query) sources.Answer {
@@ -35,40 +52,75 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	if named == nil || named.PodGroupName == nil {
 		return sources.Pass()
 	}
-	group, basis, err := s.Find(q, *named.PodGroupName)
+	group, basis, err := s.groups.Find(q, *named.PodGroupName)
 	id := gang.ID{Ref: basis.Ref}
 	if err != nil {
 		return sources.Stopped(id, gang.Waitf(gang.PodGroupNotFound, "%v", err))
 	}
-	policy := group.Spec.SchedulingPolicy.Gang
-	if policy == nil {
+	spec := &group.Spec
+	if len(spec.ResourceClaims) > 0 {
+		return sources.Stopped(id, gang.Waitf(gang.Unsupported,
+			"PodGroup %q has resourceClaims, which only kube-scheduler's own group scheduling can reserve; name one ResourceClaim in every pod instead", group.Name))
+	}
+
+	// A basic group that something binds is a gang with a minimum of one.
+	d := gang.Declaration{Gang: id, Basis: basis, Min: 1, Topology: Topology(spec.SchedulingConstraints), Priority: priority(spec.PriorityClassName, spec.Priority)}
+	switch policy := spec.SchedulingPolicy.Gang; {
+	case policy != nil:
+		d.Min, d.Problem = sources.GroupMinimum("minCount", policy.MinCount)
+	case spec.ParentCompositePodGroupName != nil || d.Topology.Required != "":
+	case q.Owner != nil && !q.Owner.HasPolicy && sources.ControllerOf(group) == q.Controller:
 		// The Job controller gives every Job a basic group, which nobody chose.
-		if q.Owner != nil && !q.Owner.HasPolicy && sources.ControllerOf(group) == q.Controller {
-			return sources.Pass()
-		}
+		return sources.Pass()
+	default:
 		return sources.Alone()
 	}
-	d := gang.Declaration{Gang: id, Basis: basis}
-	d.Min, d.Problem = sources.GroupMinimum("minCount", policy.MinCount)
-	// Admission writes 0 into a group that names no class.
-	if priority := ptr.Deref(group.Spec.Priority, 0); priority != 0 || group.Spec.PriorityClassName != "" {
-		d.Priority = gang.Priority{Value: priority, Set: true}
+	return s.climb(q, d, spec.ParentCompositePodGroupName)
+}
+
+// climb makes a declaration a part of each composite group above it.
+func (s *source) climb(q *sources.Query, d gang.Declaration, parent *string) sources.Answer {
+	own := d.Gang
+	for parent != nil {
+		// This also ends a cycle.
+		if len(d.Parts)+1 == scheduling.WorkloadMaxTreeDepth {
+			return sources.Stopped(own, gang.Waitf(gang.InvalidValue, "the groups above PodGroup %q are nested more than %d deep, or form a cycle",
+				own.Name, scheduling.WorkloadMaxTreeDepth))
+		}
+		composite, basis, err := s.composites.Find(q, *parent)
+		if err != nil {
+			return sources.Stopped(own, gang.Waitf(gang.PodGroupNotFound, "%v", err))
+		}
+		spec := &composite.Spec
+		below := gang.Part{Kind: d.Gang.Kind, Name: d.Gang.Name, Min: d.Min, MinParts: d.MinParts, Topology: d.Topology, Basis: d.Basis}
+		d = gang.Declaration{
+			Gang: gang.ID{Ref: basis.Ref}, Basis: basis, Problem: d.Problem,
+			Parts:    slices.Insert(d.Parts, 0, below),
+			Priority: priority(spec.PriorityClassName, spec.Priority),
+			// Under a basic policy each child starts by itself.
+			MinParts: 1,
+		}
+		if policy := spec.SchedulingPolicy.Gang; policy != nil {
+			d.MinParts = max(int(policy.MinGroupCount), 1)
+		}
+		if c := spec.SchedulingConstraints; c != nil && len(c.Topology) > 0 {
+			d.Topology.Required = c.Topology[0].Key
+		}
+		parent = spec.ParentCompositePodGroupName
 	}
 	return sources.Member(d)
 }
 
-func (s *source) SetCondition(ctx context.Context, ref gang.Ref, condition metav1.Condition) error {
-	cached, _, err := s.Get(ref.Namespace, ref.Name)
-	if err != nil || cached.UID != ref.UID {
-		return nil //nolint:nilerr // A group that is gone needs no condition.
+// Topology reads a group's or a template's constraints. The API allows one key.
+func Topology(constraints *scheduling.PodGroupSchedulingConstraints) gang.Topology {
+	if constraints == nil || len(constraints.Topology) == 0 {
+		return gang.Topology{}
 	}
-	condition.Type = scheduling.PodGroupInitiallyScheduled
-	condition.ObservedGeneration = cached.Generation
-	group := cached.DeepCopy()
-	// The API defines this condition as final once it is true.
-	if meta.IsStatusConditionTrue(group.Status.Conditions, condition.Type) || !meta.SetStatusCondition(&group.Status.Conditions, condition) {
-		return nil
-	}
-	_, err = s.client.SchedulingV1beta1().PodGroups(ref.Namespace).UpdateStatus(ctx, group, metav1.UpdateOptions{})
-	return err
+	return gang.Topology{Required: constraints.Topology[0].Key}
+}
+
+func priority(class string, value *int32) gang.Priority {
+	// Admission writes 0 into a group that names no class.
+	p := ptr.Deref(value, 0)
+	return gang.Priority{Value: p, Set: p != 0 || class != ""}
 }

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -16,7 +17,7 @@ type Revision string
 
 func revisionOf(u *unstructured.Unstructured) Revision {
 	digest := fnv.New64a()
-	_, _ = fmt.Fprint(digest, u.Object["spec"], u.GetDeletionTimestamp() != nil) // Maps print in key order.
+	_ = json.NewEncoder(digest).Encode([]any{u.Object["spec"], u.GetDeletionTimestamp() != nil}) // It was JSON before.
 	return Revision(fmt.Sprintf("%s/%x", u.GetUID(), digest.Sum64()))
 }
 

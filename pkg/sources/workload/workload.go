@@ -13,6 +13,7 @@ import (
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/pkg/sources/podgroup"
 	"muster.dev/muster/pkg/sources/watch"
 )
 
@@ -60,14 +61,16 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	if err != nil {
 		return sources.Stopped(id, gang.Waitf(gang.WorkloadMismatch, "%v", err))
 	}
-	if template.SchedulingPolicy.Gang == nil {
+	if template.SchedulingPolicy.Gang == nil && template.SchedulingConstraints == nil {
 		return sources.Alone()
 	}
 	if len(workload.Spec.PodGroupTemplates) > 1 {
 		id.Part = template.Name
 	}
-	d := gang.Declaration{Gang: id, Basis: basis}
-	d.Min, d.Problem = sources.GroupMinimum("minCount", template.SchedulingPolicy.Gang.MinCount)
+	d := gang.Declaration{Gang: id, Basis: basis, Topology: podgroup.Topology(template.SchedulingConstraints)}
+	if d.Min = 1; template.SchedulingPolicy.Gang != nil {
+		d.Min, d.Problem = sources.GroupMinimum("minCount", template.SchedulingPolicy.Gang.MinCount)
+	}
 	if d.Priority, err = s.priority(q, template); err != nil {
 		d.Problem = gang.Waitf(gang.WorkloadMismatch, "%v", err)
 	}

@@ -42,6 +42,7 @@ func Start(ctx context.Context, progress io.Writer) (*cluster.Cluster, error) {
 func furnish(ctx context.Context, c *cluster.Cluster) error {
 	for i := range nodeCount {
 		node := cluster.Node(fmt.Sprintf("gpu-%d", i+1), nodeSize)
+		node.Labels["example.com/rack"] = fmt.Sprint("rack-", i/2+1)
 		if _, err := c.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 			return err
 		}

@@ -25,6 +25,9 @@ type MusterArgs struct {
 	// BindTimeout is how long a binding that fails is retried while the member
 	// keeps its room. Defaults to 5m.
 	BindTimeout *metav1.Duration `json:"bindTimeout,omitempty"`
+	// SearchBudget is how many steps one search for a gang's room may spend on
+	// backtracking, while no other pod is scheduled. Defaults to 2000000, about 100 ms.
+	SearchBudget *int32 `json:"searchBudget,omitempty"`
 }
 
 // DeepCopyObject implements runtime.Object.
@@ -34,6 +37,7 @@ func (a *MusterArgs) DeepCopyObject() runtime.Object {
 		PermitTimeout:  clone(a.PermitTimeout),
 		PrepareTimeout: clone(a.PrepareTimeout),
 		BindTimeout:    clone(a.BindTimeout),
+		SearchBudget:   clone(a.SearchBudget),
 	}
 }
 
@@ -42,6 +46,7 @@ func (a *MusterArgs) Default() {
 	setDefault(&a.PermitTimeout, metav1.Duration{Duration: time.Minute})
 	setDefault(&a.PrepareTimeout, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&a.BindTimeout, metav1.Duration{Duration: 5 * time.Minute})
+	setDefault(&a.SearchBudget, 2_000_000)
 }
 
 // ConvertTo writes the arguments, with their defaults, into the internal type.
@@ -51,6 +56,7 @@ func (a *MusterArgs) ConvertTo(out *config.MusterArgs) {
 	out.PermitTimeout = in.PermitTimeout.Duration
 	out.PrepareTimeout = in.PrepareTimeout.Duration
 	out.BindTimeout = in.BindTimeout.Duration
+	out.SearchBudget = int(*in.SearchBudget)
 }
 
 // ConvertFrom reads the arguments from the internal type.
@@ -58,6 +64,7 @@ func (a *MusterArgs) ConvertFrom(in *config.MusterArgs) {
 	a.PermitTimeout = &metav1.Duration{Duration: in.PermitTimeout}
 	a.PrepareTimeout = &metav1.Duration{Duration: in.PrepareTimeout}
 	a.BindTimeout = &metav1.Duration{Duration: in.BindTimeout}
+	a.SearchBudget = new(int32(in.SearchBudget))
 }
 
 func clone[T any](field *T) *T {

@@ -14,6 +14,8 @@ const (
 	// maxPermitTimeout is the framework's own cap on a wait at Permit.
 	maxPermitTimeout = 15 * time.Minute
 	maxTimeout       = time.Hour
+	// maxSearchBudget stops the scheduler for about ten seconds.
+	maxSearchBudget = 200_000_000
 )
 
 // ValidateMusterArgs reports every invalid field.
@@ -27,5 +29,8 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 	timeout("permitTimeout", args.PermitTimeout, maxPermitTimeout)
 	timeout("prepareTimeout", args.PrepareTimeout, maxTimeout)
 	timeout("bindTimeout", args.BindTimeout, maxTimeout)
+	if args.SearchBudget < 0 || args.SearchBudget > maxSearchBudget {
+		errs = append(errs, field.Invalid(path.Child("searchBudget"), args.SearchBudget, fmt.Sprintf("must be from 0 to %d", maxSearchBudget)))
+	}
 	return errs.ToAggregate()
 }

@@ -1,0 +1,37 @@
+package claims
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
+)
+
+// Release gives back the devices that were allocated for a pod that did not
+// start, unless another pod has reserved them. The scheduler leaves them
+// allocated, where they would stay out of use for as long as the gang waits.
+func Release(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, name string) error {
+	api := client.ResourceV1().ResourceClaims(pod.Namespace)
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		claim, err := api.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		others := slices.DeleteFunc(claim.Status.ReservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return r.UID == pod.UID })
+		if claim.Status.Allocation == nil || len(others) > 0 {
+			return nil
+		}
+		claim.Status = resourcev1.ResourceClaimStatus{}
+		_, err = api.UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+		return err
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,131 @@
+package claims
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// Reader reads claims from the scheduler's caches.
+type Reader struct {
+	Volumes corelisters.PersistentVolumeClaimLister
+	Devices fwk.ResourceClaimTracker
+}
+
+// Survey is the state of the claims of some pods of one namespace.
+type Survey map[Claim]*state
+
+type state struct {
+	users int
+	// open is set for a claim that waits for its first consumer, and spec then says what it asks for.
+	open bool
+	spec string
+	// manyNodes is set for a volume that may be mounted on several nodes.
+	manyNodes bool
+}
+
+// Survey looks up the claims of pods. One that cannot be read counts as not
+// open; the scheduler's plugins will say what is wrong with it.
+func (r Reader) Survey(pods []*v1.Pod) Survey {
+	survey := Survey{}
+	for _, pod := range pods {
+		for _, claim := range Of(pod) {
+			if survey[claim] == nil {
+				survey[claim] = r.read(pod.Namespace, claim)
+			}
+			survey[claim].users++
+		}
+	}
+	return survey
+}
+
+func (r Reader) read(namespace string, claim Claim) *state {
+	if claim.Kind == Device {
+		c, err := r.Devices.Get(namespace, claim.Name)
+		if err != nil || c.Status.Allocation != nil || c.DeletionTimestamp != nil {
+			return &state{}
+		}
+		return &state{open: true, spec: c.Spec.String()}
+	}
+	c, err := r.Volumes.PersistentVolumeClaims(namespace).Get(claim.Name)
+	if err != nil || c.Spec.VolumeName != "" || c.DeletionTimestamp != nil {
+		return &state{}
+	}
+	return &state{
+		open:      true,
+		spec:      c.Spec.String() + volumehelpers.GetPersistentVolumeClaimClass(c) + c.Annotations[volumehelpers.AnnSelectedNode],
+		manyNodes: slices.Contains(c.Spec.AccessModes, v1.ReadWriteMany) || slices.Contains(c.Spec.AccessModes, v1.ReadOnlyMany),
+	}
+}
+
+// Likeness is equal for pods whose claims are interchangeable: the same ones, or
+// open ones of their own that ask for the same, as a template makes them.
+func (s Survey) Likeness(pod *v1.Pod) string {
+	var likeness strings.Builder
+	for _, claim := range Of(pod) {
+		if c := s[claim]; c.open && c.users == 1 {
+			likeness.WriteString(claim.Kind + " like " + c.spec + "\n")
+		} else {
+			likeness.WriteString(claim.String() + "\n")
+		}
+	}
+	return likeness.String()
+}
+
+// Following returns a pod as it is tried once other members have begun to claim
+// the given volumes. The scheduler would tie it to their node until the volume
+// exists, although a volume for many nodes then lets it go anywhere.
+func (s Survey) Following(pod *v1.Pod, begun map[Claim]int) *v1.Pod {
+	awaited := func(v v1.Volume) bool {
+		if v.PersistentVolumeClaim == nil {
+			return false
+		}
+		claim := Claim{Volume, v.PersistentVolumeClaim.ClaimName}
+		return begun[claim] > 0 && s[claim].manyNodes
+	}
+	if !slices.ContainsFunc(pod.Spec.Volumes, awaited) {
+		return pod
+	}
+	follower := *pod
+	follower.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), awaited)
+	return &follower
+}
+
+// Use is what a member's claims ask of the start of its gang.
+type Use struct {
+	// Leads is set for the first user of an open claim that later members share.
+	// They can pass their Filters only once it has passed PreBind.
+	Leads bool
+	// SharesDevice is set if other members write to one of its ResourceClaims too.
+	SharesDevice bool
+	// Allocates lists the ResourceClaims that the start allocates.
+	Allocates []string
+}
+
+// Uses returns the uses of the members of a plan that have claims.
+func (s Survey) Uses(plan []*v1.Pod) map[types.UID]Use {
+	users, seen := map[Claim]int{}, map[Claim]bool{}
+	for _, pod := range plan {
+		for _, claim := range Of(pod) {
+			users[claim]++
+		}
+	}
+	uses := map[types.UID]Use{}
+	for i, pod := range plan {
+		for _, claim := range Of(pod) {
+			use, open, shared := uses[pod.UID], s[claim].open, users[claim] > 1
+			use.Leads = use.Leads || open && shared && !seen[claim] && i < len(plan)-1
+			use.SharesDevice = use.SharesDevice || shared && claim.Kind == Device
+			if open && claim.Kind == Device {
+				use.Allocates = append(use.Allocates, claim.Name)
+			}
+			uses[pod.UID], seen[claim] = use, true
+		}
+	}
+	return uses
+}

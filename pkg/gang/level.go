@@ -1,0 +1,245 @@
+package gang
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// level is a gang, or a part of it, while it is being counted.
+type level struct {
+	Part
+	depth int
+	// members includes those of the parts.
+	members []*Member
+	states  [Terminating + 1]int
+	parts   []*level
+	byName  map[string]*level
+
+	// need and needParts are what the level lacks. missing, unless zero, says why
+	// its pending members cannot make that up.
+	need, needParts int
+	missing         Wait
+}
+
+// add files a member. One that does not count makes no part: that may be a
+// part of an earlier run.
+func (l *level) add(m *Member, counts bool) {
+	l.members = append(l.members, m)
+	l.states[m.State]++
+	if l.owns(m) || !counts {
+		return
+	}
+	declared := m.Declaration.Parts[l.depth]
+	part := l.byName[declared.Name]
+	if part == nil {
+		part = &level{Part: declared, depth: l.depth + 1}
+		if l.byName == nil {
+			l.byName = map[string]*level{}
+		}
+		l.parts, l.byName[declared.Name] = append(l.parts, part), part
+	}
+	part.add(m, counts)
+}
+
+func (l *level) owns(m *Member) bool { return len(m.Declaration.Parts) == l.depth }
+
+func (l *level) met() bool { return l.need == 0 && l.needParts == 0 }
+
+func (l *level) name() string {
+	if l.depth == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s %q", l.Kind, l.Name)
+}
+
+// voices are the members whose declarations hold. While any is pending only
+// those have a say, so that a correction does not have to reach running pods.
+func (l *level) voices() []*Member {
+	voice := Placed
+	if l.states[Pending] > 0 {
+		voice = Pending
+	} else if l.states[Placed] == 0 && l.depth > 0 {
+		return l.members
+	}
+	return slices.DeleteFunc(slices.Clone(l.members), func(m *Member) bool { return m.State != voice })
+}
+
+// count works out what the level lacks. It returns a wait if its terms are invalid.
+func (l *level) count(thisRun map[*Member]bool) Wait {
+	if invalid := l.agreeOnTerms(); !invalid.IsZero() {
+		return invalid
+	}
+	owners := sumHeadcounts(l.members)
+	minimum := int(l.Min)
+	if l.Min == All {
+		minimum = owners.Full
+	}
+	required := minimum
+	for _, m := range l.members {
+		if thisRun[m] {
+			required--
+		}
+	}
+	if owners.Full >= minimum {
+		// The owners could once fill the level; what they leave out now is work done.
+		required = min(required, owners.Now)
+	}
+	if l.need = max(required-l.states[Placed], 0); l.states[Pending] < l.need {
+		l.missing = l.tooFewMembers(required, owners)
+	}
+	return l.countParts(thisRun)
+}
+
+func (l *level) countParts(thisRun map[*Member]bool) Wait {
+	wanted := l.MinParts
+	if wanted == 0 {
+		wanted = len(l.parts)
+	}
+	met, complete := 0, 0
+	for _, part := range l.parts {
+		if invalid := part.count(thisRun); !invalid.IsZero() {
+			return invalid
+		}
+		if part.met() {
+			met++
+		}
+		if part.missing.IsZero() {
+			complete++
+		}
+	}
+	l.needParts = max(wanted-met, 0)
+	switch {
+	case complete >= wanted || !l.missing.IsZero():
+	case l.MinParts == 0:
+		l.missing = l.firstMissing()
+	default:
+		detail := l.firstMissing()
+		l.missing = Waitf(MembersMissing, "only %d of %d groups%s are complete", complete, wanted, l.ofName())
+		if !detail.IsZero() {
+			l.missing.Cause += ": " + detail.Cause
+		}
+	}
+	return Wait{}
+}
+
+func (l *level) ofName() string {
+	if l.depth == 0 {
+		return ""
+	}
+	return " of " + l.name()
+}
+
+func (l *level) tooFewMembers(required int, owners Headcount) Wait {
+	var notes []string
+	note := func(state State, what string) {
+		if n := l.states[state]; n > 0 {
+			notes = append(notes, fmt.Sprintf("%d %s", n, what))
+		}
+	}
+	note(Gated, "with a scheduling gate")
+	note(Foreign, "with another schedulerName")
+	note(Terminating, "terminating")
+	note(Succeeded, "finished")
+
+	cause := fmt.Sprintf("only %d of %d pods%s exist", l.states[Placed]+l.states[Pending], required, l.ofName())
+	if len(notes) > 0 {
+		cause += ", besides " + strings.Join(notes, " and ")
+	}
+	if owners.Full > 0 && owners.Full < required {
+		cause += fmt.Sprintf("; their owners run at most %d at once", owners.Full)
+	}
+	return Wait{Reason: MembersMissing, Cause: cause}
+}
+
+// firstMissing returns the wait of the first incomplete part.
+func (l *level) firstMissing() Wait {
+	for _, part := range l.parts {
+		if !part.missing.IsZero() {
+			return part.missing
+		}
+		if deeper := part.firstMissing(); !deeper.IsZero() {
+			return deeper
+		}
+	}
+	return Wait{}
+}
+
+// goal returns what a complete level has to place: what it lacks, or else one
+// more group. It returns nil if there is neither.
+func (l *level) goal() *Goal {
+	g := l.ownGoal()
+	for _, part := range l.parts {
+		switch {
+		case l.MinParts == 0:
+			// A role that has its minimum may still add to the gang's.
+			g.Parts = append(g.Parts, part.ownGoal())
+		case part.missing.IsZero() && (l.met() || !part.met()):
+			if goal := part.goal(); goal != nil {
+				g.Parts = append(g.Parts, goal)
+			}
+		}
+	}
+	switch {
+	case l.met() && (l.MinParts == 0 || len(g.Parts) == 0):
+		return nil
+	case l.MinParts == 0:
+		g.NeedParts = len(g.Parts)
+	default:
+		g.NeedParts = max(l.needParts, 1)
+	}
+	return g
+}
+
+func (l *level) ownGoal() *Goal {
+	return &Goal{Name: l.name(), Members: l.ownPending(), Have: l.states[Placed], Need: l.need, Anchor: l.anchor()}
+}
+
+func (l *level) ownPending() []types.UID {
+	var pending []types.UID
+	for _, m := range l.members {
+		if m.State == Pending && l.owns(m) {
+			pending = append(pending, m.UID)
+		}
+	}
+	return pending
+}
+
+func (l *level) anchor() Anchor {
+	a := Anchor{Topology: l.Topology}
+	for _, m := range l.members {
+		if m.State == Placed && l.Topology != (Topology{}) {
+			a.Nodes = append(a.Nodes, m.Node)
+		}
+	}
+	return a
+}
+
+// surplus adds the pending members that no level needs.
+func (l *level) surplus(members map[types.UID][]Anchor, anchors []Anchor) {
+	if !l.met() {
+		return
+	}
+	if l.Topology != (Topology{}) {
+		anchors = append(slices.Clip(anchors), l.anchor())
+	}
+	for _, uid := range l.ownPending() {
+		members[uid] = anchors
+	}
+	for _, part := range l.parts {
+		part.surplus(members, anchors)
+	}
+}
+
+// groupStates appends the parts that have an object.
+func (l *level) groupStates(states []GroupState) []GroupState {
+	for _, part := range l.parts {
+		if part.Basis.UID != "" {
+			states = append(states, GroupState{part.Basis.Ref, part.met()})
+		}
+		states = part.groupStates(states)
+	}
+	return states
+}

@@ -1,0 +1,63 @@
+package gang
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// succeededInThisRun returns the succeeded members that ran beside a placed one,
+// directly or through each other. With nothing placed the run is over, and none counts.
+func succeededInThisRun(members []Member) map[*Member]bool {
+	var began time.Time
+	var running bool
+	var succeeded []*Member
+	for i := range members {
+		switch m := &members[i]; {
+		case m.State == Succeeded:
+			succeeded = append(succeeded, m)
+		case m.State == Placed && (!running || m.Bound.Before(began)):
+			began, running = m.Bound, true
+		}
+	}
+	if !running {
+		return nil
+	}
+	slices.SortFunc(succeeded, func(a, b *Member) int { return b.Finished.Compare(a.Finished) })
+	thisRun := map[*Member]bool{}
+	for _, m := range succeeded {
+		// Times are in whole seconds, and a next run is often bound in the second in which the last one ends.
+		if m.Finished.After(began) || !m.Bound.Before(began) {
+			thisRun[m] = true
+			if m.Bound.Before(began) {
+				began = m.Bound
+			}
+		}
+	}
+	return thisRun
+}
+
+// sumHeadcounts adds up the owners of the live members. A member without a
+// headcount is as much a part of the gang, and stands for itself.
+func sumHeadcounts(members []*Member) Headcount {
+	var sum Headcount
+	seen := map[types.UID]bool{}
+	unowned := 0
+	for _, m := range members {
+		switch h := m.Declaration.Headcount; {
+		case !m.live() || seen[h.Owner]:
+		case h.Owner == "":
+			unowned++
+		default:
+			seen[h.Owner] = true
+			sum.Full += h.Full
+			sum.Now += h.Now
+		}
+	}
+	if len(seen) > 0 {
+		sum.Full += unowned
+		sum.Now += unowned
+	}
+	return sum
+}

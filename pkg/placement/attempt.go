@@ -1,0 +1,57 @@
+package placement
+
+import "slices"
+
+// attempt places what it can of a group without backtracking, to show a user
+// how far a gang gets. It returns the first shortfall, or nil if there is none.
+// The placements stay on trial. Around describes the scope.
+func (s *search) attempt(g *Group, scope []int, around Shortfall) *Shortfall {
+	if g.Required != nil {
+		around.Confined, around.Domain = g, NoDomain
+		domains := s.requiredDomains(g, scope)
+		if scope = nil; len(domains) > 0 {
+			best := slices.MinFunc(domains, roomiestFirst)
+			scope, around.Domain = best.nodes, best.id
+		}
+	}
+	first := len(s.tasks)
+	s.tasks = append(s.tasks, s.newTasks(g.Lots, scope)...)
+	if shortfall := s.attemptParts(g, scope, around); shortfall != nil {
+		return shortfall
+	}
+
+	q := quota{tasks: slices.Clone(s.tasks[first:]), need: g.least()}
+	if s.greedy([]quota{q}, nil) {
+		return nil
+	}
+	around.Group, around.Nodes, around.Fit = g, scope, q.need-q.lacking()
+	for _, t := range s.mostConstrainedFirst(q.tasks) {
+		if t.placed < t.Count {
+			around.Left = append(around.Left, Lot{Shape: t.Shape, Count: t.Count - t.placed})
+		}
+	}
+	return &around
+}
+
+// attemptParts satisfies the parts that it can, and then tries those that failed
+// once more: beside all that fits, they show what is really lacking.
+func (s *search) attemptParts(g *Group, scope []int, around Shortfall) *Shortfall {
+	var failed []*Group
+	need := g.NeedParts
+	for i := 0; i < len(g.Parts) && need > 0; i++ {
+		trials, tasks := len(s.trials), len(s.tasks)
+		if s.attempt(g.Parts[i], scope, around) == nil {
+			need--
+			continue
+		}
+		s.undoTo(trials)
+		s.tasks = s.tasks[:tasks]
+		failed = append(failed, g.Parts[i])
+	}
+	for _, part := range failed[:need] {
+		if shortfall := s.attempt(part, scope, around); shortfall != nil {
+			return shortfall
+		}
+	}
+	return nil
+}

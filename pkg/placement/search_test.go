@@ -1,0 +1,130 @@
+package placement
+
+import (
+	"maps"
+	"slices"
+	"testing"
+)
+
+// racked makes racks of nodes that each take one member of kind 0.
+func racked(sizes ...int) *world {
+	w := &world{kinds: []kind{{demand: []int64{1}}}}
+	for rack, size := range sizes {
+		w.nodes = append(w.nodes, slices.Repeat([]node{{free: []int64{1}, rack: rack, zone: rack / 2}}, size)...)
+	}
+	return w
+}
+
+func (w *world) perRack(r Result) map[int]int {
+	counts := map[int]int{}
+	for _, step := range r.Steps {
+		counts[w.nodes[step.Node].rack]++
+	}
+	return counts
+}
+
+func TestTopologyChoosesDomains(t *testing.T) {
+	for name, test := range map[string]struct {
+		racks  []int
+		size   int
+		refine func(*world, *Group)
+		want   map[int]int
+	}{
+		"the tightest that fits": {
+			[]int{2, 5, 3, 4}, 3, func(w *world, g *Group) { g.Required = w.racks() }, map[int]int{2: 3},
+		},
+		"that of the bound members": {
+			[]int{3, 5}, 3, func(w *world, g *Group) { g.Required = w.racks(); g.Required.Home = []int{1} }, map[int]int{1: 3},
+		},
+		"one with room for the surplus too": {
+			[]int{2, 4, 5}, 4, func(w *world, g *Group) { g.Required, g.Need = w.racks(), 2 }, map[int]int{1: 2},
+		},
+		"as few as can be, the last one tight": {
+			[]int{1, 4, 2, 5, 3}, 11, func(w *world, g *Group) { g.Preferred = w.racks() }, map[int]int{3: 5, 1: 4, 2: 2},
+		},
+		"those in use before any other": {
+			[]int{5, 2, 1}, 3, func(w *world, g *Group) { g.Preferred = w.racks(); g.Preferred.Home = []int{1} }, map[int]int{1: 2, 2: 1},
+		},
+		"the zone in which one rack is enough": {
+			[]int{2, 2, 4, 3}, 4, func(w *world, g *Group) { g.Required, g.Preferred = w.zones(), w.racks() }, map[int]int{2: 4},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, g := racked(test.racks...), whole(test.size)
+			test.refine(w, g)
+			if got := w.perRack(w.solve(t, w.problem(g))); !maps.Equal(got, test.want) {
+				t.Errorf("members by rack: %v, want %v", got, test.want)
+			}
+		})
+	}
+}
+
+func TestShortfallNamesTheBestDomain(t *testing.T) {
+	w, g := racked(2, 4, 3), whole(5)
+	g.Required = w.racks()
+	result := w.solve(t, w.problem(g))
+	if s := result.Shortfall; result.Verdict != NoFit || s.Confined != g || s.Domain != 1 || s.Fit != 4 || !slices.Equal(s.Left, []Lot{{Count: 1}}) {
+		t.Errorf("verdict %d, shortfall %+v", result.Verdict, s)
+	}
+}
+
+func replicas(w *world, count, size int) *Group {
+	g, racks := &Group{NeedParts: count}, w.racks()
+	for range count {
+		part := whole(size)
+		part.Required = racks
+		g.Parts = append(g.Parts, part)
+	}
+	return g
+}
+
+func TestLargeCasesNeedNoBudget(t *testing.T) {
+	for name, test := range map[string]struct {
+		build func() (*world, *Group)
+		want  Verdict
+	}{
+		"a gang that fits":    {func() (*world, *Group) { return racked(300), whole(300) }, Placed},
+		"one member too many": {func() (*world, *Group) { return racked(300), whole(301) }, NoFit},
+		"a replica for each rack": {func() (*world, *Group) {
+			w := racked(slices.Repeat([]int{7}, 30)...)
+			return w, replicas(w, 30, 4)
+		}, Placed},
+		"one replica too many, though the nodes add up": {func() (*world, *Group) {
+			w := racked(slices.Repeat([]int{7}, 30)...)
+			return w, replicas(w, 31, 4)
+		}, NoFit},
+		"devices that only the last rack has enough of": {func() (*world, *Group) {
+			w, g := racked(slices.Repeat([]int{4}, 30)...), whole(6)
+			for n := range w.nodes {
+				w.nodes[n].free, w.nodes[n].devices = []int64{8}, 1+n/116
+			}
+			w.kinds[0].devices, g.Required = 1, w.racks()
+			return w, g
+		}, Placed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, g := test.build()
+			problem := w.problem(g)
+			problem.Budget = 0
+			if got := w.solve(t, problem).Verdict; got != test.want {
+				t.Errorf("the verdict is %d, want %d", got, test.want)
+			}
+		})
+	}
+}
+
+func TestHardGangStopsAtItsBudget(t *testing.T) {
+	// Twelve members that keep a zone each to themselves, and eleven zones of nodes that all differ.
+	w := &world{kinds: []kind{{demand: []int64{1}, apart: &term{zone: true}}}}
+	for n := range 44 {
+		w.nodes = append(w.nodes, node{free: []int64{int64(1 + n)}, zone: n / 4})
+	}
+	problem := w.problem(whole(12))
+	problem.Budget = 100_000
+	if verdict := Plan(w, problem).Verdict; verdict != GaveUp {
+		t.Errorf("the verdict is %d, want that it gave up", verdict)
+	}
+	if w.steps > 2*problem.Budget {
+		t.Errorf("trials cost %d steps, with a budget of %d", w.steps, problem.Budget)
+	}
+}

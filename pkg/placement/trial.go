@@ -1,0 +1,170 @@
+package placement
+
+import (
+	"cmp"
+	"slices"
+)
+
+type trial struct {
+	task *task
+	node int
+}
+
+func (s *search) fits(t *task, node int) bool {
+	return times(s.Shapes[t.Shape].Demand, s.free[node]) > 0 && s.cluster.Fits(t.Shape, node)
+}
+
+func (s *search) place(t *task, node int) {
+	s.cluster.Place(t.Shape, node)
+	take(s.free[node], s.Shapes[t.Shape].Demand, 1)
+	t.placed++
+	s.trials = append(s.trials, trial{t, node})
+}
+
+// undoTo takes back all but the first n trials.
+func (s *search) undoTo(n int) {
+	for _, last := range slices.Backward(s.trials[n:]) {
+		s.cluster.Undo()
+		take(s.free[last.node], s.Shapes[last.task.Shape].Demand, -1)
+		last.task.placed--
+	}
+	s.trials = s.trials[:n]
+}
+
+// takeBack ends the trial, and returns its steps.
+func (s *search) takeBack() []Step {
+	steps := make([]Step, len(s.trials))
+	for i, t := range s.trials {
+		steps[i] = Step{Lot: t.task.Lot, Node: t.node}
+	}
+	s.undoTo(0)
+	return steps
+}
+
+func (q quota) lacking() int {
+	lacking := q.need
+	for _, t := range q.tasks {
+		lacking -= t.placed
+	}
+	return max(lacking, 0)
+}
+
+func met(quotas []quota) bool {
+	return !slices.ContainsFunc(quotas, func(q quota) bool { return q.lacking() > 0 })
+}
+
+// realize places the members of the chosen tasks, by ever dearer means.
+func (s *search) realize() (found bool) {
+	burnt := map[int]bool{}
+	learnt := false
+	s.fast(func() {
+		if found = s.greedy(s.quotas, nil); !found {
+			stuck := s.giveUpGreedy(burnt)
+			found = s.replay()
+			learnt = !found && s.measure(stuck)
+		}
+	})
+	if found {
+		return true
+	}
+	if learnt {
+		if !s.repack() {
+			return false
+		}
+		if s.fast(func() { found = s.replay() }); found {
+			return true
+		}
+	}
+	return s.reseed(burnt) || s.explore()
+}
+
+// giveUpGreedy takes back a greedy trial. It adds the nodes that were used to
+// burnt, and returns the tasks that had members left.
+func (s *search) giveUpGreedy(burnt map[int]bool) (stuck []*task) {
+	for _, t := range s.trials {
+		burnt[t.node] = true
+	}
+	for _, t := range s.tasks {
+		if t.placed < t.Count {
+			stuck = append(stuck, t)
+		}
+	}
+	s.undoTo(0)
+	return stuck
+}
+
+// reseed starts the greedy search from nodes that it has not used. Where the
+// first member draws the others after it, that tries another zone or rack.
+func (s *search) reseed(burnt map[int]bool) bool {
+	for limit, before := s.allow(50), 0; before < len(burnt) && s.within(limit); {
+		before = len(burnt)
+		if s.greedy(s.quotas, burnt) {
+			return true
+		}
+		s.giveUpGreedy(burnt)
+	}
+	return false
+}
+
+// replay places the model's packing, each member as soon as it fits.
+func (s *search) replay() bool {
+	left := slices.Clone(s.packed)
+	for before := -1; before < len(s.trials) && len(left) > 0; {
+		before = len(s.trials)
+		for i := range left {
+			for b := &left[i]; b.count > 0 && s.fits(b.task, b.node); b.count-- {
+				s.place(b.task, b.node)
+			}
+		}
+		left = slices.DeleteFunc(left, func(b batch) bool { return b.count == 0 })
+	}
+	if len(left) > 0 {
+		s.undoTo(0)
+	}
+	return len(left) == 0
+}
+
+// measure finds out how many members each node really takes, where devices or
+// volumes run out before any quantity does. It reports whether the model has
+// learnt something. It stops at room for twice the members, which proves nothing.
+func (s *search) measure(tasks []*task) (learnt bool) {
+	done := map[int]bool{}
+	for _, t := range tasks {
+		if s.Shapes[t.Shape].Drawn || done[t.Shape] {
+			continue
+		}
+		done[t.Shape] = true
+		if s.limits[t.Shape] == nil {
+			s.limits[t.Shape] = map[int]int{}
+		}
+		for i, found := 0, 0; i < len(t.nodes) && found < 2*t.Count; i++ {
+			node := t.nodes[i]
+			expected := min(s.slots(t.Shape, node, s.free), t.Count)
+			if _, measured := s.limits[t.Shape][node]; measured {
+				found += expected
+				continue
+			}
+			for t.placed < expected && s.fits(t, node) {
+				s.place(t, node)
+			}
+			if t.placed < expected {
+				s.limits[t.Shape][node], learnt = t.placed, true
+			}
+			found += t.placed
+			s.undoTo(0)
+		}
+	}
+	return learnt
+}
+
+// mostConstrainedFirst orders tasks by how many of their members the free room could take.
+func (s *search) mostConstrainedFirst(tasks []*task) []*task {
+	slots := make(map[*task]int, len(tasks))
+	for _, t := range tasks {
+		for _, node := range t.nodes {
+			slots[t] += s.slots(t.Shape, node, s.free)
+		}
+		s.own += len(t.nodes)
+	}
+	return slices.SortedStableFunc(slices.Values(tasks), func(a, b *task) int { return cmp.Compare(slots[a], slots[b]) })
+}

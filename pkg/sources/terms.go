@@ -1,0 +1,54 @@
+package sources
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+// addTerms reads the keys that refine a gang, whichever source has declared it.
+func (q *Query) addTerms(d *gang.Declaration) error {
+	required, requiredErr := q.topologyKey(gang.KeyRequiredTopology)
+	preferred, preferredErr := q.topologyKey(gang.KeyPreferredTopology)
+	role, roleErr := q.Value(gang.KeyRole)
+	roleMin, roleMinErr := q.minimum(gang.KeyRoleMinCount, 0)
+	switch err := cmp.Or(requiredErr, preferredErr, roleErr, roleMinErr); {
+	case err != nil:
+		return err
+	case required != "" && d.Topology.Required != "" && required != d.Topology.Required:
+		return fmt.Errorf("%s is %q, but the group asks for %q; give one of them", gang.KeyRequiredTopology, required, d.Topology.Required)
+	case role == "" && roleMin != gang.Unstated:
+		return fmt.Errorf("%s is %s, but %s is not set", gang.KeyRoleMinCount, roleMin, gang.KeyRole)
+	}
+	d.Topology = gang.Topology{Required: cmp.Or(required, d.Topology.Required), Preferred: preferred}
+	if role != "" {
+		d.Parts = append(slices.Clip(d.Parts), gang.Part{Kind: gang.RoleKind, Name: role, Min: roleMin})
+	}
+	return nil
+}
+
+func (q *Query) topologyKey(key string) (string, error) {
+	value, err := q.Value(key)
+	if err == nil && value != "" && len(content.IsLabelKey(value)) > 0 {
+		return "", fmt.Errorf("%s is %.63q; it must be the key of a node label, such as topology.kubernetes.io/zone", key, value)
+	}
+	return value, err
+}
+
+// strayTerms refuses keys that bind a gang on a pod that has none. A minimum of
+// 1 says that this is meant.
+func (q *Query) strayTerms() error {
+	if minimum, _ := q.MinCount(); minimum == 1 {
+		return nil
+	}
+	for _, key := range []string{gang.KeyRequiredTopology, gang.KeyRoleMinCount} {
+		if value, err := q.Value(key); err != nil || value != "" {
+			return cmp.Or(err, fmt.Errorf("%s is %.63q, but the pod is in no gang; declare one, say with %s", key, value, gang.KeyMinCount))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package whatif
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/util"
+
+	"muster.dev/muster/pkg/placement"
+)
+
+// maxQuantities bounds the model's size. Leaving a quantity out only makes it less sharp.
+const maxQuantities = 16
+
+// quantity is something of which a node has only so much. The search takes its
+// "no" for a proof, so each must be one that a plugin of the profile enforces.
+type quantity struct {
+	plugin string
+	free   func(fwk.NodeInfo) int64
+	demand map[*shape]int64
+}
+
+// addQuantities fills in the room of the nodes and the demands of the shapes.
+func (m *model) addQuantities() {
+	byName := map[string]*quantity{}
+	for _, s := range m.shapes {
+		demands(s, func(name, plugin string, amount int64, free func(fwk.NodeInfo) int64) {
+			if amount <= 0 || !s.profile.filters.Has(plugin) {
+				return
+			}
+			if byName[name] == nil {
+				byName[name] = &quantity{plugin: plugin, free: free, demand: map[*shape]int64{}}
+			}
+			byName[name].demand[s] = amount
+		})
+	}
+	kept := slices.Sorted(maps.Keys(byName))
+	kept = kept[:min(len(kept), maxQuantities)]
+
+	m.Nodes = make([]placement.Node, len(m.nodes))
+	free := make([]int64, len(m.nodes)*len(kept))
+	for i := range m.Nodes {
+		m.Nodes[i].Free = free[i*len(kept):][:len(kept)]
+	}
+	for d, name := range kept {
+		q := byName[name]
+		// The search does not ask the plugin about room that the model rules out.
+		m.refusers.Insert(q.plugin)
+		for i, node := range m.nodes {
+			m.Nodes[i].Free[d] = q.free(node)
+		}
+		for i, s := range m.shapes {
+			m.Shapes[i].Demand = append(m.Shapes[i].Demand, q.demand[s])
+		}
+	}
+}
+
+// demands names what a shape's pod takes of a node. Resources sort first.
+func demands(s *shape, add func(name, plugin string, amount int64, free func(fwk.NodeInfo) int64)) {
+	pod := onNode(s.next(), "")
+	asked := pod.CalculateResource().Resource
+	resource := func(name v1.ResourceName, of func(fwk.Resource) int64) {
+		add("a "+string(name), names.NodeResourcesFit, of(asked), func(n fwk.NodeInfo) int64 { return of(n.GetAllocatable()) - of(n.GetRequested()) })
+	}
+	resource(v1.ResourceCPU, fwk.Resource.GetMilliCPU)
+	resource(v1.ResourceMemory, fwk.Resource.GetMemory)
+	resource(v1.ResourceEphemeralStorage, fwk.Resource.GetEphemeralStorage)
+	add("a pods", names.NodeResourcesFit, 1, func(n fwk.NodeInfo) int64 {
+		return int64(n.GetAllocatable().GetAllowedPodNumber() - len(n.GetPods()))
+	})
+	for name, amount := range asked.GetScalarResources() {
+		if s.profile.ignores(name) {
+			continue
+		}
+		add("a "+string(name), names.NodeResourcesFit, amount, func(n fwk.NodeInfo) int64 {
+			allocatable := n.GetAllocatable().GetScalarResources()[name]
+			if allocatable == 0 {
+				return placement.Unlimited // Such a node is eligible only if DRA serves the resource.
+			}
+			return allocatable - n.GetRequested().GetScalarResources()[name]
+		})
+	}
+
+	for _, port := range util.GetHostPorts(pod.Pod) {
+		if port.HostIP == "" {
+			add(fmt.Sprint("b ", port.Protocol, port.HostPort), names.NodePorts, 1, func(fwk.NodeInfo) int64 { return 1 })
+		}
+	}
+	// Members that are kept apart from their own kind cannot share a node.
+	for _, term := range repellents(pod) {
+		add(fmt.Sprint("c ", term.TopologyKey, " ", term.Selector), names.InterPodAffinity, 1, func(n fwk.NodeInfo) int64 {
+			if _, has := n.Node().Labels[term.TopologyKey]; !has {
+				return placement.Unlimited
+			}
+			return 1
+		})
+	}
+}

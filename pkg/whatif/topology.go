@@ -1,0 +1,63 @@
+package whatif
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/placement"
+)
+
+// Homes returns the values of a label on some nodes, the most frequent first.
+func Homes(lister fwk.NodeInfoLister, key string, nodes []string) []string {
+	counts := map[string]int{}
+	for _, name := range nodes {
+		if node, err := lister.Get(name); err == nil {
+			if value, has := node.Node().Labels[key]; has {
+				counts[value]++
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
+}
+
+// RequiredHome returns the one domain that new members must join, if there is
+// one yet. Members that others have bound may be scattered; then most decide.
+func RequiredHome(lister fwk.NodeInfoLister, anchor gang.Anchor) []string {
+	homes := Homes(lister, anchor.Required, anchor.Nodes)
+	return homes[:min(len(homes), 1)]
+}
+
+// division numbers the values of a node label.
+type division struct {
+	domains []int
+	values  []string
+	index   map[string]int
+}
+
+func (m *model) topology(key string, homes []string) *placement.Topology {
+	d := m.divisions[key]
+	if d == nil {
+		d = &division{domains: make([]int, len(m.nodes)), index: map[string]int{}}
+		m.divisions[key] = d
+		for i, node := range m.nodes {
+			value, has := node.Node().Labels[key]
+			if !has {
+				d.domains[i] = placement.NoDomain
+				continue
+			}
+			if _, known := d.index[value]; !known {
+				d.index[value], d.values = len(d.values), append(d.values, value)
+			}
+			d.domains[i] = d.index[value]
+		}
+	}
+	t := &placement.Topology{Domains: d.domains}
+	for _, home := range homes {
+		t.Home = append(t.Home, d.index[home])
+	}
+	return t
+}
