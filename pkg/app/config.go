@@ -18,6 +18,8 @@ import (
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/apis/config/scheme"
 	"muster.dev/muster/pkg/apis/config/validation"
+	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/pkg/sources/builtin"
 )
 
 // DefaultName is the name of the built-in profile, and of the lease.
@@ -33,6 +35,7 @@ const (
 type loadedConfig struct {
 	scheduler *schedulerconfig.KubeSchedulerConfiguration
 	args      *config.MusterArgs
+	sources   []sources.Factory
 	// schedulerNames are the profiles that enable Muster.
 	schedulerNames sets.Set[string]
 }
@@ -115,6 +118,9 @@ func complete(versioned *configv1.KubeSchedulerConfiguration) (loadedConfig, err
 	args.ConvertTo(loaded.args)
 	if err := validation.ValidateMusterArgs(field.NewPath("MusterArgs"), loaded.args); err != nil {
 		return loadedConfig{}, err
+	}
+	if loaded.sources, err = builtin.Sources(loaded.args.DisabledSources...); err != nil {
+		return loadedConfig{}, fmt.Errorf("MusterArgs.disabledSources: %w", err)
 	}
 
 	scheme.Scheme.Default(versioned)

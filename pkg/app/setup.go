@@ -18,7 +18,6 @@ import (
 
 	"muster.dev/muster/pkg/plugins/muster"
 	"muster.dev/muster/pkg/plugins/packing"
-	"muster.dev/muster/pkg/sources/builtin"
 )
 
 // setup stands in for kube-scheduler's Setup, which would replace our
@@ -60,7 +59,7 @@ func setup(ctx context.Context, opts *options.Options, plugins []schedulerapp.Op
 	engine, err := muster.NewEngine(ctx, muster.Config{
 		Args:           loaded.args,
 		SchedulerNames: loaded.schedulerNames,
-		Sources:        builtin.Sources(),
+		Sources:        loaded.sources,
 		Client:         config.Client,
 		Dynamic:        dynamicClient,
 		Informers:      config.InformerFactory,

@@ -10,6 +10,9 @@ func (l *level) agreeOnTerms() Wait {
 		minKey = KeyRoleMinCount
 	}
 	voices := l.voices()
+	if len(voices) == 0 {
+		return Wait{}
+	}
 	terms := func(m *Member) Part { return m.Declaration.level(l.depth) }
 
 	var minimum, required, preferred Wait

@@ -83,6 +83,8 @@ type Headcount struct {
 	Full int
 	// Now is the count for the work that is left.
 	Now int
+	// Staged, unless empty, says why the owner does not make all its pods at once.
+	Staged string
 }
 
 // Basis is an object that a pod names without its UID, at the revision that was
@@ -120,10 +122,16 @@ type Declaration struct {
 	MinParts int
 	Topology Topology
 	// Parts leads from the gang down to the pod.
-	Parts    []Part
+	Parts []Part
+	// Roles are those that the gang has even while none of their pods exists.
+	Roles    []Part
 	Priority Priority
 	// Inferred is set when nobody asked for this gang.
-	Inferred  bool
+	Inferred bool
+	// Finite is set when a succeeded member is never made again, and so counts for good.
+	Finite bool
+	// Outdated is set for a pod that a rolling update is about to replace.
+	Outdated  bool
 	Headcount Headcount
 	Basis     Basis
 	// Problem, unless zero, keeps the whole gang waiting.
@@ -157,6 +165,9 @@ const (
 	Gated
 	// Foreign members wait for another scheduler.
 	Foreign
+	// Superseded members are pending, but outdated while newer ones are pending too.
+	// Only Count gives this state.
+	Superseded
 	// Placed members have a node, whoever chose it.
 	Placed
 	// Succeeded members have finished their work.

@@ -32,16 +32,18 @@ func (l *level) add(m *Member, counts bool) {
 	if l.owns(m) || !counts {
 		return
 	}
-	declared := m.Declaration.Parts[l.depth]
-	part := l.byName[declared.Name]
-	if part == nil {
-		part = &level{Part: declared, depth: l.depth + 1}
+	l.part(m.Declaration.Parts[l.depth]).add(m, counts)
+}
+
+func (l *level) part(declared Part) *level {
+	if l.byName[declared.Name] == nil {
 		if l.byName == nil {
 			l.byName = map[string]*level{}
 		}
-		l.parts, l.byName[declared.Name] = append(l.parts, part), part
+		l.byName[declared.Name] = &level{Part: declared, depth: l.depth + 1}
+		l.parts = append(l.parts, l.byName[declared.Name])
 	}
-	part.add(m, counts)
+	return l.byName[declared.Name]
 }
 
 func (l *level) owns(m *Member) bool { return len(m.Declaration.Parts) == l.depth }
@@ -86,6 +88,9 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	if owners.Full >= minimum {
 		// The owners could once fill the level; what they leave out now is work done.
 		required = min(required, owners.Now)
+	}
+	if have := l.states[Placed] + l.states[Pending]; have+l.states[Superseded] >= required {
+		required = min(required, have)
 	}
 	if l.need = max(required-l.states[Placed], 0); l.states[Pending] < l.need {
 		l.missing = l.tooFewMembers(required, owners)
@@ -141,6 +146,7 @@ func (l *level) tooFewMembers(required int, owners Headcount) Wait {
 	}
 	note(Gated, "with a scheduling gate")
 	note(Foreign, "with another schedulerName")
+	note(Superseded, "of an earlier revision")
 	note(Terminating, "terminating")
 	note(Succeeded, "finished")
 
@@ -148,7 +154,9 @@ func (l *level) tooFewMembers(required int, owners Headcount) Wait {
 	if len(notes) > 0 {
 		cause += ", besides " + strings.Join(notes, " and ")
 	}
-	if owners.Full > 0 && owners.Full < required {
+	if owners.Staged != "" {
+		cause += "; " + owners.Staged
+	} else if owners.Full > 0 && owners.Full < required {
 		cause += fmt.Sprintf("; their owners run at most %d at once", owners.Full)
 	}
 	return Wait{Reason: MembersMissing, Cause: cause}

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,8 +14,11 @@ func succeededInThisRun(members []Member) map[*Member]bool {
 	var began time.Time
 	var running bool
 	var succeeded []*Member
+	thisRun := map[*Member]bool{}
 	for i := range members {
 		switch m := &members[i]; {
+		case m.State == Succeeded && m.Declaration.Finite:
+			thisRun[m] = true
 		case m.State == Succeeded:
 			succeeded = append(succeeded, m)
 		case m.State == Placed && (!running || m.Bound.Before(began)):
@@ -22,10 +26,9 @@ func succeededInThisRun(members []Member) map[*Member]bool {
 		}
 	}
 	if !running {
-		return nil
+		return thisRun
 	}
 	slices.SortFunc(succeeded, func(a, b *Member) int { return b.Finished.Compare(a.Finished) })
-	thisRun := map[*Member]bool{}
 	for _, m := range succeeded {
 		// Times are in whole seconds, and a next run is often bound in the second in which the last one ends.
 		if m.Finished.After(began) || !m.Bound.Before(began) {
@@ -36,6 +39,25 @@ func succeededInThisRun(members []Member) map[*Member]bool {
 		}
 	}
 	return thisRun
+}
+
+// supersede sets outdated members aside while newer ones are pending. An update
+// replaces the next pod only once the last one runs, so if the new pods had to
+// start with old ones that cannot, it would never get further.
+func supersede(members []Member) []Member {
+	pending := func(outdated bool) func(Member) bool {
+		return func(m Member) bool { return m.State == Pending && m.Declaration.Outdated == outdated }
+	}
+	if !slices.ContainsFunc(members, pending(true)) || !slices.ContainsFunc(members, pending(false)) {
+		return members
+	}
+	members = slices.Clone(members)
+	for i := range members {
+		if pending(true)(members[i]) {
+			members[i].State = Superseded
+		}
+	}
+	return members
 }
 
 // sumHeadcounts adds up the owners of the live members. A member without a
@@ -53,6 +75,7 @@ func sumHeadcounts(members []*Member) Headcount {
 			seen[h.Owner] = true
 			sum.Full += h.Full
 			sum.Now += h.Now
+			sum.Staged = cmp.Or(sum.Staged, h.Staged)
 		}
 	}
 	if len(seen) > 0 {

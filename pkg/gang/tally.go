@@ -51,6 +51,7 @@ type Anchor struct {
 // callers keep the order of members stable.
 func Count(members []Member) Tally {
 	t := Tally{Priority: math.MinInt32}
+	members = supersede(members)
 	thisRun := succeededInThisRun(members)
 	root := &level{}
 	for i := range members {
@@ -79,6 +80,9 @@ func Count(members []Member) Tally {
 			t.Declaration, t.Wait = m.Declaration, problem
 			return t
 		}
+	}
+	for _, role := range t.Declaration.Roles {
+		root.part(role)
 	}
 	if t.Wait = root.count(thisRun); !t.Wait.IsZero() {
 		return t

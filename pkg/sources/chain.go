@@ -61,12 +61,15 @@ func (c *Chain) Resolve(pod *v1.Pod) Resolution {
 	if q.Owner != nil {
 		answer.declaration.Headcount = q.Owner.Headcount
 	}
+	for owner := range q.Owners() {
+		answer.declaration.Outdated = answer.declaration.Outdated || owner.Outdated
+	}
 	return Resolution{Member: answer.member, Declaration: answer.declaration, Ours: q.Ours, Dependencies: q.dependencies}
 }
 
 func (c *Chain) ask(q *Query) Answer {
-	if err := c.findOwner(q); err != nil {
-		return Stopped(q.Self(), gang.Waitf(gang.OwnerNotFound, "%s %q %v", q.Controller.Kind, q.Controller.Name, err))
+	if err := c.findOwners(q); err != nil {
+		return Stopped(q.Self(), gang.Waitf(gang.OwnerNotFound, "%v", err))
 	}
 	var answer Answer
 	for _, source := range c.sources {
@@ -79,7 +82,7 @@ func (c *Chain) ask(q *Query) Answer {
 		if err := q.addTerms(&answer.declaration); err != nil {
 			problem = cmp.Or(problem, Invalid(err))
 		}
-	} else if err := q.strayTerms(); err != nil {
+	} else if err := q.strayTerms(); err != nil && !answer.outside {
 		problem = cmp.Or(problem, Invalid(err))
 	}
 	if !problem.IsZero() {
@@ -91,23 +94,16 @@ func (c *Chain) ask(q *Query) Answer {
 	return answer
 }
 
-func (c *Chain) findOwner(q *Query) (err error) {
-	for _, source := range c.sources {
-		if owners, ok := source.(OwnerSource); ok && q.Owner == nil && err == nil {
-			q.Owner, err = owners.Owner(q, q.Controller)
-		}
-	}
-	return err
-}
-
 // objection returns what stops a pod whichever source answered.
 func (q *Query) objection(answer Answer) gang.Wait {
 	if err := q.checkKeys(); err != nil {
 		return Invalid(err)
 	}
-	if q.Owner != nil && q.Owner.Suspended {
+	for owner := range q.Owners() {
 		// The owner is about to delete the pod, or our copy of it is out of date.
-		return gang.Waitf(gang.OwnerSuspended, "%s %q wants no pods at present", q.Controller.Kind, q.Controller.Name)
+		if owner.Suspended {
+			return gang.Waitf(gang.OwnerSuspended, "%s %q wants no pods at present", owner.Kind, owner.Name)
+		}
 	}
 	if answer.final {
 		return gang.Wait{}

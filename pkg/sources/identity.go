@@ -3,6 +3,7 @@ package sources
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,6 +36,9 @@ func (q *Query) Self() gang.ID {
 	return gang.ID{Ref: PodRef(q.Pod)}
 }
 
+// ObjectName reads a name as a person may type it. An object's has no spaces or capitals.
+func ObjectName(value string) string { return strings.ToLower(strings.TrimSpace(value)) }
+
 // Named is the cache behind a NamedSource: objects of type T that pods name.
 type Named[T any, P interface {
 	*T
@@ -46,7 +50,7 @@ type Named[T any, P interface {
 
 // Serves implements NamedSource.
 func (n Named[T, P]) Serves(object gang.Ref) bool {
-	return object.Kind == n.Kind.Kind && object.APIVersion == n.Kind.GroupVersion().String()
+	return Is(object, n.Kind)
 }
 
 // Live implements NamedSource.

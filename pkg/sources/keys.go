@@ -20,7 +20,7 @@ func Invalid(err error) gang.Wait {
 }
 
 // Value reads a key as a label or an annotation, on the pod or else on its
-// owner. The key's letter case and spaces around the value do not matter. A key
+// nearest owner that has it. The key's letter case and spaces around the value do not matter. A key
 // that is not set gives "".
 func (q *Query) Value(key string) (string, error) {
 	for _, object := range q.carriers() {
@@ -58,7 +58,7 @@ func (q *Query) minimum(key string, lowest int) (gang.Minimum, error) {
 	}
 	n, err := strconv.Atoi(value)
 	if err != nil || n < lowest || n > gang.MaxMinimum {
-		return gang.Unstated, fmt.Errorf(`%s is %.63q; it must be a whole number from %d to %d, or "all" for the pods of a Job`,
+		return gang.Unstated, fmt.Errorf(`%s is %.63q; it must be a whole number from %d to %d, or "all" where an owner gives the size`,
 			key, value, lowest, gang.MaxMinimum)
 	}
 	return gang.Minimum(n), nil
@@ -81,10 +81,11 @@ func (q *Query) checkKeys() error {
 }
 
 func (q *Query) carriers() []metav1.Object {
-	if q.Owner == nil {
-		return []metav1.Object{q.Pod}
+	carriers := []metav1.Object{q.Pod}
+	for owner := range q.Owners() {
+		carriers = append(carriers, owner.Object)
 	}
-	return []metav1.Object{q.Pod, q.Owner.Object}
+	return carriers
 }
 
 // ownKeys yields the labels and annotations under Muster's prefix.

@@ -61,18 +61,6 @@ type Env struct {
 // Factory builds a Source, which runs until the context ends.
 type Factory func(ctx context.Context, env Env) (Source, error)
 
-// Owner is the controller of a pod.
-type Owner struct {
-	Object    metav1.Object
-	Headcount gang.Headcount
-	// Together is set when all the owner's pods are meant to run at once.
-	Together bool
-	// Suspended is set when the owner wants no pods at present.
-	Suspended bool
-	// HasPolicy is set when the owner's own spec asks for a native scheduling policy.
-	HasPolicy bool
-}
-
 // Query is a pod that is being looked up.
 type Query struct {
 	Pod *v1.Pod
@@ -97,6 +85,8 @@ type Answer struct {
 	// final is set when later sources are not asked.
 	final  bool
 	member bool
+	// outside is set when keys that are meant for a gang are not meant for this pod.
+	outside bool
 }
 
 // Pass leaves the pod to the next source.
@@ -104,6 +94,9 @@ func Pass() Answer { return Answer{} }
 
 // Alone says that the pod has no gang, whatever later sources would say.
 func Alone() Answer { return Answer{final: true} }
+
+// Outside says that the pod has no gang, although its owner may have one.
+func Outside() Answer { return Answer{final: true, outside: true} }
 
 // Member says that the pod belongs to a gang.
 func Member(d gang.Declaration) Answer { return Answer{declaration: d, final: true, member: true} }

@@ -21,6 +21,8 @@ func (q *Query) addTerms(d *gang.Declaration) error {
 		return err
 	case required != "" && d.Topology.Required != "" && required != d.Topology.Required:
 		return fmt.Errorf("%s is %q, but the group asks for %q; give one of them", gang.KeyRequiredTopology, required, d.Topology.Required)
+	case role != "" && len(d.Roles) > 0:
+		return fmt.Errorf("%s is %.63q, but %s %q gives the roles; remove the key", gang.KeyRole, role, d.Gang.Kind, d.Gang.Name)
 	case role == "" && roleMin != gang.Unstated:
 		return fmt.Errorf("%s is %s, but %s is not set", gang.KeyRoleMinCount, roleMin, gang.KeyRole)
 	}

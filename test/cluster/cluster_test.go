@@ -58,7 +58,7 @@ spec:
 	})
 
 	t.Run("the coscheduling CRD installs", func(t *testing.T) {
-		must(t, c.InstallCoschedulingCRD(t.Context()))
+		must(t, c.Install(t.Context(), Coscheduling))
 		mustKubectl(t, c, "", "get", "podgroups.scheduling.x-k8s.io")
 	})
 

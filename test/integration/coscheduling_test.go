@@ -84,7 +84,7 @@ func TestAPIThatIsInstalledLaterIsPickedUp(t *testing.T) {
 	train := s.pods("train", 2, inCoschedulingGroup("train"))
 	train.waits(2, "PodGroupNotFound", "does not serve podgroups in scheduling.x-k8s.io/v1alpha1")
 
-	s.must(s.InstallCoschedulingCRD(s.ctx))
+	s.must(s.Install(s.ctx, cluster.Coscheduling))
 	s.coschedulingGroup("train", 2)
 	train.runs(2)
 }

@@ -19,12 +19,17 @@ var version cluster.Version
 // controlPlane is started by the first story that needs it.
 type controlPlane struct {
 	options cluster.Options
+	crds    []cluster.CRD
 	*cluster.Cluster
 }
 
 var (
 	// stock has no feature gate turned on.
 	stock = &controlPlane{}
+	// operators has the CRDs of other projects, but not their controllers.
+	operators = &controlPlane{crds: []cluster.CRD{
+		cluster.Volcano, cluster.JobSet, cluster.TrainJob, cluster.LeaderWorkerSet, cluster.MPIJob, cluster.PyTorchJob, cluster.RayCluster, cluster.RayJob,
+	}}
 	// native serves PodGroups and Workloads.
 	native = &controlPlane{options: cluster.Options{NativeGroups: true, FeatureGates: []string{"DRAWorkloadResourceClaims=true"}}}
 )
@@ -35,9 +40,9 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
-	stock.options.Version = version
+	stock.options.Version, operators.options.Version = version, version
 	m.Run()
-	for _, shared := range []*controlPlane{stock, native} {
+	for _, shared := range []*controlPlane{stock, operators, native} {
 		if shared.Cluster != nil {
 			shared.Stop()
 		}
@@ -52,7 +57,7 @@ func (c *controlPlane) start(ctx context.Context) (err error) {
 	if c.Cluster, err = cluster.Start(ctx, c.options); err != nil {
 		return err
 	}
-	return c.InstallCoschedulingCRD(ctx)
+	return c.Install(ctx, append(c.crds, cluster.Coscheduling)...)
 }
 
 // private starts a control plane, without any CRD, for one story alone.

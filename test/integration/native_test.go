@@ -105,6 +105,25 @@ func TestNativeWorkloadMakesAGangOfEachOwner(t *testing.T) {
 	s.job("second", 3, 9, named).waits(3, "Unschedulable", `Gang "second" (Job)`)
 }
 
+func TestNativeWorkloadThatDoesNotMatchGivesBothValuesUntilEitherIsCorrected(t *testing.T) {
+	s := begin(t, native)
+	s.nodes(1, "cpu=16")
+	named := func(name string) map[string]string { return map[string]string{"muster.dev/workload": name} }
+	s.workload("five", "{name: workers, "+gangPolicy(5)+"}")
+	grows, stays := s.job("grows", 3, 9, named("five")), s.job("stays", 3, 3, named("five"))
+	grows.waits(3, "WorkloadMismatch", `has minCount 5, but Job "grows" runs at most 3 pods at once`)
+	s.kubectl("patch", "job", "grows", `--patch={"spec":{"parallelism":5}}`)
+	grows.runs(5)
+	stays.waits(3, "WorkloadMismatch")
+	s.workload("five", "{name: workers, "+gangPolicy(3)+"}")
+	stays.runs(3)
+
+	s.apply(`{apiVersion: scheduling.k8s.io/v1beta1, kind: Workload, metadata: {name: owned}, spec: {
+	  controllerRef: {apiGroup: batch, kind: Job, name: owner}, podGroupTemplates: [{name: workers, %s}]}}`, gangPolicy(2))
+	s.job("stranger", 2, 2, named("owned")).waits(2, "WorkloadMismatch", `is Job "owner"`, `those of Job "stranger"`)
+	s.job("owner", 2, 2, named("owned")).runs(2)
+}
+
 func TestNativeWorkloadWithSeveralTemplates(t *testing.T) {
 	s := begin(t, native)
 	s.nodes(1, "cpu=8")

@@ -217,6 +217,8 @@ func (s *story) clear() {
 	all, now := metav1.ListOptions{}, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), PropagationPolicy: new(metav1.DeletePropagationBackground)}
 	pods := s.Client.CoreV1().Pods(s.namespace)
 	s.must(s.Client.BatchV1().Jobs(s.namespace).DeleteCollection(s.ctx, now, all))
+	s.must(s.Client.AppsV1().StatefulSets(s.namespace).DeleteCollection(s.ctx, now, all))
+	s.must(s.Client.AppsV1().Deployments(s.namespace).DeleteCollection(s.ctx, now, all))
 	s.eventually(func() error {
 		s.must(pods.DeleteCollection(s.ctx, now, all))
 		left, err := pods.List(s.ctx, all)

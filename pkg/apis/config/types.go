@@ -2,6 +2,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,13 +13,16 @@ import (
 type MusterArgs struct {
 	metav1.TypeMeta
 
-	PermitTimeout  time.Duration
-	PrepareTimeout time.Duration
-	BindTimeout    time.Duration
-	SearchBudget   int
+	PermitTimeout   time.Duration
+	PrepareTimeout  time.Duration
+	BindTimeout     time.Duration
+	SearchBudget    int
+	DisabledSources []string
 }
 
 // DeepCopyObject implements runtime.Object.
 func (a *MusterArgs) DeepCopyObject() runtime.Object {
-	return new(*a)
+	out := *a
+	out.DisabledSources = slices.Clone(a.DisabledSources)
+	return &out
 }

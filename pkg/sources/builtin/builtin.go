@@ -2,21 +2,62 @@
 package builtin
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/sources/coscheduling"
+	"muster.dev/muster/pkg/sources/deployment"
 	"muster.dev/muster/pkg/sources/job"
+	"muster.dev/muster/pkg/sources/jobset"
+	"muster.dev/muster/pkg/sources/kubeflow"
 	"muster.dev/muster/pkg/sources/labelled"
+	"muster.dev/muster/pkg/sources/leaderworkerset"
 	"muster.dev/muster/pkg/sources/podgroup"
+	"muster.dev/muster/pkg/sources/ray"
+	"muster.dev/muster/pkg/sources/statefulset"
+	"muster.dev/muster/pkg/sources/volcano"
 	"muster.dev/muster/pkg/sources/workload"
 )
 
-// Sources returns the sources in their order of precedence.
-func Sources() []sources.Factory {
-	return []sources.Factory{
-		podgroup.New,
-		coscheduling.New,
-		workload.New,
-		labelled.New,
-		job.New,
+// all is in order of precedence: what a pod names, and then each owner before the kinds that it makes.
+var all = []struct {
+	name    string
+	factory sources.Factory
+}{
+	{"PodGroup", podgroup.New},
+	{"Coscheduling", coscheduling.New},
+	{"Volcano", volcano.New},
+	{"Workload", workload.New},
+	{"Labels", labelled.New},
+	{"TrainJob", jobset.NewTrainJob},
+	{"JobSet", jobset.New},
+	{"LeaderWorkerSet", leaderworkerset.New},
+	{"MPIJob", kubeflow.NewMPIJob},
+	{"PyTorchJob", kubeflow.NewPyTorchJob},
+	{"RayJob", ray.NewJob},
+	{"RayCluster", ray.NewCluster},
+	{"StatefulSet", statefulset.New},
+	{"Deployment", deployment.New},
+	{"Job", job.New},
+}
+
+// Sources returns the sources but the disabled ones, in their order of precedence.
+func Sources(disabled ...string) ([]sources.Factory, error) {
+	var factories []sources.Factory
+	var names []string
+	unknown := slices.Clone(disabled)
+	for _, source := range all {
+		names = append(names, source.name)
+		before := len(unknown)
+		unknown = slices.DeleteFunc(unknown, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), source.name) })
+		if len(unknown) == before {
+			factories = append(factories, source.factory)
+		}
 	}
+	if len(unknown) > 0 {
+		return nil, fmt.Errorf("%q is not a source; the sources are %s", unknown[0], strings.Join(names, ", "))
+	}
+	return factories, nil
 }

@@ -63,8 +63,10 @@ func start(t *testing.T, existing ...object) *cluster {
 		defer c.mu.Unlock()
 		c.changed = append(c.changed, key)
 	}}
-	var err error
-	c.Chain, err = sources.NewChain(t.Context(), env, func(p *v1.Pod) bool { return p.Spec.SchedulerName == "muster" }, Sources()...)
+	// Other projects' kinds are tested against their real CRDs.
+	factories, err := Sources("Volcano", "TrainJob", "JobSet", "LeaderWorkerSet", "MPIJob", "PyTorchJob", "RayJob", "RayCluster")
+	must(t, err)
+	c.Chain, err = sources.NewChain(t.Context(), env, func(p *v1.Pod) bool { return p.Spec.SchedulerName == "muster" }, factories...)
 	must(t, err)
 	if synctest.Wait(); c.HasSynced() {
 		t.Fatal("synced before any Job was read")

@@ -4,7 +4,6 @@ package coscheduling
 
 import (
 	"context"
-	"strings"
 
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -28,8 +27,7 @@ func New(ctx context.Context, env sources.Env) (sources.Source, error) {
 }
 
 func (s *source) Declare(q *sources.Query) sources.Answer {
-	// An object's name has no capitals, but a label's value may.
-	name := strings.ToLower(q.Pod.Labels[v1alpha1.PodGroupLabel])
+	name := sources.ObjectName(q.Pod.Labels[v1alpha1.PodGroupLabel])
 	if name == "" {
 		return sources.Pass()
 	}

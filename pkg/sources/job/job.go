@@ -4,8 +4,6 @@ package job
 
 import (
 	"context"
-	"errors"
-	"maps"
 
 	batchv1 "k8s.io/api/batch/v1"
 	batchlisters "k8s.io/client-go/listers/batch/v1"
@@ -17,7 +15,7 @@ import (
 	"muster.dev/muster/pkg/sources/watch"
 )
 
-var resource = batchv1.Resource("jobs")
+var resource, kind = batchv1.Resource("jobs"), batchv1.SchemeGroupVersion.WithKind("Job")
 
 type source struct {
 	jobs   batchlisters.JobLister
@@ -30,8 +28,7 @@ var _ sources.OwnerSource = (*source)(nil)
 func New(_ context.Context, env sources.Env) (sources.Source, error) {
 	jobs := env.Informers.Batch().V1().Jobs()
 	handler, err := jobs.Informer().AddEventHandler(watch.Handler(resource, env.Changed, func(old, cur *batchv1.Job) bool {
-		return old.Generation != cur.Generation || headcount(old) != headcount(cur) ||
-			!maps.Equal(old.Labels, cur.Labels) || !maps.Equal(old.Annotations, cur.Annotations)
+		return watch.MetaChanged(old, cur) || headcount(old) != headcount(cur)
 	}))
 	if err != nil {
 		return nil, err
@@ -42,46 +39,37 @@ func New(_ context.Context, env sources.Env) (sources.Source, error) {
 func (s *source) HasSynced() bool { return s.synced() }
 
 func (s *source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, error) {
-	if !isJob(controller) {
+	if !sources.Is(controller, kind) {
 		return nil, nil
 	}
-	q.DependOn(watch.Key{Resource: resource, ObjectName: cache.NewObjectName(controller.Namespace, controller.Name)})
-	job, err := s.jobs.Jobs(controller.Namespace).Get(controller.Name)
+	job, err := sources.Lookup(q, resource, controller, s.jobs.Jobs(controller.Namespace).Get)
 	if err != nil {
-		return nil, watch.ErrNotFound // A lister has no other error.
+		return nil, err
 	}
-	if job.UID != controller.UID {
-		return nil, errors.New("is not the Job that made this pod, but another of the same name")
-	}
-	parallelism, completions := ptr.Deref(job.Spec.Parallelism, 1), ptr.Deref(job.Spec.Completions, 0)
 	return &sources.Owner{
 		Object:    job,
 		Headcount: headcount(job),
-		Together:  completions > 1 && parallelism >= completions,
-		Suspended: ptr.Deref(job.Spec.Suspend, false) || parallelism == 0,
+		Suspended: ptr.Deref(job.Spec.Suspend, false) || ptr.Deref(job.Spec.Parallelism, 1) == 0,
 		HasPolicy: job.Spec.Scheduling != nil && job.Spec.Scheduling.SchedulingPolicy != nil,
 	}, nil
 }
 
 func (s *source) Declare(q *sources.Query) sources.Answer {
-	if !isJob(q.Controller) {
+	owner, job := sources.OwnerOf[*batchv1.Job](q)
+	if owner == nil {
 		return sources.Pass()
 	}
-	id := q.Self()
+	id, completions := gang.ID{Ref: owner.Ref}, ptr.Deref(job.Spec.Completions, 0)
 	switch minimum, err := q.MinCount(); {
 	case err != nil:
 		return sources.Stopped(id, sources.Invalid(err))
-	case int(minimum) > q.Owner.Headcount.Full:
+	case int(minimum) > owner.Headcount.Full:
 		return sources.Stopped(id, gang.Waitf(gang.InvalidValue, `%s is %s, but the Job never runs more than %s at once; lower it, or say "all"`,
-			gang.KeyMinCount, minimum, gang.Quantify(q.Owner.Headcount.Full, "pod")))
+			gang.KeyMinCount, minimum, gang.Quantify(owner.Headcount.Full, "pod")))
 	case minimum == gang.All || minimum > 1:
 		return sources.Member(gang.Declaration{Gang: id, Min: minimum})
-	case minimum == gang.Unstated && q.Owner.Together:
+	case minimum == gang.Unstated && completions > 1 && ptr.Deref(job.Spec.Parallelism, 1) >= completions:
 		return sources.Member(gang.Declaration{Gang: id, Min: gang.All, Inferred: true})
 	}
 	return sources.Alone()
-}
-
-func isJob(ref gang.Ref) bool {
-	return ref.Kind == "Job" && ref.APIVersion == batchv1.SchemeGroupVersion.String()
 }

@@ -38,9 +38,12 @@ func decode[T any](obj any) (any, error) {
 	}
 	u.SetManagedFields(nil)
 	e := &entry[T]{
-		ObjectMeta: metav1.ObjectMeta{Namespace: u.GetNamespace(), Name: u.GetName(), ResourceVersion: u.GetResourceVersion()},
-		revision:   revisionOf(u),
-		object:     new(T),
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: u.GetNamespace(), Name: u.GetName(), ResourceVersion: u.GetResourceVersion(),
+			Labels: u.GetLabels(), Annotations: u.GetAnnotations(), OwnerReferences: u.GetOwnerReferences(),
+		},
+		revision: revisionOf(u),
+		object:   new(T),
 	}
 	if u.GetDeletionTimestamp() != nil {
 		e.err = errors.New("is being deleted")

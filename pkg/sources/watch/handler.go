@@ -1,10 +1,24 @@
 package watch
 
 import (
+	"maps"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 )
+
+// MetaChanged reports whether an object of a built-in kind has another UID, spec, controller, labels or annotations.
+func MetaChanged(old, cur metav1.Object) bool {
+	return old.GetUID() != cur.GetUID() || old.GetGeneration() != cur.GetGeneration() || !sameKeys(old, cur)
+}
+
+func sameKeys(old, cur metav1.Object) bool {
+	return maps.Equal(old.GetLabels(), cur.GetLabels()) && maps.Equal(old.GetAnnotations(), cur.GetAnnotations()) &&
+		equality.Semantic.DeepEqual(old.GetOwnerReferences(), cur.GetOwnerReferences())
+}
 
 // Handler reports the keys of objects that come, go, or change in a way that matters.
 func Handler[T any](resource schema.GroupResource, changed func(Key), matters func(old, cur T) bool) cache.ResourceEventHandler {

@@ -30,6 +30,11 @@ type Key struct {
 	cache.ObjectName
 }
 
+// KeyOf returns the key of an object.
+func KeyOf(resource schema.GroupResource, namespace, name string) Key {
+	return Key{Resource: resource, ObjectName: cache.NewObjectName(namespace, name)}
+}
+
 // Resource is a cache of objects of type T. It starts without the resource,
 // picks it up when it is installed, and survives its removal.
 type Resource[T any] struct {
@@ -51,7 +56,7 @@ type state struct {
 }
 
 // Start begins to cache a resource. It calls changed when an object comes or
-// goes, or has a new spec.
+// goes, or has a new spec, labels, annotations or owners.
 func Start[T any](ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource, changed func(Key)) *Resource[T] {
 	r := &Resource[T]{client: client, resource: resource, changed: changed, wanted: make(chan struct{})}
 	r.want = sync.OnceFunc(func() { close(r.wanted) })
@@ -64,7 +69,7 @@ func (r *Resource[T]) HasSynced() bool { return r.state.Load() != nil }
 
 // Key returns the key under which changes to an object are reported.
 func (r *Resource[T]) Key(namespace, name string) Key {
-	return Key{Resource: r.resource.GroupResource(), ObjectName: cache.NewObjectName(namespace, name)}
+	return KeyOf(r.resource.GroupResource(), namespace, name)
 }
 
 // Get returns a cached object. An object that is being deleted counts as gone.
@@ -123,7 +128,7 @@ func (r *Resource[T]) follow(ctx context.Context) error {
 
 	informer := dynamicinformer.NewFilteredDynamicInformer(r.client, r.resource, metav1.NamespaceAll, 0, cache.Indexers{}, nil).Informer()
 	_, err := informer.AddEventHandler(Handler(r.resource.GroupResource(), r.changed, func(old, cur *entry[T]) bool {
-		return old.revision != cur.revision
+		return old.revision != cur.revision || !sameKeys(old, cur)
 	}))
 	err = errors.Join(err, informer.SetTransform(decode[T]),
 		informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {

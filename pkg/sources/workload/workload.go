@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	scheduling "k8s.io/api/scheduling/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
@@ -47,8 +47,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		return sources.Pass()
 	}
 
-	// Neither an object's name nor a template's has capitals.
-	workload, basis, err := s.Find(q, strings.ToLower(name))
+	workload, basis, err := s.Find(q, sources.ObjectName(name))
 	// A Workload is a pattern: each owner of pods is a gang of its own.
 	id := gang.ID{Ref: q.Controller}
 	if id.UID == "" {
@@ -57,7 +56,10 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	if err != nil {
 		return sources.Stopped(id, gang.Waitf(gang.WorkloadNotFound, "%v", err))
 	}
-	template, err := pick(workload, strings.ToLower(templateName))
+	template, err := pick(workload, sources.ObjectName(templateName))
+	if err == nil {
+		err = matches(q, workload, template)
+	}
 	if err != nil {
 		return sources.Stopped(id, gang.Waitf(gang.WorkloadMismatch, "%v", err))
 	}
@@ -75,6 +77,29 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		d.Problem = gang.Waitf(gang.WorkloadMismatch, "%v", err)
 	}
 	return sources.Member(d)
+}
+
+// matches checks that a Workload can be meant for the pod's owner.
+func matches(q *sources.Query, workload *scheduling.Workload, template *scheduling.PodGroupTemplate) error {
+	if want := workload.Spec.ControllerRef; want != nil {
+		is := func(ref gang.Ref) bool {
+			return ref.Kind == want.Kind && ref.Name == want.Name && schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group == want.APIGroup
+		}
+		// The last known owner may name one more, of a kind that no source knows.
+		found := is(q.Controller)
+		for owner := range q.Owners() {
+			found = found || is(sources.ControllerOf(owner.Object))
+		}
+		if self := q.Self(); !found {
+			return fmt.Errorf("the controllerRef of Workload %q is %s %q in API group %q, but the pods are those of %s %q",
+				workload.Name, want.Kind, want.Name, want.APIGroup, self.Kind, self.Name)
+		}
+	}
+	if policy := template.SchedulingPolicy.Gang; policy != nil && q.Owner != nil && int(policy.MinCount) > q.Owner.Headcount.Full {
+		return fmt.Errorf("template %q of Workload %q has minCount %d, but %s %q runs at most %s at once",
+			template.Name, workload.Name, policy.MinCount, q.Owner.Kind, q.Owner.Name, gang.Quantify(q.Owner.Headcount.Full, "pod"))
+	}
+	return nil
 }
 
 // priority resolves a template's class. Admission checks the priority of a pod

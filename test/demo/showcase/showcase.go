@@ -47,7 +47,7 @@ func furnish(ctx context.Context, c *cluster.Cluster) error {
 			return err
 		}
 	}
-	if err := c.InstallCoschedulingCRD(ctx); err != nil {
+	if err := c.Install(ctx, cluster.Coscheduling); err != nil {
 		return err
 	}
 	if _, err := c.StartStockScheduler(ctx); err != nil {

@@ -3,6 +3,7 @@
 package v1
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,16 +29,19 @@ type MusterArgs struct {
 	// SearchBudget is how many steps one search for a gang's room may spend on
 	// backtracking, while no other pod is scheduled. Defaults to 2000000, about 100 ms.
 	SearchBudget *int32 `json:"searchBudget,omitempty"`
+	// DisabledSources names the ways of declaring a gang that are not read.
+	DisabledSources []string `json:"disabledSources,omitempty"`
 }
 
 // DeepCopyObject implements runtime.Object.
 func (a *MusterArgs) DeepCopyObject() runtime.Object {
 	return &MusterArgs{
-		TypeMeta:       a.TypeMeta,
-		PermitTimeout:  clone(a.PermitTimeout),
-		PrepareTimeout: clone(a.PrepareTimeout),
-		BindTimeout:    clone(a.BindTimeout),
-		SearchBudget:   clone(a.SearchBudget),
+		TypeMeta:        a.TypeMeta,
+		PermitTimeout:   clone(a.PermitTimeout),
+		PrepareTimeout:  clone(a.PrepareTimeout),
+		BindTimeout:     clone(a.BindTimeout),
+		SearchBudget:    clone(a.SearchBudget),
+		DisabledSources: slices.Clone(a.DisabledSources),
 	}
 }
 
@@ -57,6 +61,7 @@ func (a *MusterArgs) ConvertTo(out *config.MusterArgs) {
 	out.PrepareTimeout = in.PrepareTimeout.Duration
 	out.BindTimeout = in.BindTimeout.Duration
 	out.SearchBudget = int(*in.SearchBudget)
+	out.DisabledSources = in.DisabledSources
 }
 
 // ConvertFrom reads the arguments from the internal type.
@@ -65,6 +70,7 @@ func (a *MusterArgs) ConvertFrom(in *config.MusterArgs) {
 	a.PrepareTimeout = &metav1.Duration{Duration: in.PrepareTimeout}
 	a.BindTimeout = &metav1.Duration{Duration: in.BindTimeout}
 	a.SearchBudget = new(int32(in.SearchBudget))
+	a.DisabledSources = in.DisabledSources
 }
 
 func clone[T any](field *T) *T {

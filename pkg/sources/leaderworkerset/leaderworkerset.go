@@ -1,0 +1,81 @@
+// Package leaderworkerset reads gangs from LeaderWorkerSets: one for each group.
+package leaderworkerset
+
+import (
+	"context"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
+)
+
+const (
+	prefix         = "leaderworkerset.sigs.k8s.io/"
+	nameKey        = prefix + "name"
+	groupIndexKey  = prefix + "group-index"
+	workerIndexKey = prefix + "worker-index"
+	sizeKey        = prefix + "size"
+	exclusiveKey   = prefix + "exclusive-topology"
+)
+
+var kind = schema.GroupVersionKind{Group: "leaderworkerset.x-k8s.io", Version: "v1", Kind: "LeaderWorkerSet"}
+
+type set struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		StartupPolicy string `json:"startupPolicy"`
+	} `json:"spec"`
+}
+
+func (*set) Describe() sources.Owner { return sources.Owner{} }
+
+type source struct{ sources.Custom[set, *set] }
+
+// New is a sources.Factory.
+func New(ctx context.Context, env sources.Env) (sources.Source, error) {
+	return source{sources.NewCustom[set](ctx, env, kind, "leaderworkersets")}, nil
+}
+
+// Owner also leads from the workers' StatefulSet, which their leader pod owns, to the set.
+func (s source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, error) {
+	name := q.Pod.Labels[nameKey]
+	if controller.Kind != "Pod" || name == "" || q.Owner == nil {
+		return s.Custom.Owner(q, controller)
+	}
+	ref := gang.Ref{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Namespace: controller.Namespace, Name: name}
+	owner, err := s.Custom.Owner(q, ref)
+	if err != nil {
+		return nil, err
+	}
+	ref.UID = owner.Object.GetUID()
+	owner.Ref = ref
+	return owner, nil
+}
+
+func (source) Declare(q *sources.Query) sources.Answer {
+	owner, lws := sources.OwnerOf[*set](q)
+	if owner == nil {
+		return sources.Pass()
+	}
+	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref, Part: "group " + q.Pod.Labels[groupIndexKey]}, Role: "worker"}
+	// The pod's size is that of its own revision, which during an update is not the set's.
+	size, err := strconv.Atoi(q.Pod.Annotations[sizeKey])
+	if err != nil || size < 1 {
+		return sources.Stopped(stage.Gang, gang.Waitf(gang.InvalidValue, "%s is %.63q; it must be the number of pods in the group", sizeKey, q.Pod.Annotations[sizeKey]))
+	}
+	if q.Pod.Labels[workerIndexKey] == "0" {
+		stage.Role = "leader"
+	}
+	stage.Roles = []sources.Role{{Name: "leader", Min: 1, Size: 1}, {Name: "worker", Min: size - 1, Size: size - 1}}
+
+	if _, exclusive := lws.Annotations[exclusiveKey]; exclusive || lws.Spec.StartupPolicy == "LeaderReady" {
+		if stage.Role == "leader" {
+			return sources.Outside()
+		}
+		stage.Roles, stage.Later = stage.Roles[1:], "the leader starts before its workers are made, and does not count"
+	}
+	return q.Infer(stage)
+}
