@@ -41,6 +41,17 @@ func Of(pod *v1.Pod) []Claim {
 	return claims
 }
 
+// Devices returns the names of a pod's ResourceClaims.
+func Devices(pod *v1.Pod) []string {
+	var names []string
+	for _, claim := range Of(pod) {
+		if claim.Kind == Device {
+			names = append(names, claim.Name)
+		}
+	}
+	return names
+}
+
 // Any reports whether a pod has a claim.
 func Any(pod *v1.Pod) bool { return len(Of(pod)) > 0 }
 

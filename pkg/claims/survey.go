@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
@@ -14,6 +16,7 @@ import (
 // Reader reads claims from the scheduler's caches.
 type Reader struct {
 	Volumes corelisters.PersistentVolumeClaimLister
+	Supply  corelisters.PersistentVolumeLister
 	Devices fwk.ResourceClaimTracker
 }
 
@@ -25,8 +28,10 @@ type state struct {
 	// open is set for a claim that waits for its first consumer, and spec then says what it asks for.
 	open bool
 	spec string
-	// manyNodes is set for a volume that may be mounted on several nodes.
+	// manyNodes is set for a volume that is yet to be provisioned, to be mounted on several nodes.
 	manyNodes bool
+	// allocated is set for a device claim that is.
+	allocated *resourcev1.ResourceClaim
 }
 
 // Survey looks up the claims of pods. One that cannot be read counts as not
@@ -47,8 +52,11 @@ func (r Reader) Survey(pods []*v1.Pod) Survey {
 func (r Reader) read(namespace string, claim Claim) *state {
 	if claim.Kind == Device {
 		c, err := r.Devices.Get(namespace, claim.Name)
-		if err != nil || c.Status.Allocation != nil || c.DeletionTimestamp != nil {
+		switch {
+		case err != nil || c.DeletionTimestamp != nil:
 			return &state{}
+		case c.Status.Allocation != nil:
+			return &state{allocated: c}
 		}
 		return &state{open: true, spec: c.Spec.String()}
 	}
@@ -59,8 +67,37 @@ func (r Reader) read(namespace string, claim Claim) *state {
 	return &state{
 		open:      true,
 		spec:      c.Spec.String() + volumehelpers.GetPersistentVolumeClaimClass(c) + c.Annotations[volumehelpers.AnnSelectedNode],
-		manyNodes: slices.Contains(c.Spec.AccessModes, v1.ReadWriteMany) || slices.Contains(c.Spec.AccessModes, v1.ReadOnlyMany),
+		manyNodes: (slices.Contains(c.Spec.AccessModes, v1.ReadWriteMany) || slices.Contains(c.Spec.AccessModes, v1.ReadOnlyMany)) && !r.inStock(c),
 	}
+}
+
+// inStock reports whether a volume exists that a claim could be bound to.
+func (r Reader) inStock(claim *v1.PersistentVolumeClaim) bool {
+	volumes, _ := r.Supply.List(labels.Everything()) // A lister does not fail.
+	return slices.ContainsFunc(volumes, func(pv *v1.PersistentVolume) bool {
+		return (pv.Spec.ClaimRef == nil || volumehelpers.IsVolumeBoundToClaim(pv, claim)) &&
+			volumehelpers.GetPersistentVolumeClass(pv) == volumehelpers.GetPersistentVolumeClaimClass(claim) &&
+			volumehelpers.CheckAccessModes(claim, pv) && pv.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) >= 0
+	})
+}
+
+// Stale returns the allocated device claims that none but the given pending pods
+// have reserved, as a scheduler leaves them that was killed during a start. One
+// that nobody has reserved may be meant to stay, and is returned only if devices
+// stand in the way.
+func (s Survey) Stale(pending []*v1.Pod, inTheWay bool) []*resourcev1.ResourceClaim {
+	members := map[types.UID]bool{}
+	for _, pod := range pending {
+		members[pod.UID] = true
+	}
+	var stale []*resourcev1.ResourceClaim
+	for _, state := range s {
+		if c := state.allocated; c != nil && (inTheWay || len(c.Status.ReservedFor) > 0) &&
+			!slices.ContainsFunc(c.Status.ReservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return !members[r.UID] }) {
+			stale = append(stale, c)
+		}
+	}
+	return stale
 }
 
 // Likeness is equal for pods whose claims are interchangeable: the same ones, or

@@ -9,6 +9,7 @@ import (
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/launch"
+	"muster.dev/muster/pkg/placement"
 	"muster.dev/muster/pkg/whatif"
 )
 
@@ -76,7 +77,12 @@ func (c *Coordinator) turnOf(g *progress, pod *v1.Pod) Turn {
 		g.setTurn("")
 	default:
 		tally := members.Tally()
-		g.retry, g.unchecked = false, false
+		var resume placement.Cursor
+		if g.verdict != nil {
+			resume = g.verdict.Rest
+		}
+		// What has happened meanwhile may help the domains that a resumed search is past.
+		g.retry, g.unchecked = g.retry && resume != placement.Cursor{}, false
 		c.releaseKept(g) // Nobody else is scheduled before this plan is made.
 		turn.Role = Scout
 		turn.Request = whatif.Request{
@@ -85,6 +91,7 @@ func (c *Coordinator) turnOf(g *progress, pod *v1.Pod) Turn {
 			Held:    c.holds.All(turn.Priority),
 			Refused: maps.Clone(g.refused),
 			Budget:  c.args.SearchBudget,
+			Resume:  resume,
 		}
 		turn.bases = members.Bases(turn.Request.Pending)
 	}

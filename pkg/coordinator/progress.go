@@ -10,6 +10,7 @@ import (
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/launch"
+	"muster.dev/muster/pkg/placement"
 	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/status"
 	"muster.dev/muster/pkg/whatif"
@@ -57,6 +58,8 @@ type verdict struct {
 	// notBefore is the earliest time for the next plan.
 	notBefore time.Time
 }
+
+func (v *verdict) unfinished() bool { return v.Rest != placement.Cursor{} }
 
 func (g *progress) admits(pod types.UID) bool { return g.invites(pod) || g.turn == pod }
 
@@ -134,7 +137,7 @@ func (c *Coordinator) sendScout(g *progress, members *roster.Gang, tally gang.Ta
 	// Only the scout of the verdict is told of events, so a new one plans anew.
 	g.retry = g.retry || g.turn != scout.UID
 	g.setTurn(scout.UID)
-	if g.verdict == nil || g.retry && !c.tooEarly(g, g.verdict.notBefore) {
+	if g.verdict == nil || (g.retry || g.verdict.unfinished()) && !c.tooEarly(g, g.verdict.notBefore) {
 		c.call(g, scout)
 	}
 }
@@ -170,6 +173,8 @@ func (c *Coordinator) setVerdict(g *progress, v *verdict) {
 		c.throttle.leave(g.verdict.cost)
 	}
 	if g.verdict = v; v != nil {
-		v.notBefore = c.throttle.join(time.Now(), v.cost)
+		if v.notBefore = c.throttle.join(time.Now(), v.cost); v.unfinished() {
+			v.notBefore = v.notBefore.Add(v.cost) // The gang may be first in the queue, and others are to get a turn.
+		}
 	}
 }

@@ -17,8 +17,9 @@ var errNoLongerSurplus = errors.New("the pod's gang has lost its minimum")
 // straggler is a surplus member between Permit and its outcome. It counts as
 // pending until it is bound: its volumes may never come.
 type straggler struct {
-	gang   gang.ID
-	recall context.CancelCauseFunc
+	gang     gang.ID
+	recalled context.Context
+	recall   context.CancelCauseFunc
 }
 
 // inviteSurplus lets the surplus members into the queue, and recalls those on
@@ -56,8 +57,16 @@ func (c *Coordinator) Depart(pod *v1.Pod) context.Context {
 		return ctx
 	}
 	g.stragglers.Insert(pod.UID)
-	c.stragglers[pod.UID] = straggler{g.id, recall}
+	c.stragglers[pod.UID] = straggler{g.id, ctx, recall}
 	return ctx
+}
+
+// Recalled reports whether a pod is a surplus member that was stopped on its way.
+func (c *Coordinator) Recalled(pod *v1.Pod) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s, departed := c.stragglers[pod.UID]
+	return departed && s.recalled.Err() != nil
 }
 
 // Arrive is called when a pod without a seat has been bound to a node, or with

@@ -11,17 +11,26 @@ import (
 
 // choose decides where in the scope a group goes, and which of its parts.
 func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
-	outermost := s.choices == 0
+	sweep := s.choices == 0 && g.Required != nil && !s.preferring
 	if g.Required != nil || g.Preferred != nil && s.preferring {
 		s.choices++
 		defer func() { s.choices-- }()
 	}
-	tried := false
+	option, tried := -1, false
 	for nodes := range s.scopes(g, scope) {
-		if outermost && !s.preferring {
+		switch option++; {
+		case !sweep:
+			if tried && !s.mayBacktrack() {
+				return false
+			}
+		case option < s.Resume.domains:
+			continue
+		case tried && s.forgiven > s.total:
+			// Every domain gets the fast path, but other pods get their turn in between.
+			s.rest = Cursor{domains: option, gaveUp: s.gaveUp}
+			return false
+		default:
 			s.firstTry = true
-		} else if tried && !s.mayBacktrack() {
-			break
 		}
 		tried = true
 		if s.partsMayFit(g, nodes) && s.chooseIn(g, nodes, rest) {

@@ -53,7 +53,7 @@ func (e *explorer) findTwins() {
 	e.own += twinSteps * len(takers)
 }
 
-// from places one more member. Unless shapes are drawn, the order of placements
+// from places one more member. Unless shapes are drawn or contest a pick, the order of placements
 // does not matter, so it takes tasks from index i on, and nodes of that task from j on.
 func (e *explorer) from(i, j int) bool {
 	if met(e.quotas) {
@@ -86,16 +86,20 @@ func (e *explorer) fromTask(i, j int) bool {
 			}
 			tried[e.twins[node]] = true
 		}
-		if e.seen[e.print+fingerprint(i, node)] || !e.fits(t, node) {
+		step := fingerprint(i, node)
+		if e.contested {
+			step = fingerprint(i+len(e.order)*e.load[node], node)
+		}
+		if e.seen[e.print+step] || !e.fits(t, node) {
 			continue
 		}
 		e.place(t, node)
 		e.load[node]++
-		e.print += fingerprint(i, node)
-		if e.drawn && e.from(0, 0) || !e.drawn && e.from(i, j) {
+		e.print += step
+		if anyOrder := e.drawn || e.contested; anyOrder && e.from(0, 0) || !anyOrder && e.from(i, j) {
 			return true
 		}
-		e.print -= fingerprint(i, node)
+		e.print -= step
 		e.load[node]--
 		e.undoTo(len(e.trials) - 1)
 	}

@@ -17,6 +17,15 @@ type Problem struct {
 	// Budget is how many steps may be spent on backtracking. A step takes some
 	// tens of nanoseconds.
 	Budget int
+	// Resume continues an earlier search of the same gang.
+	Resume Cursor
+}
+
+// Cursor is how far a search has come through the domains of a gang's topology.
+// The zero value is the beginning.
+type Cursor struct {
+	domains int
+	gaveUp  bool
 }
 
 // Unlimited is the free amount of a quantity that a node does not enforce.
@@ -42,6 +51,9 @@ type Shape struct {
 	// Drawn is set when placing another member can open a node for this shape,
 	// as with pod affinity or spread. Without it, placements only close nodes.
 	Drawn bool
+	// Picks is set when a member takes one of several unequal things on its node,
+	// such as devices, so that it matters who comes first.
+	Picks bool
 	// Sociable is set when a placement can change the shape's score on other
 	// nodes, as with a preferred pod affinity.
 	Sociable bool
@@ -126,6 +138,8 @@ type Result struct {
 	// is an attempt that ends in the Shortfall.
 	Steps     []Step
 	Shortfall Shortfall
+	// Rest, unless zero, is where a search that gave up has domains left to try.
+	Rest Cursor
 }
 
 // Shortfall is the first group that an attempt could not satisfy.

@@ -20,8 +20,8 @@ func Plan(cluster WhatIf, problem Problem) Result {
 	switch {
 	case shortfall == nil:
 		result.Verdict = Placed
-	case s.gaveUp:
-		result.Verdict, result.Shortfall = GaveUp, *shortfall
+	case s.gaveUp || s.rest != Cursor{}:
+		result.Verdict, result.Shortfall, result.Rest = GaveUp, *shortfall, s.rest
 	default:
 		result.Shortfall = *shortfall
 	}
@@ -34,8 +34,9 @@ type search struct {
 	budget
 	// preferring is set when preferred topologies are followed.
 	preferring bool
-	// drawn is set when any shape is.
-	drawn bool
+	// drawn is set when any shape is, and contested when several shapes pick.
+	drawn, contested bool
+	rest             Cursor
 
 	// eligible[shape][node] says whether the node is among the shape's.
 	eligible [][]bool
@@ -60,6 +61,8 @@ type task struct {
 	nodes []int
 	// placed is how many of its members are on trial.
 	placed int
+	// stuck is set when the fast path has left members of it over.
+	stuck bool
 }
 
 // quota asks for a number of members from some tasks. Quotas nest as groups do,
@@ -80,12 +83,14 @@ func newSearch(cluster WhatIf, problem Problem) *search {
 	s := &search{
 		Problem: problem,
 		cluster: cluster,
-		budget:  budget{total: problem.Budget, elsewhere: cluster.Steps, forgiven: cluster.Steps()},
+		budget:  budget{total: problem.Budget, elsewhere: cluster.Steps, own: -cluster.Steps(), gaveUp: problem.Resume.gaveUp},
 		limits:  make([]map[int]int, len(problem.Shapes)),
 		spare:   newRoom(problem.Nodes),
 		free:    newRoom(problem.Nodes),
 	}
+	picks := false
 	for _, shape := range problem.Shapes {
+		s.contested, picks = s.contested || picks && shape.Picks, picks || shape.Picks
 		eligible := make([]bool, len(problem.Nodes))
 		for _, node := range shape.Nodes {
 			eligible[node] = true

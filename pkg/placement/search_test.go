@@ -106,7 +106,12 @@ func TestLargeCasesNeedNoBudget(t *testing.T) {
 			w, g := test.build()
 			problem := w.problem(g)
 			problem.Budget = 0
-			if got := w.solve(t, problem).Verdict; got != test.want {
+			result := w.solve(t, problem)
+			for result.Rest != (Cursor{}) {
+				problem.Resume = result.Rest
+				result = w.solve(t, problem)
+			}
+			if got := result.Verdict; got != test.want {
 				t.Errorf("the verdict is %d, want %d", got, test.want)
 			}
 		})
@@ -126,5 +131,26 @@ func TestHardGangStopsAtItsBudget(t *testing.T) {
 	}
 	if w.steps > 2*problem.Budget {
 		t.Errorf("trials cost %d steps, with a budget of %d", w.steps, problem.Budget)
+	}
+}
+
+func TestSweepOverDomainsThatAllFailPausesAndThenConcludes(t *testing.T) {
+	// Every rack has room by the model, but no two members may share one.
+	w, g := racked(slices.Repeat([]int{2}, 500)...), whole(2)
+	w.kinds[0].apart, g.Required = &term{zone: true}, w.racks()
+	problem := w.problem(g)
+	problem.Budget = 20_000
+	for searches := 1; ; searches++ {
+		before := w.steps
+		result := Plan(w, problem)
+		if cost := w.steps - before; cost > 3*problem.Budget || searches > 500 {
+			t.Fatalf("search %d cost %d steps, with a budget of %d", searches, cost, problem.Budget)
+		}
+		if problem.Resume = result.Rest; result.Rest == (Cursor{}) {
+			if searches == 1 || result.Verdict == Placed {
+				t.Errorf("the verdict is %d after %d searches", result.Verdict, searches)
+			}
+			return
+		}
 	}
 }

@@ -60,7 +60,7 @@ func (s *search) realize() (found bool) {
 	s.fast(func() {
 		if found = s.greedy(s.quotas, nil); !found {
 			stuck := s.giveUpGreedy(burnt)
-			found = s.replay()
+			found = s.replay() || s.contested && s.stuckFirst(stuck)
 			learnt = !found && s.measure(stuck)
 		}
 	})
@@ -91,6 +91,18 @@ func (s *search) giveUpGreedy(burnt map[int]bool) (stuck []*task) {
 	}
 	s.undoTo(0)
 	return stuck
+}
+
+// stuckFirst repeats the fast path, and lets the tasks that came off badly pick first.
+func (s *search) stuckFirst(stuck []*task) bool {
+	for _, t := range stuck {
+		t.stuck = true
+	}
+	found := s.greedy(s.quotas, nil)
+	if !found {
+		s.undoTo(0)
+	}
+	return found
 }
 
 // reseed starts the greedy search from nodes that it has not used. Where the
@@ -164,7 +176,9 @@ func (s *search) mostConstrainedFirst(tasks []*task) []*task {
 		for _, node := range t.nodes {
 			slots[t] += s.slots(t.Shape, node, s.free)
 		}
-		s.own += len(t.nodes)
+		if s.own += len(t.nodes); t.stuck {
+			slots[t] = 0
+		}
 	}
 	return slices.SortedStableFunc(slices.Values(tasks), func(a, b *task) int { return cmp.Compare(slots[a], slots[b]) })
 }

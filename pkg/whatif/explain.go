@@ -38,7 +38,7 @@ func (m *model) explain(result placement.Result) Outcome {
 		}
 	}()
 
-	outcome := Outcome{Verdict: result.Verdict, Refusers: m.refusers}
+	outcome := Outcome{Verdict: result.Verdict, Rest: result.Rest, Refusers: m.refusers}
 	for _, s := range m.shapes {
 		outcome.Shapes = append(outcome.Shapes, s.pods[0])
 	}

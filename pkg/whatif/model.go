@@ -41,10 +41,10 @@ func (p Planner) model(v *view, req Request) (_ *model, err error) {
 		return nil, err
 	}
 
-	m.Budget = req.Budget
+	m.Budget, m.Resume = req.Budget, req.Resume
 	for _, s := range v.shapes {
 		nodes := m.eligible(s, everywhere)
-		m.Shapes = append(m.Shapes, placement.Shape{Nodes: nodes, Most: m.most(s, nodes), Drawn: s.drawn, Sociable: sociable(s.next())})
+		m.Shapes = append(m.Shapes, placement.Shape{Nodes: nodes, Most: m.most(s, nodes), Drawn: s.drawn, Picks: s.cycle.reach == ownBooks, Sociable: sociable(s.next())})
 	}
 	m.addQuantities()
 	m.findTwins()

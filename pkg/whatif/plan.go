@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
@@ -30,6 +32,7 @@ type Request struct {
 	Refused map[types.UID][]string
 	// Budget is the search's, in steps.
 	Budget int
+	Resume placement.Cursor
 }
 
 // Outcome is a plan, or the reason why there is none.
@@ -41,6 +44,10 @@ type Outcome struct {
 	Claims map[types.UID]claims.Use
 
 	Wait gang.Wait
+	// Rest, unless zero, is where the search is to go on.
+	Rest placement.Cursor
+	// Stale are device claims that are allocated for members that will not start.
+	Stale []*resourcev1.ResourceClaim
 	// Refusers are the plugins that stood in the way, and Shapes one pod of each
 	// shape. An event helps only if one of the former says so for one of the latter.
 	Refusers sets.Set[string]
@@ -96,7 +103,9 @@ func (p Planner) search(ctx context.Context, req Request) (_ Outcome, err error)
 	}
 	result := placement.Plan(v, m.Problem)
 	if result.Verdict != placement.Placed {
-		return m.explain(result), nil
+		outcome := m.explain(result)
+		outcome.Stale = v.claims.Stale(req.Pending, outcome.Refusers.Has(names.DynamicResources))
+		return outcome, nil
 	}
 	outcome := Outcome{Plan: make([]*framework.PodInfo, len(result.Steps))}
 	pods := make([]*v1.Pod, len(result.Steps))

@@ -50,8 +50,8 @@ type Profile struct {
 	// planner is the plugin that plans, and filters are the other Filter plugins.
 	planner string
 	filters sets.Set[string]
-	// opaque is set when an extender or an unknown plugin filters. They may read
-	// anything of a pod, so no two pods are taken for alike.
+	// opaque is set when an extender, an unknown plugin or a default spread filters.
+	// They may read anything of a pod, so no two pods are taken for alike.
 	opaque bool
 	// gates are the profile's other PreEnqueue plugins.
 	gates  []fwk.PreEnqueuePlugin
@@ -63,11 +63,15 @@ type Profile struct {
 func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, planner string) *Profile {
 	p := &Profile{Framework: f, planner: planner, filters: sets.New[string](), claims: claims.Reader{
 		Volumes: f.SharedInformerFactory().Core().V1().PersistentVolumeClaims().Lister(),
+		Supply:  f.SharedInformerFactory().Core().V1().PersistentVolumes().Lister(),
 		Devices: f.SharedDRAManager().ResourceClaims(),
 	}}
 	for _, c := range pluginConfig {
-		if args, ok := c.Args.(*config.NodeResourcesFitArgs); ok {
+		switch args := c.Args.(type) {
+		case *config.NodeResourcesFitArgs:
 			p.fit = *args
+		case *config.PodTopologySpreadArgs:
+			p.opaque = slices.ContainsFunc(args.DefaultConstraints, func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == v1.DoNotSchedule })
 		}
 	}
 	plugins := f.ListPlugins()

@@ -121,6 +121,11 @@ func (m *model) findTwins() {
 		for _, term := range requiredTerms(pod) {
 			keys.Insert(term.TopologyKey)
 		}
+		if s.drawn {
+			for _, term := range onNode(pod, "").GetRequiredAntiAffinityTerms() {
+				counted = append(counted, term.Selector)
+			}
+		}
 		for _, term := range affinityTerms(s) {
 			counted = append(counted, term.Selector)
 		}
@@ -133,6 +138,13 @@ func (m *model) findTwins() {
 			counted = append(counted, selector)
 		}
 	}
+	for _, node := range m.nodes {
+		for _, p := range node.GetPodsWithRequiredAntiAffinity() {
+			for _, term := range p.GetRequiredAntiAffinityTerms() {
+				keys.Insert(term.TopologyKey)
+			}
+		}
+	}
 	isCounted := func(p fwk.PodInfo) bool {
 		return slices.ContainsFunc(counted, func(s labels.Selector) bool { return s.Matches(labels.Set(p.GetPod().Labels)) })
 	}
@@ -143,7 +155,7 @@ func (m *model) findTwins() {
 			value, has := node.Node().Labels[key]
 			if key == v1.LabelHostname {
 				// Hosts differ by name, which matters only where a rule counts their pods.
-				if len(counted) == 0 || !slices.ContainsFunc(node.GetPods(), isCounted) {
+				if len(counted) == 0 || !slices.ContainsFunc(node.GetPods(), isCounted) && len(node.GetPodsWithRequiredAntiAffinity()) == 0 {
 					value = ""
 				}
 			}

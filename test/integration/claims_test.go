@@ -165,7 +165,7 @@ func TestTwoMembersAreNotPlannedOntoOneLocalVolume(t *testing.T) {
 		train.add(1, mounting(name))
 	}
 	train.waits(2, "Unschedulable", "didn't find available persistent volumes")
-	s.settled(0, "persistentvolumes", ".spec.claimRef.name")
+	s.settled(0, "persistentvolumeclaims", ".spec.volumeName")
 
 	s.localVolume("n2")
 	train.runsOn("n1", "n2")
@@ -179,4 +179,49 @@ func TestGangThatSharesAVolumeYetToBeProvisionedSpansNodes(t *testing.T) {
 	train.waits(3, "Preparing", "PersistentVolumeClaim data")
 	s.provision()
 	train.runsOn("n1", "n2", "n3")
+}
+
+func TestMemberThatNeedsTheOnlyLargeDevicePicksFirst(t *testing.T) {
+	s := begin(t)
+	s.nodes(1, "cpu=8")
+	s.devices("n1", "nodeName: n1", 0)
+	s.kubectl("patch", "resourceslice", "n1", "--type=merge", `--patch={"spec": {"devices": [
+	  {"name": "a-large", "attributes": {"large": {"bool": true}}}, {"name": "b-small", "attributes": {"large": {"bool": false}}}]}}`)
+	s.apply(`{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: large}, spec: {devices: {requests: [{name: gpu,
+	  exactly: {deviceClassName: gpu, selectors: [{cel: {expression: "device.attributes['gpu.example.com'].large"}}]}}]}}}`)
+	train := s.pods("train", 0, inGang("train", 2))
+	train.add(1, s.deviceClaim("any"))
+	train.add(1, claiming("large"))
+	train.runs(2)
+}
+
+func TestDevicesThatAKilledStartLeftBehindAreGivenBack(t *testing.T) {
+	s := begin(t)
+	s.apply(slowVolume)
+	s.nodes(1, "cpu=8")
+	s.devices("n1", "nodeName: n1", 1)
+	train := s.pods("train", 0, inGang("train", 2))
+	train.add(1, s.deviceClaim("own"))
+	train.add(1, mounting("data"))
+	s.allocated(1)
+
+	s.muster.Kill()
+	s.remove("train-1")
+	train.add(1)
+	s.kubectl("cordon", "n1")
+	s.nodes(1, "cpu=8")
+	s.devices("n2", "nodeName: n2", 1)
+	s.startMuster()
+	train.runsOn("n2", "n2")
+}
+
+func TestGangThatCannotShareALocalVolumeLeavesItUnbound(t *testing.T) {
+	s := prepare(t)
+	s.nodes(2, "cpu=1")
+	s.localVolume("n1")
+	s.kubectl("patch", "persistentvolume", s.namespace+"-n1", `--patch={"spec": {"accessModes": ["ReadWriteMany"]}}`)
+	s.apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: local, accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}`)
+	s.startMuster()
+	s.gang("train", 2, mounting("data")).waits(2, "Unschedulable")
+	s.settled(0, "persistentvolumeclaims", ".spec.volumeName")
 }

@@ -78,6 +78,29 @@ func TestFirstMemberWithAffinityToItsGangAvoidsAZoneThatIsTooSmall(t *testing.T)
 	s.provenNotToFit()
 }
 
+func TestMembersDrawnToRunningPodsMayUseSeveralZones(t *testing.T) {
+	s := begin(t)
+	for _, name := range []string{"a", "b"} {
+		s.pods("in-"+name, 1, label(crewLabel, "train"), boundTo(s.nodes(1, "cpu=2", nodeLabel(zone, name))))
+	}
+	s.gang("train", 2, near("train", zone)).runs(4)
+}
+
+func TestDefaultSpreadCountsOnlyTheMembersThatItSelects(t *testing.T) {
+	s := prepare(t)
+	s.configure(`
+profiles:
+- plugins: {multiPoint: {enabled: [{name: Muster}]}}
+  pluginConfig: [{name: PodTopologySpread, args: {defaultingType: List, defaultConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule}]}}]`)
+	s.apply(`{apiVersion: v1, kind: Service, metadata: {name: b}, spec: {clusterIP: None, selector: {crew: b}}}`)
+	s.nodes(1, "cpu=8")
+	s.nodes(1, "cpu=100m")
+	s.pods("a", 1, inGang("train", 3))
+	spread := s.pods("b", 2, inGang("train", 3))
+	s.startMuster()
+	spread.waits(2, "Unschedulable", "topology spread")
+}
+
 func TestHeadThatArrivesLastGoesWhereItsWorkersFit(t *testing.T) {
 	s := begin(t)
 	s.lureAndRoomyZone()

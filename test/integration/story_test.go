@@ -230,6 +230,7 @@ func (s *story) clear() {
 		return err
 	})
 	s.must(s.Client.CoreV1().Nodes().DeleteCollection(s.ctx, now, all))
+	s.must(s.Client.CoreV1().PersistentVolumeClaims(s.namespace).DeleteCollection(s.ctx, now, all))
 	s.eventually(func() error {
 		claims := s.Client.ResourceV1().ResourceClaims(s.namespace)
 		s.must(claims.DeleteCollection(s.ctx, now, all))

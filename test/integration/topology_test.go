@@ -48,6 +48,20 @@ func TestGangThatFitsNoDomainNamesTheBestAndItsShortfall(t *testing.T) {
 	train.runsOn("n3", "n4", "n5", "n6")
 }
 
+func TestSearchThatPausesGoesOnToTheLastDomainByItself(t *testing.T) {
+	s := prepare(t)
+	s.configure(musterProfile("searchBudget: 0"))
+	// Only in the last and roomiest rack can the head keep apart from its workers.
+	for _, name := range []string{"a", "b", "c", "d"} {
+		s.nodes(1, "cpu=3", nodeLabel(rack, name))
+	}
+	s.nodes(2, "cpu=8", nodeLabel(rack, "e"))
+	workers := s.pods("workers", 2, inGang("ray", 3), inOneRack)
+	s.pods("head", 1, inGang("ray", 3), apartFrom("workers"))
+	s.startMuster()
+	workers.runs(2)
+}
+
 func TestTopologyThatNoNodeHasIsNamed(t *testing.T) {
 	s := begin(t)
 	s.nodes(1, "cpu=8")

@@ -16,7 +16,6 @@ import (
 
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/coordinator"
-	"muster.dev/muster/pkg/launch"
 )
 
 // handleFailure takes the members of a gang that lacks its minimum away from the
@@ -36,7 +35,9 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 		switch {
 		case seat != nil:
 			metrics.PodScheduleError(f.ProfileName(), metrics.SinceInSeconds(start))
-			e.releaseDevices(ctx, seat)
+			if seat.BeganPreBind {
+				e.releaseDevices(ctx, pod, seat.Claims.Allocates)
+			}
 			e.requeue(ctx, info, nil)
 			e.coordinator.Returned(seat, describe(status))
 		case idle:
@@ -45,21 +46,11 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 			e.requeue(ctx, info, sets.New(Name))
 			e.coordinator.Parked(pod)
 		default:
+			if e.coordinator.Recalled(pod) {
+				e.releaseDevices(ctx, pod, claims.Devices(pod))
+			}
 			stock(ctx, f, info, status, nominating, start)
 			e.coordinator.Arrive(pod, "")
-		}
-	}
-}
-
-// releaseDevices undoes what a member's PreBind has allocated. Only a member that
-// has passed Permit has anything to undo, and it fails off the scheduling loop.
-func (e *Engine) releaseDevices(ctx context.Context, seat *launch.Seat) {
-	if !seat.BeganPreBind {
-		return
-	}
-	for _, name := range seat.Claims.Allocates {
-		if err := claims.Release(ctx, e.config.Client, seat.Pod.Pod, name); err != nil {
-			utilruntime.HandleErrorWithContext(ctx, err, "Could not release the devices of a member that did not start", "claim", name)
 		}
 	}
 }

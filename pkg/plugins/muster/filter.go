@@ -64,6 +64,7 @@ func (e *Engine) takeTurn(ctx context.Context, pod *v1.Pod) coordinator.Turn {
 	began := time.Now()
 	outcome, err := e.planner.Plan(ctx, turn.Request)
 	cost := time.Since(began)
+	e.releaseStale(ctx, pod, outcome.Stale)
 
 	verdict := verdictLabels[outcome.Verdict]
 	if err != nil {
