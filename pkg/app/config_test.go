@@ -59,7 +59,7 @@ func expectSettings(t *testing.T, loaded loadedConfig, differences func(*setting
 	t.Helper()
 	want := settings{
 		Names: []string{"muster"}, Lease: "muster", QPS: 1000, Burst: 2000,
-		Args: config.MusterArgs{SearchBudget: 2_000_000, PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute},
+		Args: config.MusterArgs{DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000, PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute},
 	}
 	if differences != nil {
 		differences(&want)

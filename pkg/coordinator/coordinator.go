@@ -57,6 +57,7 @@ type Coordinator struct {
 	// seats holds the members between their PreFilter and their outcome.
 	seats      map[types.UID]*launch.Seat
 	stragglers map[types.UID]straggler
+	drivers    map[*progress]*driver
 	throttle   throttle
 	effects    effects
 }
@@ -83,6 +84,7 @@ func New(args *config.MusterArgs, resolve func(*v1.Pod) sources.Resolution, ledg
 		gangs:      map[gang.ID]*progress{},
 		seats:      map[types.UID]*launch.Seat{},
 		stragglers: map[types.UID]straggler{},
+		drivers:    map[*progress]*driver{},
 	}
 	c.roster = roster.New(resolve, listener{c})
 	return c

@@ -39,6 +39,7 @@ type Turn struct {
 	Anchors []gang.Anchor
 	// Request is set for a Scout, which must answer with Planned.
 	Request whatif.Request
+	tally   gang.Tally
 	bases   []gang.Basis
 	// Seat is set for a Pinned member, whose cycle must end in Bound or Returned.
 	Seat *launch.Seat
@@ -93,7 +94,8 @@ func (c *Coordinator) turnOf(g *progress, pod *v1.Pod) Turn {
 			Budget:  c.args.SearchBudget,
 			Resume:  resume,
 		}
-		turn.bases = members.Bases(turn.Request.Pending)
+		turn.tally, turn.bases = tally, members.Bases(turn.Request.Pending)
+		turn.Request = c.withStandIns(g, turn.Request)
 	}
 	return turn
 }
@@ -112,11 +114,11 @@ func (c *Coordinator) Planned(scout *v1.Pod, turn Turn, outcome whatif.Outcome, 
 		g.setback = gang.Waitf(gang.StartFailed, "planning failed: %v", err)
 		g.backOff(minBackoff)
 	case outcome.Plan == nil:
-		g.setback = gang.Wait{}
+		g.setback, outcome.Wait = gang.Wait{}, c.driverWait(turn.Request, outcome.Wait)
 		c.setVerdict(g, &verdict{Outcome: outcome, cost: cost})
 	default:
 		c.setVerdict(g, nil)
-		g.launch = launch.New(turn.Request.Tally, outcome.Plan)
+		g.launch = launch.New(turn.tally, c.holdStandIns(g, outcome.Plan, turn.Priority))
 		g.launch.Bases = turn.bases
 		for _, seat := range g.launch.Seats {
 			seat.Claims = outcome.Claims[seat.Pod.Pod.UID]

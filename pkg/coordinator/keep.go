@@ -1,6 +1,8 @@
 package coordinator
 
 import (
+	v1 "k8s.io/api/core/v1"
+
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/launch"
 )
@@ -17,9 +19,15 @@ func (c *Coordinator) Keep(seat *launch.Seat) {
 }
 
 func (c *Coordinator) releaseKept(g *progress) {
-	for _, pod := range g.kept {
-		c.holds.Release(pod.UID, pod.Spec.NodeName)
-	}
-	c.effects.freed = append(c.effects.freed, g.kept...)
+	c.release(g.kept)
 	g.kept = nil
+}
+
+// release ends the holds of pods, and wakes whoever waits for that room.
+func (c *Coordinator) release(pods []*v1.Pod) {
+	for _, pod := range pods {
+		if c.holds.Release(pod.UID, pod.Spec.NodeName) {
+			c.effects.freed = append(c.effects.freed, pod)
+		}
+	}
 }

@@ -94,11 +94,7 @@ func (c *Coordinator) abort(g *progress, cause error) bool {
 	if !g.launch.Abort(cause) {
 		return false
 	}
-	for _, seat := range g.launch.Seats {
-		if c.holds.Release(seat.Pod.Pod.UID, seat.Node()) {
-			c.effects.freed = append(c.effects.freed, seat.Pod.Pod)
-		}
-	}
+	c.release(slices.Concat(g.launch.In(launch.Planned), g.launch.In(launch.Pinned)))
 	if !errors.Is(cause, errMembersChanged) {
 		g.setback = gang.Wait{Reason: gang.StartFailed, Cause: cause.Error()}
 	}

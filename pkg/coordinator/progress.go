@@ -81,11 +81,13 @@ func (c *Coordinator) settle(g *progress) {
 	}
 	if members == nil {
 		c.rest(g)
+		c.dropDriver(g)
 		delete(c.gangs, g.id)
 		c.scheduler.ReportChanged(g.id)
 		return
 	}
 	if !members.Ours() {
+		c.dropDriver(g)
 		c.rest(g)
 		return
 	}
@@ -93,6 +95,7 @@ func (c *Coordinator) settle(g *progress) {
 
 	tally := members.Tally()
 	g.rank = tally.Rank(g.seen)
+	c.settleDriver(g, members, tally)
 	if recalling := c.inviteSurplus(g, members, tally); tally.Goal != nil && !recalling {
 		c.sendScout(g, members, tally)
 		return

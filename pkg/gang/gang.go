@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -128,6 +129,12 @@ type Declaration struct {
 	Priority Priority
 	// Inferred is set when nobody asked for this gang.
 	Inferred bool
+	// KeysOnPods is set when the gang's object carries no keys, so that an opt-out goes on the pods.
+	KeysOnPods bool
+	// Inseparable is set when the members are only of use together.
+	Inseparable bool
+	// Room, unless nil, is what the gang will need in all, once its first pod has made the others.
+	Room v1.ResourceList
 	// Finite is set when a succeeded member is never made again, and so counts for good.
 	Finite bool
 	// Outdated is set for a pod that a rolling update is about to replace.

@@ -13,7 +13,8 @@ const (
 	KeyRoleMinCount      = KeyPrefix + "role-min-count"
 	KeyRequiredTopology  = KeyPrefix + "required-topology"
 	KeyPreferredTopology = KeyPrefix + "preferred-topology"
+	KeyDisruption        = KeyPrefix + "disruption"
 )
 
 // Keys lists every key.
-var Keys = []string{KeyGang, KeyMinCount, KeyWorkload, KeyWorkloadTemplate, KeyRole, KeyRoleMinCount, KeyRequiredTopology, KeyPreferredTopology}
+var Keys = []string{KeyGang, KeyMinCount, KeyWorkload, KeyWorkloadTemplate, KeyRole, KeyRoleMinCount, KeyRequiredTopology, KeyPreferredTopology, KeyDisruption}

@@ -64,7 +64,11 @@ func (w Wait) GangMessage(d Declaration) string {
 func message(d Declaration, body string) string {
 	text := fmt.Sprintf("Gang %s waits: %s", d.Gang, body)
 	if d.Inferred {
-		text += fmt.Sprintf(" To place its pods one by one, label the %s %s=1.", d.Gang.Kind, KeyMinCount)
+		carrier := "the " + d.Gang.Kind
+		if d.KeysOnPods {
+			carrier = "them"
+		}
+		text += fmt.Sprintf(" To place its pods one by one, label %s %s=1.", carrier, KeyMinCount)
 	}
 	return text
 }

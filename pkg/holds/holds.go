@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/gang"
 )
 
 // Hold is the room of one member on one node.
@@ -16,6 +18,8 @@ type Hold struct {
 	Pod *framework.PodInfo
 	// Priority is the gang's. Only a higher one may take the room.
 	Priority int32
+	// For, unless zero, is a gang whose members may use the room.
+	For gang.ID
 }
 
 // Ledger is the set of holds. Whoever adds a hold must end it. It is safe for
@@ -57,11 +61,11 @@ func (l *Ledger) Empty() bool {
 	return len(l.byNode) == 0
 }
 
-// On returns the held pods on a node that the given priority must leave room for.
-func (l *Ledger) On(node string, priority int32) []*framework.PodInfo {
+// On returns the held pods on a node that a pod of the given priority and gang must leave room for.
+func (l *Ledger) On(node string, priority int32, member gang.ID) []*framework.PodInfo {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return appendBinding(nil, l.byNode[node], priority)
+	return appendBinding(nil, l.byNode[node], priority, member)
 }
 
 // All returns the held pods that the given priority must leave room for.
@@ -70,14 +74,14 @@ func (l *Ledger) All(priority int32) []*framework.PodInfo {
 	defer l.mu.RUnlock()
 	var pods []*framework.PodInfo
 	for _, holds := range l.byNode {
-		pods = appendBinding(pods, holds, priority)
+		pods = appendBinding(pods, holds, priority, gang.ID{})
 	}
 	return pods
 }
 
-func appendBinding(pods []*framework.PodInfo, holds []Hold, priority int32) []*framework.PodInfo {
+func appendBinding(pods []*framework.PodInfo, holds []Hold, priority int32, member gang.ID) []*framework.PodInfo {
 	for _, h := range holds {
-		if h.Priority >= priority {
+		if h.Priority >= priority && (h.For != member || member == gang.ID{}) {
 			pods = append(pods, h.Pod)
 		}
 	}

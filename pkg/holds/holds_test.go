@@ -8,6 +8,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/gang"
 )
 
 func hold(uid types.UID, node string, priority int32) Hold {
@@ -36,7 +38,7 @@ func TestOnlyAHigherPriorityMayTakeHeldRoom(t *testing.T) {
 		1:  {"high", "away high"},
 		11: {},
 	} {
-		if n1, all := uids(l.On("n1", priority)), uids(l.All(priority)); n1 != want.n1 || all != want.all {
+		if n1, all := uids(l.On("n1", priority, gang.ID{})), uids(l.All(priority)); n1 != want.n1 || all != want.all {
 			t.Errorf("priority %d leaves room for %q on n1 and %q in all, want %+v", priority, n1, all, want)
 		}
 	}

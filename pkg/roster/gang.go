@@ -50,6 +50,17 @@ func (g *Gang) Pending() []*v1.Pod {
 	return pods
 }
 
+// Placed returns the members that have a node, by node.
+func (g *Gang) Placed() map[string][]*v1.Pod {
+	pods := map[string][]*v1.Pod{}
+	for _, e := range g.members {
+		if e.member.State == gang.Placed {
+			pods[e.member.Node] = append(pods[e.member.Node], e.pod)
+		}
+	}
+	return pods
+}
+
 // PendingPod returns a member if Muster can place it, and else nil.
 func (g *Gang) PendingPod(uid types.UID) *v1.Pod {
 	if e := g.members[uid]; e != nil && e.member.State == gang.Pending {

@@ -50,7 +50,11 @@ type Named[T any, P interface {
 
 // Serves implements NamedSource.
 func (n Named[T, P]) Serves(object gang.Ref) bool {
-	return Is(object, n.Kind)
+	return Is(object, n.served())
+}
+
+func (n Named[T, P]) served() schema.GroupVersionKind {
+	return n.Kind.GroupKind().WithVersion(n.Version())
 }
 
 // Live implements NamedSource.
@@ -61,7 +65,7 @@ func (n Named[T, P]) Live(ctx context.Context, object gang.Ref) (watch.Revision,
 // Find returns the object that the pod names. The basis has a name even if
 // there is an error.
 func (n Named[T, P]) Find(q *Query, name string) (P, gang.Basis, error) {
-	basis := gang.Basis{Ref: gang.Ref{APIVersion: n.Kind.GroupVersion().String(), Kind: n.Kind.Kind, Namespace: q.Pod.Namespace, Name: name}}
+	basis := gang.Basis{Ref: gang.Ref{APIVersion: n.served().GroupVersion().String(), Kind: n.Kind.Kind, Namespace: q.Pod.Namespace, Name: name}}
 	q.DependOn(n.Key(basis.Namespace, name))
 	found, revision, err := n.Get(basis.Namespace, name)
 	if err != nil {
@@ -102,4 +106,12 @@ func GroupMinimum(field string, value int32) (gang.Minimum, gang.Wait) {
 		return gang.Unstated, gang.Waitf(gang.InvalidValue, "%s is %d; it must be from 1 to %d", field, value, gang.MaxMinimum)
 	}
 	return gang.Minimum(value), gang.Wait{}
+}
+
+// DriverRoom returns the total that a group of one states for the pods that this one will make.
+func DriverRoom(minimum gang.Minimum, minResources v1.ResourceList) v1.ResourceList {
+	if minimum != 1 || len(minResources) == 0 {
+		return nil
+	}
+	return minResources
 }

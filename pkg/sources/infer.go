@@ -17,6 +17,8 @@ type Stage struct {
 	Later string
 	// Finite is set when a pod that has succeeded is not made again.
 	Finite bool
+	// Inseparable and KeysOnPods are as in a gang.Declaration.
+	Inseparable, KeysOnPods bool
 }
 
 // Role is a kind of pod in a Stage. An elastic one can work with fewer than its size.
@@ -35,7 +37,7 @@ func (q *Query) Infer(stage Stage) Answer {
 		asked = gang.Minimum(stage.MinAvailable)
 	}
 
-	d := gang.Declaration{Gang: stage.Gang, Inferred: asked == gang.Unstated, Finite: stage.Finite}
+	d := gang.Declaration{Gang: stage.Gang, Inferred: asked == gang.Unstated, Finite: stage.Finite, Inseparable: stage.Inseparable, KeysOnPods: stage.KeysOnPods}
 	size := 0
 	for _, role := range stage.Roles {
 		minimum := role.Min

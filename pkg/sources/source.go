@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources/watch"
@@ -51,7 +50,6 @@ type ConditionSource interface {
 
 // Env is what a Source is built from.
 type Env struct {
-	Client    kubernetes.Interface
 	Dynamic   dynamic.Interface
 	Informers informers.SharedInformerFactory
 	// Changed must be called when an object that pods may depend on has changed.

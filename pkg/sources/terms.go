@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
@@ -16,7 +17,7 @@ func (q *Query) addTerms(d *gang.Declaration) error {
 	preferred, preferredErr := q.topologyKey(gang.KeyPreferredTopology)
 	role, roleErr := q.Value(gang.KeyRole)
 	roleMin, roleMinErr := q.minimum(gang.KeyRoleMinCount, 0)
-	switch err := cmp.Or(requiredErr, preferredErr, roleErr, roleMinErr); {
+	switch err := cmp.Or(requiredErr, preferredErr, roleErr, roleMinErr, q.readDisruption(d)); {
 	case err != nil:
 		return err
 	case required != "" && d.Topology.Required != "" && required != d.Topology.Required:
@@ -31,6 +32,18 @@ func (q *Query) addTerms(d *gang.Declaration) error {
 		d.Parts = append(slices.Clip(d.Parts), gang.Part{Kind: gang.RoleKind, Name: role, Min: roleMin})
 	}
 	return nil
+}
+
+func (q *Query) readDisruption(d *gang.Declaration) error {
+	value, err := q.Value(gang.KeyDisruption)
+	switch strings.ToLower(value) {
+	case "":
+	case "all", "single":
+		d.Inseparable = strings.EqualFold(value, "all")
+	default:
+		return fmt.Errorf(`%s is %.63q; it must be "all" or "single"`, gang.KeyDisruption, value)
+	}
+	return err
 }
 
 func (q *Query) topologyKey(key string) (string, error) {

@@ -14,6 +14,7 @@ import (
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
+	"muster.dev/muster/pkg/standin"
 )
 
 // HeldReason is why a node is refused whose room is promised to a gang.
@@ -122,11 +123,8 @@ func theOthers(lacking, alike int, pod *v1.Pod) string {
 // needs lists what a pod asks of a node, as in "cpu: 1, memory: 2Gi".
 func needs(pod *v1.Pod) string {
 	var parts []string
-	asked := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	for _, name := range slices.Sorted(maps.Keys(asked)) {
-		if quantity := asked[name]; !quantity.IsZero() {
-			parts = append(parts, fmt.Sprintf("%s: %s", name, &quantity))
-		}
+	if asked := standin.Describe(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})); asked != "" {
+		parts = append(parts, asked)
 	}
 	if parts = append(parts, claims.Names(pod)...); len(parts) == 0 {
 		return "a node"

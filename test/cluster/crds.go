@@ -23,6 +23,7 @@ var (
 	PyTorchJob      = CRD{"github.com/kubeflow/training-operator@v1.9.3", "manifests/base/crds/kubeflow.org_pytorchjobs.yaml"}
 	TrainJob        = CRD{"github.com/kubeflow/trainer/v2@v2.2.0", "manifests/base/crds/trainer.kubeflow.org_trainjobs.yaml"}
 	RayCluster      = CRD{"github.com/ray-project/kuberay/ray-operator@v1.6.2", "config/crd/bases/ray.io_rayclusters.yaml"}
+	KueueWorkload   = CRD{"sigs.k8s.io/kueue@v0.17.8", "config/components/crd/bases/kueue.x-k8s.io_workloads.yaml"}
 	RayJob          = CRD{RayCluster.Module, "config/crd/bases/ray.io_rayjobs.yaml"}
 )
 

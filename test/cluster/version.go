@@ -11,11 +11,14 @@ const (
 	V137 Version = iota
 	// V134 is the oldest release that Muster supports.
 	V134
+	// V136 has the alpha version of native PodGroups.
+	V136
 )
 
 var releases = [...]struct{ name, module string }{
 	V137: {"1.37", controlPlaneModule},
 	V134: {"1.34", controlPlaneModule + "-1.34"},
+	V136: {"1.36", controlPlaneModule + "-1.36"},
 }
 
 // ParseVersion is the inverse of String. The empty string stands for V137.
@@ -25,8 +28,10 @@ func ParseVersion(name string) (Version, error) {
 		return V137, nil
 	case V134.String():
 		return V134, nil
+	case V136.String():
+		return V136, nil
 	}
-	return 0, fmt.Errorf("unknown Kubernetes version %q: want %s or %s", name, V137, V134)
+	return 0, fmt.Errorf("unknown Kubernetes version %q: want %s, %s or %s", name, V137, V136, V134)
 }
 
 // String returns the release in the form "1.37".

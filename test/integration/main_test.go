@@ -29,6 +29,7 @@ var (
 	// operators has the CRDs of other projects, but not their controllers.
 	operators = &controlPlane{crds: []cluster.CRD{
 		cluster.Volcano, cluster.JobSet, cluster.TrainJob, cluster.LeaderWorkerSet, cluster.MPIJob, cluster.PyTorchJob, cluster.RayCluster, cluster.RayJob,
+		cluster.KueueWorkload,
 	}}
 	// native serves PodGroups and Workloads.
 	native = &controlPlane{options: cluster.Options{NativeGroups: true, FeatureGates: []string{"DRAWorkloadResourceClaims=true"}}}

@@ -16,6 +16,7 @@ type MusterArgs struct {
 	PermitTimeout   time.Duration
 	PrepareTimeout  time.Duration
 	BindTimeout     time.Duration
+	DriverTimeout   time.Duration
 	SearchBudget    int
 	DisabledSources []string
 }

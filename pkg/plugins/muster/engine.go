@@ -67,7 +67,7 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	e.coordinator = coordinator.New(cfg.Args, resolve, &e.holds, bridge{ctx, e})
 
 	var err error
-	env := sources.Env{Client: cfg.Client, Dynamic: cfg.Dynamic, Informers: cfg.Informers, Changed: e.coordinator.ObjectChanged}
+	env := sources.Env{Dynamic: cfg.Dynamic, Informers: cfg.Informers, Changed: e.coordinator.ObjectChanged}
 	if e.sources, err = sources.NewChain(ctx, env, e.ours, cfg.Sources...); err != nil {
 		return nil, err
 	}

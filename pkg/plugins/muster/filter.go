@@ -94,7 +94,7 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's domain of "+d.key)
 		}
 	}
-	held := p.holds.On(node.Node().Name, c.Priority)
+	held := p.holds.On(node.Node().Name, c.Priority, c.Gang)
 	if len(held) == 0 {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"muster.dev/muster/pkg/sources/job"
 	"muster.dev/muster/pkg/sources/jobset"
 	"muster.dev/muster/pkg/sources/kubeflow"
+	"muster.dev/muster/pkg/sources/kueue"
 	"muster.dev/muster/pkg/sources/labelled"
 	"muster.dev/muster/pkg/sources/leaderworkerset"
 	"muster.dev/muster/pkg/sources/podgroup"
@@ -40,6 +41,7 @@ var all = []struct {
 	{"RayCluster", ray.NewCluster},
 	{"StatefulSet", statefulset.New},
 	{"Deployment", deployment.New},
+	{"Kueue", kueue.New},
 	{"Job", job.New},
 }
 

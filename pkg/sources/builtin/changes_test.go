@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"encoding/json"
 	"errors"
 	"testing"
 	"testing/synctest"
@@ -138,16 +139,17 @@ func TestSetCondition(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c := start(t, tc.group)
 				var written []metav1.Condition
-				c.client.PrependReactor("update", "podgroups", func(action clienttesting.Action) (bool, runtime.Object, error) {
+				c.dynamic.PrependReactor("patch", "podgroups", func(action clienttesting.Action) (bool, runtime.Object, error) {
 					if action.GetSubresource() != "status" {
 						t.Error("the group's spec was written")
 					}
-					group := action.(clienttesting.UpdateAction).GetObject().(*scheduling.PodGroup)
+					var group scheduling.PodGroup
+					must(t, json.Unmarshal(action.(clienttesting.PatchAction).GetPatch(), &group))
 					for _, condition := range group.Status.Conditions {
 						condition.LastTransitionTime = metav1.Time{}
 						written = append(written, condition)
 					}
-					return true, group, nil
+					return true, nil, nil
 				})
 				tc.set.Type = "" // The source knows its own.
 				must(t, c.SetCondition(t.Context(), tc.gang.Ref, tc.set))

@@ -58,13 +58,13 @@ func start(t *testing.T, existing ...object) *cluster {
 	for _, o := range existing {
 		c.put(o)
 	}
-	env := sources.Env{Client: c.client, Dynamic: c.dynamic, Informers: informers.NewSharedInformerFactory(c.client, 0), Changed: func(key watch.Key) {
+	env := sources.Env{Dynamic: c.dynamic, Informers: informers.NewSharedInformerFactory(c.client, 0), Changed: func(key watch.Key) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.changed = append(c.changed, key)
 	}}
 	// Other projects' kinds are tested against their real CRDs.
-	factories, err := Sources("Volcano", "TrainJob", "JobSet", "LeaderWorkerSet", "MPIJob", "PyTorchJob", "RayJob", "RayCluster")
+	factories, err := Sources("Volcano", "Kueue", "TrainJob", "JobSet", "LeaderWorkerSet", "MPIJob", "PyTorchJob", "RayJob", "RayCluster")
 	must(t, err)
 	c.Chain, err = sources.NewChain(t.Context(), env, func(p *v1.Pod) bool { return p.Spec.SchedulerName == "muster" }, factories...)
 	must(t, err)

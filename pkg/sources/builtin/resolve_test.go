@@ -239,3 +239,17 @@ func TestAJobGivesItsHeadcountToAGangOfAnotherSource(t *testing.T) {
 		}
 	})
 }
+
+func TestDisruptionIsReadInAnyLetterCase(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := start(t, trainJob(4, 4))
+		for value, want := range map[string]bool{"All": true, "single": false} {
+			if got := c.Resolve(pod(ofTrain, label("muster.dev/disruption", value))).Declaration; got.Inseparable != want || !got.Problem.IsZero() {
+				t.Errorf("%s gave %+v", value, got)
+			}
+		}
+		if got := c.Resolve(pod(ofTrain, label("muster.dev/disruption", "some"))).Declaration.Problem; got.Reason != gang.InvalidValue {
+			t.Errorf("a wrong value gave %+v", got)
+		}
+	})
+}

@@ -39,5 +39,6 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	d := gang.Declaration{Gang: id, Basis: basis}
 	// minMember is optional, and then asks for nothing.
 	d.Min, d.Problem = sources.GroupMinimum("minMember", max(group.Spec.MinMember, 1))
+	d.Room = sources.DriverRoom(d.Min, group.Spec.MinResources)
 	return sources.Member(d)
 }

@@ -82,7 +82,7 @@ func (source) Declare(q *sources.Query) sources.Answer {
 	}
 
 	follower := set.leadersFirst(&jobs[own]) && q.Pod.Annotations[batchv1.JobCompletionIndexAnnotation] != "0"
-	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref}, Role: jobs[own].Name, Finite: true}
+	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref}, Role: jobs[own].Name, Finite: true, Inseparable: true}
 	var parts []string
 	for i := range jobs {
 		job := &jobs[i]

@@ -109,6 +109,6 @@ func (s source) Declare(q *sources.Query) sources.Answer {
 	}
 	return q.Infer(sources.Stage{
 		Gang: gang.ID{Ref: owner.Ref}, Roles: j.roles(), Role: role, Later: j.later(),
-		MinAvailable: j.Spec.RunPolicy.SchedulingPolicy.MinAvailable, Finite: true,
+		MinAvailable: j.Spec.RunPolicy.SchedulingPolicy.MinAvailable, Finite: true, Inseparable: j.Spec.ElasticPolicy.MinReplicas == nil,
 	})
 }

@@ -2,6 +2,7 @@ package podgroup
 
 import (
 	"context"
+	"slices"
 
 	scheduling "k8s.io/api/scheduling/v1beta1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -10,29 +11,35 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// compositeInitiallyScheduled is documented by the API, which has no constant for it.
-const compositeInitiallyScheduled = "CompositePodGroupInitiallyScheduled"
+// The libraries have no constants for these.
+const (
+	compositeInitiallyScheduled = "CompositePodGroupInitiallyScheduled"
+	alphaScheduled              = "PodGroupScheduled"
+)
 
 // SetCondition leaves a group that is gone alone.
-func (s *source) SetCondition(ctx context.Context, ref gang.Ref, condition metav1.Condition) (err error) {
+func (s *source) SetCondition(ctx context.Context, ref gang.Ref, condition metav1.Condition) error {
 	if s.composites.Serves(ref) {
-		if cached, _, missing := s.composites.Get(ref.Namespace, ref.Name); missing == nil && cached.UID == ref.UID {
-			if group := cached.DeepCopy(); set(&group.Status.Conditions, compositeInitiallyScheduled, group.Generation, condition) {
-				_, err = s.client.SchedulingV1alpha3().CompositePodGroups(ref.Namespace).UpdateStatus(ctx, group, metav1.UpdateOptions{})
-			}
+		condition.Type = compositeInitiallyScheduled
+		if group, _, missing := s.composites.Get(ref.Namespace, ref.Name); missing == nil && group.UID == ref.UID {
+			return set(ctx, s.composites.PatchConditions, group, group.Status.Conditions, condition)
 		}
-		return err
+		return nil
 	}
-	if cached, _, missing := s.groups.Get(ref.Namespace, ref.Name); missing == nil && cached.UID == ref.UID {
-		if group := cached.DeepCopy(); set(&group.Status.Conditions, scheduling.PodGroupInitiallyScheduled, group.Generation, condition) {
-			_, err = s.client.SchedulingV1beta1().PodGroups(ref.Namespace).UpdateStatus(ctx, group, metav1.UpdateOptions{})
-		}
+	if condition.Type = scheduling.PodGroupInitiallyScheduled; s.groups.Version() == alphaVersion {
+		condition.Type = alphaScheduled
 	}
-	return err
+	if group, _, missing := s.groups.Get(ref.Namespace, ref.Name); missing == nil && group.UID == ref.UID {
+		return set(ctx, s.groups.PatchConditions, group, group.Status.Conditions, condition)
+	}
+	return nil
 }
 
-// set reports whether it has changed the conditions. The API defines this one as final once it is true.
-func set(conditions *[]metav1.Condition, conditionType string, generation int64, condition metav1.Condition) bool {
-	condition.Type, condition.ObservedGeneration = conditionType, generation
-	return !meta.IsStatusConditionTrue(*conditions, conditionType) && meta.SetStatusCondition(conditions, condition)
+// set writes a condition, which the API defines as final once it is true.
+func set(ctx context.Context, patch func(context.Context, metav1.Object, []metav1.Condition) error, group metav1.Object, conditions []metav1.Condition, condition metav1.Condition) error {
+	conditions, condition.ObservedGeneration = slices.Clone(conditions), group.GetGeneration()
+	if meta.IsStatusConditionTrue(conditions, condition.Type) || !meta.SetStatusCondition(&conditions, condition) {
+		return nil
+	}
+	return patch(ctx, group, conditions)
 }

@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/api/scheduling/v1alpha3"
 	scheduling "k8s.io/api/scheduling/v1beta1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/pkg/gang"
@@ -19,16 +18,15 @@ import (
 type source struct {
 	groups     sources.Named[scheduling.PodGroup, *scheduling.PodGroup]
 	composites sources.Named[v1alpha3.CompositePodGroup, *v1alpha3.CompositePodGroup]
-	client     kubernetes.Interface
 }
 
 var _ sources.ConditionSource = (*source)(nil)
 
 // New is a sources.Factory.
 func New(ctx context.Context, env sources.Env) (sources.Source, error) {
-	s := &source{client: env.Client}
+	s := &source{}
 	s.groups.Kind = scheduling.SchemeGroupVersion.WithKind("PodGroup")
-	s.groups.Resource = watch.Start[scheduling.PodGroup](ctx, env.Dynamic, scheduling.SchemeGroupVersion.WithResource("podgroups"), env.Changed)
+	s.groups.Resource = watch.Start[scheduling.PodGroup](ctx, env.Dynamic, scheduling.SchemeGroupVersion.WithResource("podgroups"), env.Changed, Alpha)
 	s.composites.Kind = v1alpha3.SchemeGroupVersion.WithKind("CompositePodGroup")
 	s.composites.Resource = watch.Start[v1alpha3.CompositePodGroup](ctx, env.Dynamic, v1alpha3.SchemeGroupVersion.WithResource("compositepodgroups"), env.Changed)
 	return s, nil
@@ -65,6 +63,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 
 	// A basic group that something binds is a gang with a minimum of one.
 	d := gang.Declaration{Gang: id, Basis: basis, Min: 1, Topology: Topology(spec.SchedulingConstraints), Priority: priority(spec.PriorityClassName, spec.Priority)}
+	d.Inseparable = spec.DisruptionMode != nil && spec.DisruptionMode.All != nil
 	switch policy := spec.SchedulingPolicy.Gang; {
 	case policy != nil:
 		d.Min, d.Problem = sources.GroupMinimum("minCount", policy.MinCount)
@@ -95,8 +94,9 @@ func (s *source) climb(q *sources.Query, d gang.Declaration, parent *string) sou
 		below := gang.Part{Kind: d.Gang.Kind, Name: d.Gang.Name, Min: d.Min, MinParts: d.MinParts, Topology: d.Topology, Basis: d.Basis}
 		d = gang.Declaration{
 			Gang: gang.ID{Ref: basis.Ref}, Basis: basis, Problem: d.Problem,
-			Parts:    slices.Insert(d.Parts, 0, below),
-			Priority: priority(spec.PriorityClassName, spec.Priority),
+			Parts:       slices.Insert(d.Parts, 0, below),
+			Priority:    priority(spec.PriorityClassName, spec.Priority),
+			Inseparable: spec.DisruptionMode != nil && spec.DisruptionMode.All != nil,
 			// Under a basic policy each child starts by itself.
 			MinParts: 1,
 		}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -28,6 +29,7 @@ type podGroup struct {
 	Spec              struct {
 		MinMember     int32            `json:"minMember"`
 		MinTaskMember map[string]int32 `json:"minTaskMember"`
+		MinResources  v1.ResourceList  `json:"minResources"`
 	} `json:"spec"`
 }
 
@@ -57,6 +59,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	}
 	d := gang.Declaration{Gang: id, Basis: basis}
 	d.Min, d.Problem = sources.GroupMinimum("minMember", max(group.Spec.MinMember, 1))
+	d.Room = sources.DriverRoom(d.Min, group.Spec.MinResources)
 
 	sum, own := int64(0), cmp.Or(q.Pod.Annotations[taskKey], q.Pod.Labels[taskKey])
 	for _, task := range slices.Sorted(maps.Keys(group.Spec.MinTaskMember)) {

@@ -9,15 +9,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
 )
 
 // Revision changes with an object's UID and spec and when its deletion begins,
-// but not with its status. A generation would not do: native PodGroups have none.
+// but not with the rest of its status. A generation would not do: native PodGroups have none.
 type Revision string
 
-func revisionOf(u *unstructured.Unstructured) Revision {
+func (s *settings) revisionOf(u *unstructured.Unstructured) Revision {
+	fields := []any{u.Object["spec"], u.GetDeletionTimestamp() != nil}
+	for _, path := range s.followed {
+		field, _, _ := unstructured.NestedFieldNoCopy(u.Object, path...)
+		fields = append(fields, field)
+	}
 	digest := fnv.New64a()
-	_ = json.NewEncoder(digest).Encode([]any{u.Object["spec"], u.GetDeletionTimestamp() != nil}) // It was JSON before.
+	_ = json.NewEncoder(digest).Encode(fields) // It was JSON before.
 	return Revision(fmt.Sprintf("%s/%x", u.GetUID(), digest.Sum64()))
 }
 
@@ -30,8 +36,19 @@ type entry[T any] struct {
 	err      error
 }
 
+const byController = "controller"
+
+// controllerKeys gives the name under which an object's controller depends on it.
+func controllerKeys(obj any) ([]string, error) {
+	object := obj.(metav1.Object)
+	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
+		return []string{cache.NewObjectName(object.GetNamespace(), string(controller.UID)).String()}, nil
+	}
+	return nil, nil
+}
+
 // decode is the informer's transform.
-func decode[T any](obj any) (any, error) {
+func (r *Resource[T]) decode(v version, obj any) (any, error) {
 	u, ok := obj.(*unstructured.Unstructured)
 	if !ok {
 		return obj, nil // An informer may transform an object twice.
@@ -42,8 +59,11 @@ func decode[T any](obj any) (any, error) {
 			Namespace: u.GetNamespace(), Name: u.GetName(), ResourceVersion: u.GetResourceVersion(),
 			Labels: u.GetLabels(), Annotations: u.GetAnnotations(), OwnerReferences: u.GetOwnerReferences(),
 		},
-		revision: revisionOf(u),
+		revision: r.revisionOf(u),
 		object:   new(T),
+	}
+	if v.upgrade != nil {
+		v.upgrade(u)
 	}
 	if u.GetDeletionTimestamp() != nil {
 		e.err = errors.New("is being deleted")

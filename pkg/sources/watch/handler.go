@@ -21,6 +21,7 @@ func sameKeys(old, cur metav1.Object) bool {
 }
 
 // Handler reports the keys of objects that come, go, or change in a way that matters.
+// It reports each under the UID of its controller too, for those who know only that.
 func Handler[T any](resource schema.GroupResource, changed func(Key), matters func(old, cur T) bool) cache.ResourceEventHandler {
 	report := func(obj any) {
 		name, err := cache.DeletionHandlingObjectToName(obj)
@@ -29,6 +30,11 @@ func Handler[T any](resource schema.GroupResource, changed func(Key), matters fu
 			return
 		}
 		changed(Key{Resource: resource, ObjectName: name})
+		if object, ok := obj.(metav1.Object); ok {
+			if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
+				changed(KeyOf(resource, name.Namespace, string(controller.UID)))
+			}
+		}
 	}
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc:    report,

@@ -3,8 +3,11 @@ package watch
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
@@ -41,6 +45,7 @@ type Resource[T any] struct {
 	client   dynamic.Interface
 	resource schema.GroupVersionResource
 	changed  func(Key)
+	settings
 
 	// state is nil until the first attempt to list the resource has ended.
 	state atomic.Pointer[state]
@@ -51,14 +56,19 @@ type Resource[T any] struct {
 
 // state holds either a synced store or the reason why there is none.
 type state struct {
-	store cache.Store
-	err   error
+	store   cache.Indexer
+	version string
+	err     error
 }
 
 // Start begins to cache a resource. It calls changed when an object comes or
 // goes, or has a new spec, labels, annotations or owners.
-func Start[T any](ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource, changed func(Key)) *Resource[T] {
+func Start[T any](ctx context.Context, client dynamic.Interface, resource schema.GroupVersionResource, changed func(Key), options ...Option) *Resource[T] {
 	r := &Resource[T]{client: client, resource: resource, changed: changed, wanted: make(chan struct{})}
+	r.versions = []version{{name: resource.Version}}
+	for _, option := range options {
+		option(&r.settings)
+	}
 	r.want = sync.OnceFunc(func() { close(r.wanted) })
 	go r.run(klog.NewContext(ctx, klog.FromContext(ctx).WithValues("resource", resource.GroupResource())))
 	return r
@@ -66,6 +76,43 @@ func Start[T any](ctx context.Context, client dynamic.Interface, resource schema
 
 // HasSynced reports whether the resource has been listed, or found unavailable.
 func (r *Resource[T]) HasSynced() bool { return r.state.Load() != nil }
+
+// Version returns the version that is being read, or else the preferred one.
+func (r *Resource[T]) Version() string {
+	if s := r.state.Load(); s != nil && s.err == nil {
+		return s.version
+	}
+	return r.resource.Version
+}
+
+func (r *Resource[T]) in(version string) schema.GroupVersionResource {
+	return r.resource.GroupResource().WithVersion(version)
+}
+
+// ControlledBy returns the name of an object that has the given controller, or
+// "", and the key under which a change to that is reported.
+func (r *Resource[T]) ControlledBy(namespace string, controller types.UID) (key Key, name string) {
+	r.want()
+	key = r.Key(namespace, string(controller))
+	if s := r.state.Load(); s != nil && s.err == nil {
+		if found, _ := s.store.IndexKeys(byController, key.String()); len(found) > 0 { // The index exists.
+			_, name, _ = strings.Cut(slices.Min(found), "/")
+		}
+	}
+	return key, name
+}
+
+// PatchConditions replaces the conditions of an object, unless that has changed since it was read.
+func (r *Resource[T]) PatchConditions(ctx context.Context, object metav1.Object, conditions []metav1.Condition) error {
+	patch, err := json.Marshal(map[string]map[string]any{
+		"metadata": {"resourceVersion": object.GetResourceVersion()},
+		"status":   {"conditions": conditions},
+	})
+	if err == nil {
+		_, err = r.client.Resource(r.in(r.Version())).Namespace(object.GetNamespace()).Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	}
+	return err
+}
 
 // Key returns the key under which changes to an object are reported.
 func (r *Resource[T]) Key(namespace, name string) Key {
@@ -96,18 +143,23 @@ func (r *Resource[T]) Get(namespace, name string) (*T, Revision, error) {
 
 // Live reads an object's revision from the API server, past the cache.
 func (r *Resource[T]) Live(ctx context.Context, namespace, name string) (Revision, error) {
-	object, err := r.client.Resource(r.resource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	object, err := r.client.Resource(r.in(r.Version())).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return "", err
 	}
-	return revisionOf(object), nil
+	return r.revisionOf(object), nil
 }
 
 func (r *Resource[T]) run(ctx context.Context) {
 	for {
-		_, err := r.client.Resource(r.resource).List(ctx, metav1.ListOptions{Limit: 1})
-		if err == nil {
-			err = r.follow(ctx)
+		var err error
+		for _, v := range r.versions {
+			if _, err = r.client.Resource(r.in(v.name)).List(ctx, metav1.ListOptions{Limit: 1}); err == nil {
+				err = r.follow(ctx, v)
+				break
+			} else if !apierrors.IsNotFound(err) {
+				break
+			}
 		}
 		if ctx.Err() != nil {
 			return
@@ -122,15 +174,15 @@ func (r *Resource[T]) run(ctx context.Context) {
 }
 
 // follow runs an informer until the resource is withdrawn, and returns why it was.
-func (r *Resource[T]) follow(ctx context.Context) error {
+func (r *Resource[T]) follow(ctx context.Context, v version) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 
-	informer := dynamicinformer.NewFilteredDynamicInformer(r.client, r.resource, metav1.NamespaceAll, 0, cache.Indexers{}, nil).Informer()
+	informer := dynamicinformer.NewFilteredDynamicInformer(r.client, r.in(v.name), metav1.NamespaceAll, 0, cache.Indexers{byController: controllerKeys}, nil).Informer()
 	_, err := informer.AddEventHandler(Handler(r.resource.GroupResource(), r.changed, func(old, cur *entry[T]) bool {
 		return old.revision != cur.revision || !sameKeys(old, cur)
 	}))
-	err = errors.Join(err, informer.SetTransform(decode[T]),
+	err = errors.Join(err, informer.SetTransform(func(obj any) (any, error) { return r.decode(v, obj) }),
 		informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
 			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 				stop(err)
@@ -144,8 +196,8 @@ func (r *Resource[T]) follow(ctx context.Context) error {
 	go informer.RunWithContext(ctx)
 
 	if cache.WaitFor(ctx, "", informer.HasSyncedChecker()) {
-		klog.FromContext(ctx).Info("Watching an optional resource")
-		r.publish(&state{store: informer.GetStore()})
+		klog.FromContext(ctx).Info("Watching an optional resource", "version", v.name)
+		r.publish(&state{store: informer.GetIndexer(), version: v.name})
 	}
 	<-ctx.Done()
 	return context.Cause(ctx)

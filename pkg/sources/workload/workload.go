@@ -28,7 +28,7 @@ var _ sources.NamedSource = (*source)(nil)
 func New(ctx context.Context, env sources.Env) (sources.Source, error) {
 	s := &source{}
 	s.Kind = scheduling.SchemeGroupVersion.WithKind("Workload")
-	s.Resource = watch.Start[scheduling.Workload](ctx, env.Dynamic, scheduling.SchemeGroupVersion.WithResource("workloads"), env.Changed)
+	s.Resource = watch.Start[scheduling.Workload](ctx, env.Dynamic, scheduling.SchemeGroupVersion.WithResource("workloads"), env.Changed, podgroup.Alpha)
 	s.priorityClasses = watch.Start[schedulingv1.PriorityClass](ctx, env.Dynamic, schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), env.Changed)
 	return s, nil
 }
@@ -70,6 +70,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		id.Part = template.Name
 	}
 	d := gang.Declaration{Gang: id, Basis: basis, Topology: podgroup.Topology(template.SchedulingConstraints)}
+	d.Inseparable = template.DisruptionMode != nil && template.DisruptionMode.All != nil
 	if d.Min = 1; template.SchedulingPolicy.Gang != nil {
 		d.Min, d.Problem = sources.GroupMinimum("minCount", template.SchedulingPolicy.Gang.MinCount)
 	}

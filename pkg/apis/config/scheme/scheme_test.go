@@ -35,9 +35,9 @@ func decode(t *testing.T, data []byte) (runtime.Object, runtime.Object) {
 
 func TestArgsAreDefaultedAndSurviveBeingWrittenOut(t *testing.T) {
 	for text, want := range map[string]*config.MusterArgs{
-		"{}":                {SearchBudget: 2_000_000, PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute},
-		"{bindTimeout: 0s}": {SearchBudget: 2_000_000, PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute},
-		"{permitTimeout: 1s, prepareTimeout: 2s, bindTimeout: 3s, searchBudget: 4}": {SearchBudget: 4, PermitTimeout: time.Second, PrepareTimeout: 2 * time.Second, BindTimeout: 3 * time.Second},
+		"{}":                {DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000, PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute},
+		"{bindTimeout: 0s}": {DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000, PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute},
+		"{permitTimeout: 1s, prepareTimeout: 2s, bindTimeout: 3s, searchBudget: 4}": {DriverTimeout: 2 * time.Minute, SearchBudget: 4, PermitTimeout: time.Second, PrepareTimeout: 2 * time.Second, BindTimeout: 3 * time.Second},
 	} {
 		whole, got := decode(t, withArgs(text))
 		if diff := cmp.Diff(want, got); diff != "" {

@@ -26,6 +26,9 @@ type MusterArgs struct {
 	// BindTimeout is how long a binding that fails is retried while the member
 	// keeps its room. Defaults to 5m.
 	BindTimeout *metav1.Duration `json:"bindTimeout,omitempty"`
+	// DriverTimeout is how long a driver waits for room for its group's
+	// minResources, and how long that room is held once it starts. Defaults to 2m.
+	DriverTimeout *metav1.Duration `json:"driverTimeout,omitempty"`
 	// SearchBudget is how many steps one search for a gang's room may spend on
 	// backtracking, while no other pod is scheduled. Defaults to 2000000, about 100 ms.
 	SearchBudget *int32 `json:"searchBudget,omitempty"`
@@ -40,6 +43,7 @@ func (a *MusterArgs) DeepCopyObject() runtime.Object {
 		PermitTimeout:   clone(a.PermitTimeout),
 		PrepareTimeout:  clone(a.PrepareTimeout),
 		BindTimeout:     clone(a.BindTimeout),
+		DriverTimeout:   clone(a.DriverTimeout),
 		SearchBudget:    clone(a.SearchBudget),
 		DisabledSources: slices.Clone(a.DisabledSources),
 	}
@@ -50,6 +54,7 @@ func (a *MusterArgs) Default() {
 	setDefault(&a.PermitTimeout, metav1.Duration{Duration: time.Minute})
 	setDefault(&a.PrepareTimeout, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&a.BindTimeout, metav1.Duration{Duration: 5 * time.Minute})
+	setDefault(&a.DriverTimeout, metav1.Duration{Duration: 2 * time.Minute})
 	setDefault(&a.SearchBudget, 2_000_000)
 }
 
@@ -60,6 +65,7 @@ func (a *MusterArgs) ConvertTo(out *config.MusterArgs) {
 	out.PermitTimeout = in.PermitTimeout.Duration
 	out.PrepareTimeout = in.PrepareTimeout.Duration
 	out.BindTimeout = in.BindTimeout.Duration
+	out.DriverTimeout = in.DriverTimeout.Duration
 	out.SearchBudget = int(*in.SearchBudget)
 	out.DisabledSources = in.DisabledSources
 }
@@ -69,6 +75,7 @@ func (a *MusterArgs) ConvertFrom(in *config.MusterArgs) {
 	a.PermitTimeout = &metav1.Duration{Duration: in.PermitTimeout}
 	a.PrepareTimeout = &metav1.Duration{Duration: in.PrepareTimeout}
 	a.BindTimeout = &metav1.Duration{Duration: in.BindTimeout}
+	a.DriverTimeout = &metav1.Duration{Duration: in.DriverTimeout}
 	a.SearchBudget = new(int32(in.SearchBudget))
 	a.DisabledSources = in.DisabledSources
 }

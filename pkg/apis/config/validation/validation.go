@@ -29,6 +29,7 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 	timeout("permitTimeout", args.PermitTimeout, maxPermitTimeout)
 	timeout("prepareTimeout", args.PrepareTimeout, maxTimeout)
 	timeout("bindTimeout", args.BindTimeout, maxTimeout)
+	timeout("driverTimeout", args.DriverTimeout, maxTimeout)
 	if args.SearchBudget < 0 || args.SearchBudget > maxSearchBudget {
 		errs = append(errs, field.Invalid(path.Child("searchBudget"), args.SearchBudget, fmt.Sprintf("must be from 0 to %d", maxSearchBudget)))
 	}

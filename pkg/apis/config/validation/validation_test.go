@@ -24,7 +24,7 @@ func TestValidateMusterArgs(t *testing.T) {
 		"zero does not mean no end": {0, 0, 0, all},
 		"one is negative":           {time.Minute, -time.Minute, time.Minute, []string{"args.prepareTimeout"}},
 	} {
-		err := ValidateMusterArgs(field.NewPath("args"), &config.MusterArgs{PermitTimeout: tc.permit, PrepareTimeout: tc.prepare, BindTimeout: tc.bind})
+		err := ValidateMusterArgs(field.NewPath("args"), &config.MusterArgs{PermitTimeout: tc.permit, PrepareTimeout: tc.prepare, BindTimeout: tc.bind, DriverTimeout: time.Minute})
 		var invalid []string
 		if list, ok := errors.AsType[utilerrors.Aggregate](err); ok {
 			for _, e := range list.Errors() {

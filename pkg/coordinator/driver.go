@@ -1,0 +1,134 @@
+package coordinator
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/roster"
+	"muster.dev/muster/pkg/standin"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// A driver is the one pod of a gang that starts first and then makes the others,
+// as in Spark. Its group says what they need in all. Drivers that started without
+// that room could fill a cluster between them, and all wait for ever.
+
+// driverPoll is how often an overdue driver looks whether it is its turn.
+const driverPoll = time.Second
+
+// driver is the state of a gang that has one.
+type driver struct {
+	pod types.UID
+	// standIns were planned for the pods to come. Their room is held until those come, or heldUntil.
+	standIns  []*v1.Pod
+	heldUntil time.Time
+	// waiting is set before the driver has a node, and hungry after that while its pods lack theirs.
+	waiting, hungry bool
+	// alone is set when the driver may start without that room.
+	alone bool
+}
+
+// settleDriver ends the holds that have served, and lets an overdue driver go.
+func (c *Coordinator) settleDriver(g *progress, members *roster.Gang, tally gang.Tally) {
+	if tally.Declaration.Room == nil {
+		c.dropDriver(g)
+		return
+	}
+	d := c.drivers[g]
+	if d == nil {
+		d = &driver{}
+		c.drivers[g] = d
+	}
+	d.waiting = tally.Goal != nil && tally.Placed == 0
+
+	placed := members.Placed()
+	owed := standin.Remainder(tally.Declaration.Room, slices.Concat(slices.Collect(maps.Values(placed))...))
+	expecting := tally.Placed > 0 && len(owed) > 0 && c.tooEarly(g, d.heldUntil)
+	d.hungry = expecting || tally.Placed > 0 && len(owed) > 0 && len(tally.Surplus) > 0
+	if expecting {
+		for node, pods := range placed {
+			placed[node] = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return pod.UID == d.pod })
+		}
+		c.release(standin.Served(d.standIns, owed, placed))
+	} else {
+		c.release(d.standIns)
+		d.standIns = nil
+	}
+
+	// An autoscaler cannot see pods that do not exist, so waiting may never help.
+	overdue := d.waiting && !c.tooEarly(g, tally.Since.Add(c.args.DriverTimeout))
+	alone := overdue && c.isNextDriver(g)
+	g.retry, d.alone = g.retry || alone && !d.alone, alone
+	if overdue && !alone {
+		c.unsettled.AddAfter(g.id, driverPoll)
+	}
+}
+
+// isNextDriver reports whether a driver is first in line, and no started one still lacks room.
+func (c *Coordinator) isNextDriver(g *progress) bool {
+	for other, d := range c.drivers {
+		// One that may go alone, and still finds no room, is in nobody's way.
+		stuck := d.alone && other.verdict != nil && !other.retry
+		if other != g && (d.hungry || d.waiting && (other.launch != nil || !stuck && other.rank.Before(g.rank))) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Coordinator) dropDriver(g *progress) {
+	if d := c.drivers[g]; d != nil {
+		c.release(d.standIns)
+		delete(c.drivers, g)
+	}
+}
+
+// withStandIns adds to a driver's request the pods that it will make.
+func (c *Coordinator) withStandIns(g *progress, req whatif.Request) whatif.Request {
+	d := c.drivers[g]
+	if d == nil || !d.waiting || d.alone {
+		return req
+	}
+	d.pod = req.Pending[0].UID
+	goal := *req.Tally.Goal
+	standIns := standin.For(req.Pending[0], standin.Remainder(req.Tally.Declaration.Room, req.Pending[:1]))
+	rest := &gang.Goal{Need: len(standIns)}
+	for _, pod := range standIns {
+		rest.Members = append(rest.Members, pod.UID)
+	}
+	req.Tally.Goal = &gang.Goal{Parts: []*gang.Goal{&goal, rest}, NeedParts: 2}
+	req.Pending = slices.Concat(req.Pending, standIns)
+	return req
+}
+
+// holdStandIns takes the stand-ins out of a driver's plan, and holds their room.
+func (c *Coordinator) holdStandIns(g *progress, plan []*framework.PodInfo, priority int32) []*framework.PodInfo {
+	// The gang may have lost its driver while it was being planned.
+	d := c.drivers[g]
+	if d != nil && d.waiting {
+		d.heldUntil = time.Now().Add(c.args.DriverTimeout)
+	}
+	return slices.DeleteFunc(plan, func(pod *framework.PodInfo) bool {
+		if d != nil && standin.Is(pod.Pod) {
+			d.standIns = append(d.standIns, pod.Pod)
+			c.holds.Add(holds.Hold{Pod: pod, Priority: priority, For: g.id})
+		}
+		return standin.Is(pod.Pod)
+	})
+}
+
+// driverWait words a driver's lack of room without the stand-ins, which its user never made.
+func (c *Coordinator) driverWait(req whatif.Request, wait gang.Wait) gang.Wait {
+	if wait.Reason != gang.NoRoom || !slices.ContainsFunc(req.Pending, standin.Is) {
+		return wait
+	}
+	return gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s). After %s, its first pod may start without the rest",
+		standin.Describe(req.Tally.Declaration.Room), c.args.DriverTimeout)
+}

@@ -1,0 +1,146 @@
+// Package kueue makes gangs of what Kueue has admitted. It writes nothing.
+//
+// Kueue's pod sets know nothing of the order in which pods are made, so owners
+// that have stages come before this source, and the pod sets of an unknown owner
+// are never added up.
+package kueue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/pkg/sources/watch"
+)
+
+const (
+	group            = "kueue.x-k8s.io"
+	workloadKey      = group + "/workload"
+	podSetKey        = group + "/podset"
+	prebuiltKey      = group + "/prebuilt-workload-name"
+	podGroupKey      = group + "/pod-group-name"
+	fastAdmissionKey = group + "/pod-group-fast-admission"
+)
+
+type workload struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		PodSets []podSet `json:"podSets"`
+	} `json:"spec"`
+	Status struct {
+		Admission *struct {
+			PodSets []podSet `json:"podSetAssignments"`
+		} `json:"admission"`
+		Reclaimable []podSet `json:"reclaimablePods"`
+	} `json:"status"`
+}
+
+type podSet struct {
+	Name  string `json:"name"`
+	Count *int   `json:"count"`
+}
+
+// size returns how many pods of a pod set are admitted and still to run. No name means all pod sets.
+func (w *workload) size(name string) int {
+	count := func(sets []podSet, name string, otherwise int) int {
+		for _, set := range sets {
+			if set.Name == name {
+				return ptr.Deref(set.Count, otherwise)
+			}
+		}
+		return otherwise
+	}
+	size := 0
+	for _, set := range w.Spec.PodSets {
+		if name == "" || name == set.Name {
+			size += max(count(w.Status.Admission.PodSets, set.Name, ptr.Deref(set.Count, 1))-count(w.Status.Reclaimable, set.Name, 0), 0)
+		}
+	}
+	return size
+}
+
+type source struct {
+	workloads sources.Named[workload, *workload]
+}
+
+// New is a sources.Factory.
+func New(ctx context.Context, env sources.Env) (sources.Source, error) {
+	s := &source{}
+	s.workloads.Kind = schema.GroupVersionKind{Group: group, Version: "v1beta2", Kind: "Workload"}
+	s.workloads.Resource = watch.Start[workload](ctx, env.Dynamic, s.workloads.Kind.GroupVersion().WithResource("workloads"), env.Changed,
+		watch.Older("v1beta1", nil), watch.Following("status", "admission"), watch.Following("status", "reclaimablePods"))
+	return s, nil
+}
+
+func (s *source) HasSynced() bool { return s.workloads.HasSynced() }
+
+func (s *source) Declare(q *sources.Query) sources.Answer {
+	podSet, podGroup := q.Pod.Labels[podSetKey], value(q.Pod, podGroupKey)
+	switch {
+	case podSet == "" && podGroup == "":
+		return sources.Pass()
+	case q.Owner != nil && q.Owner.Kind == "Job" && podSet != "":
+		return s.job(q, podSet)
+	case q.Owner != nil || q.Pod.Annotations[fastAdmissionKey] == "true":
+		return sources.Pass() // Under fast admission, the other pods may come much later.
+	case podGroup == "" && q.Controller.UID == "":
+		return sources.Pass() // A single pod.
+	}
+
+	w, ref, err := s.admitted(q)
+	stage := sources.Stage{Gang: gang.ID{Ref: ref}, KeysOnPods: true}
+	if q.Controller.UID != "" {
+		stage.Gang.Part = podSet
+	}
+	if err != nil {
+		if minimum, _ := q.MinCount(); minimum == 1 {
+			return sources.Alone()
+		}
+		return sources.Stopped(stage.Gang, gang.Waitf(gang.WorkloadNotFound, "Kueue's %v", err))
+	}
+	stage.Roles = sources.OneRole(w.size(stage.Gang.Part))
+	return q.Infer(stage)
+}
+
+// job makes a gang of any Job that Kueue has started. Kueue has set its
+// parallelism to what it admitted, so the Workload need not have been seen.
+func (s *source) job(q *sources.Query, podSet string) sources.Answer {
+	if minimum, err := q.MinCount(); err != nil || minimum != gang.Unstated {
+		return sources.Pass()
+	}
+	size := q.Owner.Headcount.Full
+	if w, _, err := s.admitted(q); err == nil && w.size(podSet) > 0 {
+		size = min(size, w.size(podSet))
+	}
+	return q.Infer(sources.Stage{Gang: gang.ID{Ref: q.Owner.Ref}, Roles: sources.OneRole(size)})
+}
+
+// admitted returns the pod's Workload. The reference is valid even with an error.
+func (s *source) admitted(q *sources.Query) (*workload, gang.Ref, error) {
+	name := cmp.Or(q.Pod.Annotations[workloadKey], value(q.Pod, prebuiltKey), value(q.Pod, podGroupKey))
+	if name == "" {
+		// Without its topology gate, Kueue does not tell pods of their Workload.
+		key, found := s.workloads.ControlledBy(q.Pod.Namespace, q.Controller.UID)
+		if q.DependOn(key); found == "" {
+			return nil, q.Controller, errors.New("Workload for these pods does not exist") //nolint:staticcheck // It names a kind.
+		}
+		name = found
+	}
+	w, basis, err := s.workloads.Find(q, name)
+	if err == nil && w.Status.Admission == nil {
+		err = fmt.Errorf("%s %q is not admitted", basis.Kind, name)
+	}
+	return w, basis.Ref, err
+}
+
+// value reads a key that a feature gate of Kueue turns from a label into an annotation.
+func value(object metav1.Object, key string) string {
+	return cmp.Or(object.GetLabels()[key], object.GetAnnotations()[key])
+}

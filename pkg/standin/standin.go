@@ -1,0 +1,140 @@
+// Package standin makes pods that stand for others that do not exist yet, of
+// which only the total is known. They are planned and held, but never created.
+package standin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+)
+
+const (
+	// most bounds the number of stand-ins for one total.
+	most = 256
+	// uidPrefix cannot begin the UID of a real pod.
+	uidPrefix = "stand-in/"
+)
+
+// Is reports whether a pod is a stand-in.
+func Is(pod *v1.Pod) bool { return strings.HasPrefix(string(pod.UID), uidPrefix) }
+
+func requests(pod *v1.Pod) v1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+}
+
+// Remainder returns what is left of a total beside some pods, without what no pod can ask for.
+func Remainder(total v1.ResourceList, pods []*v1.Pod) v1.ResourceList {
+	left := total.DeepCopy()
+	for _, pod := range pods {
+		for name, quantity := range requests(pod) {
+			amount := left[name]
+			amount.Sub(quantity)
+			left[name] = amount
+		}
+	}
+	maps.DeleteFunc(left, func(name v1.ResourceName, amount resource.Quantity) bool {
+		return amount.Sign() <= 0 || name != v1.ResourceCPU && name != v1.ResourceMemory && !isDevice(name)
+	})
+	return left
+}
+
+// isDevice leaves out the keys of a quota, such as requests.cpu or count/pods, which Volcano allows too.
+func isDevice(name v1.ResourceName) bool {
+	return v1helper.IsExtendedResourceName(name) && !strings.HasPrefix(string(name), "count/")
+}
+
+// For cuts a total into pieces of about the size of the pod that will make the
+// real ones, and with at most one device each.
+func For(maker *v1.Pod, total v1.ResourceList) []*v1.Pod {
+	if len(total) == 0 {
+		return nil
+	}
+	count, own := int64(1), requests(maker)
+	tolerations := slices.Clone(maker.Spec.Tolerations)
+	for _, name := range slices.Sorted(maps.Keys(total)) {
+		amount, unit := total[name], own[name]
+		if isDevice(name) {
+			// Admission gives this toleration to pods that ask for the device.
+			tolerations = append(tolerations, v1.Toleration{Key: string(name), Operator: v1.TolerationOpExists})
+			unit = *resource.NewQuantity(1, resource.DecimalSI)
+		}
+		if !unit.IsZero() {
+			count = max(count, int64(min(amount.AsApproximateFloat64()/unit.AsApproximateFloat64(), most)))
+		}
+	}
+
+	pods := make([]*v1.Pod, count)
+	for i := range count {
+		share := v1.ResourceList{}
+		for name, amount := range total {
+			if name == v1.ResourceCPU {
+				share[name] = *resource.NewMilliQuantity(piece(amount.MilliValue(), count, i), amount.Format)
+			} else {
+				share[name] = *resource.NewQuantity(piece(amount.Value(), count, i), amount.Format)
+			}
+		}
+		pods[i] = &v1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: maker.Namespace, Name: fmt.Sprint(maker.Name, "-rest-", i), UID: types.UID(fmt.Sprint(uidPrefix, maker.UID, "/", i))},
+			Spec: v1.PodSpec{
+				SchedulerName: maker.Spec.SchedulerName, Priority: maker.Spec.Priority, Tolerations: tolerations,
+				Containers: []v1.Container{{Resources: v1.ResourceRequirements{Requests: share}}},
+			},
+		}
+	}
+	return pods
+}
+
+// piece returns the i-th of count nearly equal parts.
+func piece(amount, count, i int64) int64 {
+	if i < amount%count {
+		return amount/count + 1
+	}
+	return amount / count
+}
+
+// Served returns the stand-ins that are no longer needed to cover what is owed.
+// First among them are those whose place real pods have taken, by node.
+func Served(standIns []*v1.Pod, owed v1.ResourceList, arrived map[string][]*v1.Pod) (served []*v1.Pod) {
+	var waiting, displaced []*v1.Pod
+	taken := map[string]v1.ResourceList{}
+	for node, pods := range arrived {
+		taken[node] = v1.ResourceList{}
+		for _, pod := range pods {
+			taken[node] = quota.Add(taken[node], requests(pod))
+		}
+	}
+	for _, pod := range standIns {
+		if node := pod.Spec.NodeName; len(taken[node]) > 0 {
+			displaced, taken[node] = append(displaced, pod), Remainder(taken[node], []*v1.Pod{pod})
+		} else {
+			waiting = append(waiting, pod)
+		}
+	}
+	for _, pod := range append(waiting, displaced...) {
+		if len(owed) == 0 {
+			served = append(served, pod)
+		}
+		owed = Remainder(owed, []*v1.Pod{pod})
+	}
+	return served
+}
+
+// Describe lists a total, as in "cpu: 5, memory: 2Gi".
+func Describe(total v1.ResourceList) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(total)) {
+		if amount := total[name]; !amount.IsZero() {
+			parts = append(parts, fmt.Sprintf("%s: %s", name, &amount))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
