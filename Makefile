@@ -12,10 +12,10 @@ LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)+muster
 
 TEST_FLAGS ?= -count=1 -timeout=30m
 
-.PHONY: help build demo playground test test-1.34 lint vet clean
+.PHONY: help build demo playground test test-1.34 test-ecosystem lint vet clean
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/muster-scheduler.
 	go build -ldflags '$(LDFLAGS)' -o bin/muster-scheduler ./cmd/scheduler
@@ -38,11 +38,16 @@ test-1.34: build ## Run the integration tests against a Kubernetes 1.34 API serv
 	go run ./test/cluster/prebuild -kubernetes=1.34
 	MUSTER_TEST_KUBERNETES=1.34 go test $(TEST_FLAGS) -skip=^TestNative ./test/cluster/... ./test/integration/...
 
+# Verbose, so that the first run shows its progress in building the controllers.
+test-ecosystem: build ## Run the stories with the real Kueue, JobSet and LeaderWorkerSet controllers.
+	go run ./test/cluster/prebuild
+	go test $(TEST_FLAGS) -v -tags=ecosystem -run=^TestEcosystem ./test/integration
+
 lint: bin/golangci-lint ## Run golangci-lint on all code, tests included.
 	bin/golangci-lint run ./...
 
 vet: ## Run go vet.
-	go vet ./...
+	go vet -tags=ecosystem ./...
 
 clean: ## Remove bin/. The control plane stays in muster/ in your user cache directory.
 	rm -rf bin

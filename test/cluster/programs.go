@@ -24,6 +24,10 @@ var (
 	stockScheduler    = program{"kube-scheduler", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-scheduler"}
 	kubectl           = program{"kubectl", controlPlaneModule, "k8s.io/kubernetes/cmd/kubectl"}
 	kwok              = program{"kwok", controlPlaneModule, "sigs.k8s.io/kwok/cmd/kwok"}
+
+	kueueManager  = program{"kueue", "tools/kueue", "sigs.k8s.io/kueue/cmd/kueue"}
+	jobSetManager = program{"jobset", "tools/jobset", "sigs.k8s.io/jobset"}
+	lwsManager    = program{"lws", "tools/lws", "sigs.k8s.io/lws/cmd"}
 )
 
 // Build fills the cache with every program that a cluster of this version can

@@ -1,0 +1,75 @@
+//go:build ecosystem
+
+package integration
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"muster.dev/muster/test/cluster"
+)
+
+// These stories run the real controllers of other projects, with their
+// webhooks, and have simulated kubelets.
+
+// An ecosystem is a control plane with controllers. The first story that needs
+// it starts it, and it ends with this process.
+type ecosystem struct {
+	controllers []cluster.Controller
+	plane       *controlPlane
+	processes   []*cluster.Process
+}
+
+func ecosystemOf(controllers ...cluster.Controller) *ecosystem {
+	return &ecosystem{controllers: controllers}
+}
+
+// up returns the control plane, with the controllers running.
+func (e *ecosystem) up(t *testing.T) *controlPlane {
+	t.Helper()
+	if e.plane == nil {
+		e.start(t)
+	}
+	t.Cleanup(func() {
+		if !t.Failed() {
+			return
+		}
+		for _, process := range e.processes {
+			lines := strings.Split(process.Log(), "\n")
+			t.Logf("A controller's log ends:\n%s", strings.Join(lines[max(0, len(lines)-15):], "\n"))
+		}
+	})
+	return e.plane
+}
+
+func (e *ecosystem) start(t *testing.T) {
+	t.Helper()
+	c, err := cluster.Start(t.Context(), cluster.Options{Version: version, Kubelets: true, Progress: os.Stderr})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, controller := range e.controllers {
+		process, err := c.StartController(t.Context(), controller)
+		if err != nil {
+			c.Stop()
+			t.Fatal(err)
+		}
+		e.processes = append(e.processes, process)
+	}
+	e.plane = &controlPlane{Cluster: c}
+}
+
+// once is up for an ecosystem that ends with its one story.
+func (e *ecosystem) once(t *testing.T) *controlPlane {
+	t.Helper()
+	plane := e.up(t)
+	t.Cleanup(plane.Stop)
+	return plane
+}
+
+// await waits until an object meets a condition of "kubectl wait".
+func (s *story) await(object, condition string) {
+	s.t.Helper()
+	s.kubectl("wait", object, "--for="+condition, "--timeout="+patience.String())
+}
