@@ -20,6 +20,10 @@ import (
 // as in Spark. Its group says what they need in all. Drivers that started without
 // that room could fill a cluster between them, and all wait for ever.
 
+// hungerTimeouts bounds, in driver timeouts, how long executors that may never
+// fit keep other drivers from starting alone.
+const hungerTimeouts = 10
+
 // driverPoll is how often an overdue driver looks whether it is its turn.
 const driverPoll = time.Second
 
@@ -51,7 +55,8 @@ func (c *Coordinator) settleDriver(g *progress, members *roster.Gang, tally gang
 	placed := members.Placed()
 	owed := standin.Remainder(tally.Declaration.Room, slices.Concat(slices.Collect(maps.Values(placed))...))
 	expecting := tally.Placed > 0 && len(owed) > 0 && c.tooEarly(g, d.heldUntil)
-	d.hungry = expecting || tally.Placed > 0 && len(owed) > 0 && len(tally.Surplus) > 0
+	d.hungry = expecting || tally.Placed > 0 && len(owed) > 0 && len(tally.Surplus) > 0 &&
+		c.tooEarly(g, d.heldUntil.Add(hungerTimeouts*c.args.DriverTimeout))
 	if expecting {
 		for node, pods := range placed {
 			placed[node] = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return pod.UID == d.pod })
@@ -129,6 +134,6 @@ func (c *Coordinator) driverWait(req whatif.Request, wait gang.Wait) gang.Wait {
 	if wait.Reason != gang.NoRoom || !slices.ContainsFunc(req.Pending, standin.Is) {
 		return wait
 	}
-	return gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s). After %s, its first pod may start without the rest",
+	return gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s). After %s, its first pod may start without the rest, in turn with other such gangs",
 		standin.Describe(req.Tally.Declaration.Room), c.args.DriverTimeout)
 }

@@ -135,6 +135,8 @@ type Declaration struct {
 	Inseparable bool
 	// Room, unless nil, is what the gang will need in all, once its first pod has made the others.
 	Room v1.ResourceList
+	// AtMost, unless zero, is how many members are still to run. It caps what the gang needs.
+	AtMost int
 	// Finite is set when a succeeded member is never made again, and so counts for good.
 	Finite bool
 	// Outdated is set for a pod that a rolling update is about to replace.

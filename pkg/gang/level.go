@@ -11,7 +11,7 @@ import (
 // level is a gang, or a part of it, while it is being counted.
 type level struct {
 	Part
-	depth int
+	depth, atMost int
 	// members includes those of the parts.
 	members []*Member
 	states  [Terminating + 1]int
@@ -88,6 +88,9 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	if owners.Full >= minimum {
 		// The owners could once fill the level; what they leave out now is work done.
 		required = min(required, owners.Now)
+	}
+	if l.atMost > 0 {
+		required = min(required, l.atMost)
 	}
 	if have := l.states[Placed] + l.states[Pending]; have+l.states[Superseded] >= required {
 		required = min(required, have)

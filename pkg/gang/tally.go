@@ -81,6 +81,7 @@ func Count(members []Member) Tally {
 			return t
 		}
 	}
+	root.atMost = t.Declaration.AtMost
 	for _, role := range t.Declaration.Roles {
 		root.part(role)
 	}

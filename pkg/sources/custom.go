@@ -2,6 +2,7 @@ package sources
 
 import (
 	"context"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,7 +42,8 @@ func (c Custom[T, P]) Owner(q *Query, controller gang.Ref) (*Owner, error) {
 	}
 	q.DependOn(c.Key(controller.Namespace, controller.Name))
 	object, _, err := c.Get(controller.Namespace, controller.Name)
-	if err != nil {
+	// An owner that is being deleted may still make pods, to clean up after it.
+	if err != nil && !errors.Is(err, watch.ErrDeleting) {
 		return nil, err
 	}
 	owner := P(object).Describe()

@@ -13,6 +13,8 @@ type Stage struct {
 	Role string
 	// MinAvailable, unless zero, is a minimum that the owner's own spec gives.
 	MinAvailable int
+	// AtMost is as in a gang.Declaration.
+	AtMost int
 	// Later, unless empty, says which pods are left to a later stage.
 	Later string
 	// Finite is set when a pod that has succeeded is not made again.
@@ -37,7 +39,7 @@ func (q *Query) Infer(stage Stage) Answer {
 		asked = gang.Minimum(stage.MinAvailable)
 	}
 
-	d := gang.Declaration{Gang: stage.Gang, Inferred: asked == gang.Unstated, Finite: stage.Finite, Inseparable: stage.Inseparable, KeysOnPods: stage.KeysOnPods}
+	d := gang.Declaration{Gang: stage.Gang, Inferred: asked == gang.Unstated, AtMost: stage.AtMost, Finite: stage.Finite, Inseparable: stage.Inseparable, KeysOnPods: stage.KeysOnPods}
 	size := 0
 	for _, role := range stage.Roles {
 		minimum := role.Min

@@ -83,7 +83,12 @@ func (q *Query) checkKeys() error {
 func (q *Query) carriers() []metav1.Object {
 	carriers := []metav1.Object{q.Pod}
 	for owner := range q.Owners() {
-		carriers = append(carriers, owner.Object)
+		if owner.Template != nil {
+			carriers[0] = owner.Template
+		}
+		if !owner.Echo {
+			carriers = append(carriers, owner.Object)
+		}
 	}
 	return carriers
 }

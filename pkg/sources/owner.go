@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -28,6 +29,11 @@ type Owner struct {
 	Suspended bool
 	// Outdated is set when the owner is about to replace the pod with a newer revision.
 	Outdated bool
+	// Template, unless nil, has the keys of a pod of an earlier revision. A change
+	// to them must reach the pods that run, or the new ones would wait for a gang of their own.
+	Template metav1.Object
+	// Echo is set for an owner whose keys are only copies, which are never removed.
+	Echo bool
 	// HasPolicy is set when the owner's own spec asks for a native scheduling policy.
 	HasPolicy bool
 }
@@ -107,3 +113,19 @@ func Lookup[T any](q *Query, resource schema.GroupResource, ref gang.Ref, get fu
 	}
 	return object, err
 }
+
+// OwnersOnly makes a source declare no gang, but still describe its objects as
+// owners: other kinds reach their pods through them.
+func OwnersOnly(factory Factory) Factory {
+	return func(ctx context.Context, env Env) (Source, error) {
+		source, err := factory(ctx, env)
+		if err != nil {
+			return nil, err
+		}
+		return ownersOnly{source.(OwnerSource)}, nil
+	}
+}
+
+type ownersOnly struct{ OwnerSource }
+
+func (ownersOnly) Declare(*Query) Answer { return Pass() }

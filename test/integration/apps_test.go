@@ -107,7 +107,8 @@ func TestDeploymentIsAGangOnlyIfItAsks(t *testing.T) {
 func TestRollingUpdateGetsThrough(t *testing.T) {
 	for kind, create := range map[string]func(s *story, options ...podOption) *crew{
 		"statefulset": func(s *story, options ...podOption) *crew {
-			return s.statefulSet(metav1.ObjectMeta{Name: "app"}, 4, appsv1.ParallelPodManagement, options...)
+			s.kubectl("create", "configmap", "operator")
+			return s.statefulSet(s.owner("configmap/operator").of("app"), 4, appsv1.ParallelPodManagement, options...)
 		},
 		"deployment": func(s *story, options ...podOption) *crew { return s.deployment("app", 4, minCount("all"), options...) },
 	} {
@@ -119,6 +120,15 @@ func TestRollingUpdateGetsThrough(t *testing.T) {
 			s.kubectl("set", "resources", kind, "app", "--limits=cpu=1500m")
 			app.becomes(4, "1500m")
 		})
+		t.Run(kind+" whose template turns the gang on", func(t *testing.T) {
+			s := begin(t)
+			s.nodes(4, "cpu=2")
+			app := create(s, asks("cpu=2"), label("muster.dev/min-count", "1"))
+			app.becomes(4, "2")
+			s.kubectl("patch", kind, "app", `--patch={"spec": {"template": {"metadata": {"labels": {"muster.dev/min-count": null}},
+			  "spec": {"containers": [{"name": "main", "resources": {"limits": {"cpu": "1500m"}}}]}}}}`)
+			app.becomes(4, "1500m")
+		})
 		t.Run(kind+" whose old pods fit nowhere", func(t *testing.T) {
 			s := begin(t)
 			s.nodes(4, "cpu=2")
@@ -128,6 +138,28 @@ func TestRollingUpdateGetsThrough(t *testing.T) {
 			app.becomes(4, "2")
 		})
 	}
+}
+
+func TestKeyThatIsRemovedFromADeploymentIsGone(t *testing.T) {
+	s := prepare(t)
+	s.nodes(1, "cpu=2")
+	web := s.deployment("web", 3, nil)
+	s.kubectl("annotate", "deployment", "web", "muster.dev/min-count=all")
+	s.settled(1, "replicasets", `.metadata.annotations.muster\.dev/min-count`)
+	s.startMuster()
+	web.waits(3, "Unschedulable", `Gang "web"`)
+	s.kubectl("annotate", "deployment", "web", "muster.dev/min-count-")
+	web.runs(2)
+}
+
+func TestNativeWorkloadLetsTheRolloutOfADeploymentThrough(t *testing.T) {
+	s := begin(t, native)
+	s.nodes(4, "cpu=2")
+	s.workload("four", "{name: pods, "+gangPolicy(4)+"}")
+	web := s.deployment("web", 4, map[string]string{"muster.dev/workload": "four"}, asks("cpu=2"))
+	web.becomes(4, "2")
+	s.kubectl("set", "resources", "deployment", "web", "--limits=cpu=1500m")
+	web.becomes(4, "1500m")
 }
 
 func TestRunsOfACronJobAreSeparateGangs(t *testing.T) {

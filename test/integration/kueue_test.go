@@ -69,6 +69,30 @@ func TestPodGroupOfKueueStartsWhenItsLastGateLifts(t *testing.T) {
 	driver.runs(1)
 }
 
+func TestReclaimablePodsAreNotTakenOffTwice(t *testing.T) {
+	s := begin(t, operators)
+	s.nodes(1, "cpu=4")
+	s.admit("group", "", "a=4")
+	group := s.pods("group", 4, label("kueue.x-k8s.io/pod-group-name", "group"))
+	group.runs(4)
+	group.end(1, v1.PodSucceeded)
+	s.kueueStatus("group", `"reclaimablePods": [{"name": "a", "count": 1}]`)
+	group.end(2, v1.PodFailed)
+	group.add(1)
+	group.waitsBeside(1, 1, "MembersMissing", "only 2 of 3")
+	group.add(1)
+	group.runs(3)
+}
+
+func TestPodOfAnUnknownOwnerThatKueueAdmittedByItselfRuns(t *testing.T) {
+	s := begin(t, operators)
+	s.nodes(1, "cpu=1")
+	s.kubectl("create", "configmap", "unknown")
+	step := s.pods("step", 1, s.owner("configmap/unknown").owns, inPodSet("", "main"))
+	s.admit("step", fmt.Sprintf("ownerReferences: [{apiVersion: v1, kind: Pod, name: step-0, uid: %s, controller: true}]", s.owner("pod/step-0").UID), "main=1")
+	step.runs(1)
+}
+
 func TestPodSetsOfAnUnknownOwnerAreNeverAddedUp(t *testing.T) {
 	s := begin(t, operators)
 	s.nodes(1, "cpu=8")

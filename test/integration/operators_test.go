@@ -266,6 +266,24 @@ func TestRayJobsKeysReachItsClusterButNotItsSubmitter(t *testing.T) {
 	s.jobOf(job, "submitter", 1).runs(1)
 }
 
+func TestRayClusterThatIsBeingDeletedCanCleanUp(t *testing.T) {
+	s := begin(t, operators)
+	s.nodes(1, "cpu=1")
+	ray := s.example("raycluster", `{"metadata": {"finalizers": ["ray.io/gcs-ft-redis-cleanup-finalizer"]}}`)
+	s.kubectl("delete", "raycluster", "ray", "--wait=false")
+	s.jobOf(ray, "cleanup", 1).runs(1)
+}
+
+func TestOwnersStillReachTheirPodsWhenJobsAreTurnedOff(t *testing.T) {
+	s := prepare(t, operators)
+	s.configure(musterProfile("disabledSources: [Job]"))
+	s.startMuster()
+	s.nodes(1, "cpu=3")
+	mpi := s.example("mpijob")
+	s.jobOf(mpi, "launcher", 1, mpiRole("launcher"))
+	s.pods("workers", 2, mpi.owns, mpiRole("worker")).runs(2)
+}
+
 func TestVolcanoManifestsWorkAndTheirStatusIsLeftAlone(t *testing.T) {
 	s := prepare(t, operators)
 	writes := s.recordWrites()

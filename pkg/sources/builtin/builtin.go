@@ -45,6 +45,9 @@ var all = []struct {
 	{"Job", job.New},
 }
 
+// links are the kinds through which others own their pods.
+var links = []string{"StatefulSet", "Job"}
+
 // Sources returns the sources but the disabled ones, in their order of precedence.
 func Sources(disabled ...string) ([]sources.Factory, error) {
 	var factories []sources.Factory
@@ -56,6 +59,8 @@ func Sources(disabled ...string) ([]sources.Factory, error) {
 		unknown = slices.DeleteFunc(unknown, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), source.name) })
 		if len(unknown) == before {
 			factories = append(factories, source.factory)
+		} else if slices.Contains(links, source.name) {
+			factories = append(factories, sources.OwnersOnly(source.factory))
 		}
 	}
 	if len(unknown) > 0 {

@@ -61,8 +61,10 @@ func (s *source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, e
 		owner := scaled(&sources.Owner{Object: deployment}, deployment.Spec.Replicas)
 		// The ReplicaSets of a rollout share the Deployment's pods between them.
 		owner.Headcount.Owner = deployment.UID
-		q.Owner.Headcount = owner.Headcount
-		owner.Outdated = q.Owner.Object.GetAnnotations()[revisionKey] != deployment.Annotations[revisionKey]
+		q.Owner.Headcount, q.Owner.Echo = owner.Headcount, true
+		if q.Owner.Object.GetAnnotations()[revisionKey] != deployment.Annotations[revisionKey] {
+			owner.Outdated, owner.Template = true, &deployment.Spec.Template
+		}
 		return owner, nil
 	}
 	return nil, nil

@@ -47,8 +47,9 @@ type podSet struct {
 	Count *int   `json:"count"`
 }
 
-// size returns how many pods of a pod set are admitted and still to run. No name means all pod sets.
-func (w *workload) size(name string) int {
+// sizes returns how many pods of a pod set are admitted, and how many of those
+// are still to run. No name means all pod sets.
+func (w *workload) sizes(name string) (admitted, left int) {
 	count := func(sets []podSet, name string, otherwise int) int {
 		for _, set := range sets {
 			if set.Name == name {
@@ -57,13 +58,13 @@ func (w *workload) size(name string) int {
 		}
 		return otherwise
 	}
-	size := 0
 	for _, set := range w.Spec.PodSets {
 		if name == "" || name == set.Name {
-			size += max(count(w.Status.Admission.PodSets, set.Name, ptr.Deref(set.Count, 1))-count(w.Status.Reclaimable, set.Name, 0), 0)
+			n := count(w.Status.Admission.PodSets, set.Name, ptr.Deref(set.Count, 1))
+			admitted, left = admitted+n, left+max(n-count(w.Status.Reclaimable, set.Name, 0), 0)
 		}
 	}
-	return size
+	return admitted, left
 }
 
 type source struct {
@@ -90,7 +91,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		return s.job(q, podSet)
 	case q.Owner != nil || q.Pod.Annotations[fastAdmissionKey] == "true":
 		return sources.Pass() // Under fast admission, the other pods may come much later.
-	case podGroup == "" && q.Controller.UID == "":
+	case podGroup == "" && (q.Controller.UID == "" || s.hasOwnWorkload(q)):
 		return sources.Pass() // A single pod.
 	}
 
@@ -105,8 +106,15 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		}
 		return sources.Stopped(stage.Gang, gang.Waitf(gang.WorkloadNotFound, "Kueue's %v", err))
 	}
-	stage.Roles = sources.OneRole(w.size(stage.Gang.Part))
+	size, left := w.sizes(stage.Gang.Part)
+	stage.Roles, stage.AtMost = sources.OneRole(size), max(left, 1)
 	return q.Infer(stage)
+}
+
+func (s *source) hasOwnWorkload(q *sources.Query) bool {
+	key, name := s.workloads.ControlledBy(q.Pod.Namespace, q.Pod.UID)
+	q.DependOn(key)
+	return name != ""
 }
 
 // job makes a gang of any Job that Kueue has started. Kueue has set its
@@ -115,11 +123,11 @@ func (s *source) job(q *sources.Query, podSet string) sources.Answer {
 	if minimum, err := q.MinCount(); err != nil || minimum != gang.Unstated {
 		return sources.Pass()
 	}
-	size := q.Owner.Headcount.Full
-	if w, _, err := s.admitted(q); err == nil && w.size(podSet) > 0 {
-		size = min(size, w.size(podSet))
+	stage := sources.Stage{Gang: gang.ID{Ref: q.Owner.Ref}, Roles: sources.OneRole(q.Owner.Headcount.Full)}
+	if w, _, err := s.admitted(q); err == nil {
+		_, stage.AtMost = w.sizes(podSet)
 	}
-	return q.Infer(sources.Stage{Gang: gang.ID{Ref: q.Owner.Ref}, Roles: sources.OneRole(size)})
+	return q.Infer(stage)
 }
 
 // admitted returns the pod's Workload. The reference is valid even with an error.

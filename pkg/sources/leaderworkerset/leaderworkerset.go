@@ -60,6 +60,8 @@ func (source) Declare(q *sources.Query) sources.Answer {
 	if owner == nil {
 		return sources.Pass()
 	}
+	// A group is replaced whole, whatever the StatefulSet of the leaders thinks of one.
+	q.Owner.Outdated = false
 	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref, Part: "group " + q.Pod.Labels[groupIndexKey]}, Role: "worker", Inseparable: true}
 	// The pod's size is that of its own revision, which during an update is not the set's.
 	size, err := strconv.Atoi(q.Pod.Annotations[sizeKey])

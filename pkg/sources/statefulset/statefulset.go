@@ -52,26 +52,25 @@ func (s *source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, e
 		return nil, err
 	}
 	replicas := int(ptr.Deref(set.Spec.Replicas, 1))
-	owner := &sources.Owner{Object: set, Headcount: gang.Headcount{Full: replicas, Now: replicas}, Suspended: replicas == 0, Outdated: outdated(set, q.Pod)}
+	owner := &sources.Owner{Object: set, Headcount: gang.Headcount{Full: replicas, Now: replicas}, Suspended: replicas == 0}
+	if revision := set.Status.UpdateRevision; revision != "" && revision != q.Pod.Labels[appsv1.StatefulSetRevisionLabel] {
+		owner.Outdated, owner.Template = rolled(set, q.Pod), &set.Spec.Template
+	}
 	if set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && replicas > 1 {
 		owner.Headcount.Staged = fmt.Sprintf("StatefulSet %q makes each pod only once the one before is ready; give it podManagementPolicy: Parallel", set.Name)
 	}
 	return owner, nil
 }
 
-// outdated reports whether a rolling update will replace the pod. In a set that
-// another controller drives, that one decides when.
-func outdated(set *appsv1.StatefulSet, pod *v1.Pod) bool {
+// rolled reports whether a rolling update replaces the pod.
+func rolled(set *appsv1.StatefulSet, pod *v1.Pod) bool {
 	strategy := set.Spec.UpdateStrategy
-	if strategy.Type != appsv1.RollingUpdateStatefulSetStrategyType || sources.ControllerOf(set).UID != "" || set.Status.UpdateRevision == "" {
-		return false
-	}
 	ordinal, _ := strconv.Atoi(pod.Labels[appsv1.PodIndexLabel])
 	if set.Spec.Ordinals != nil {
 		ordinal -= int(set.Spec.Ordinals.Start)
 	}
 	kept := strategy.RollingUpdate != nil && ordinal < int(ptr.Deref(strategy.RollingUpdate.Partition, 0))
-	return !kept && pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
+	return !kept && strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType
 }
 
 func (s *source) Declare(q *sources.Query) sources.Answer {

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/fnv"
 
@@ -65,10 +64,10 @@ func (r *Resource[T]) decode(v version, obj any) (any, error) {
 	if v.upgrade != nil {
 		v.upgrade(u)
 	}
-	if u.GetDeletionTimestamp() != nil {
-		e.err = errors.New("is being deleted")
-	} else if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, e.object); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, e.object); err != nil {
 		e.err = fmt.Errorf("is malformed: %w", err)
+	} else if u.GetDeletionTimestamp() != nil {
+		e.err = ErrDeleting
 	}
 	return e, nil
 }

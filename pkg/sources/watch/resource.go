@@ -28,6 +28,9 @@ const probeInterval = 500 * time.Millisecond
 // ErrNotFound means that the resource is served and has no such object.
 var ErrNotFound = errors.New("does not exist")
 
+// ErrDeleting comes with an object that is being deleted.
+var ErrDeleting = errors.New("is being deleted")
+
 // Key names an object, or with an empty name every object of a resource.
 type Key struct {
 	Resource schema.GroupResource
@@ -119,7 +122,7 @@ func (r *Resource[T]) Key(namespace, name string) Key {
 	return KeyOf(r.resource.GroupResource(), namespace, name)
 }
 
-// Get returns a cached object. An object that is being deleted counts as gone.
+// Get returns a cached object.
 // The error completes a sentence that starts with the object's name.
 func (r *Resource[T]) Get(namespace, name string) (*T, Revision, error) {
 	r.want()

@@ -50,6 +50,12 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	workload, basis, err := s.Find(q, sources.ObjectName(name))
 	// A Workload is a pattern: each owner of pods is a gang of its own.
 	id := gang.ID{Ref: q.Controller}
+	for owner := range q.Owners() {
+		// A Deployment counts the pods of all its ReplicaSets.
+		if owner.UID == q.Owner.Headcount.Owner {
+			id.Ref = owner.Ref
+		}
+	}
 	if id.UID == "" {
 		id.Ref = basis.Ref
 	}
