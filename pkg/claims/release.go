@@ -26,8 +26,7 @@ func Release(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, name
 		if claim.Status.Allocation == nil || len(others) > 0 {
 			return nil
 		}
-		_, err = Deallocate(ctx, client, claim)
-		return err
+		return Deallocate(ctx, client, claim)
 	})
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -36,8 +35,9 @@ func Release(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, name
 }
 
 // Deallocate frees the devices of a claim, unless it has changed since it was read.
-func Deallocate(ctx context.Context, client kubernetes.Interface, claim *resourcev1.ResourceClaim) (*resourcev1.ResourceClaim, error) {
+func Deallocate(ctx context.Context, client kubernetes.Interface, claim *resourcev1.ResourceClaim) error {
 	claim = claim.DeepCopy()
 	claim.Status = resourcev1.ResourceClaimStatus{}
-	return client.ResourceV1().ResourceClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+	_, err := client.ResourceV1().ResourceClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+	return err
 }

@@ -2,10 +2,12 @@ package muster
 
 import (
 	"context"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"muster.dev/muster/pkg/claims"
 )
@@ -24,13 +26,18 @@ func (e *Engine) releaseDevices(ctx context.Context, pod *v1.Pod, names []string
 // no plan. It runs on the scheduling loop, rarely, so that no plan can come to
 // rely on a claim while it is being freed.
 func (e *Engine) releaseStale(ctx context.Context, scout *v1.Pod, stale []*resourcev1.ResourceClaim) {
+	cached := e.planner[scout.Spec.SchedulerName].SharedDRAManager().ResourceClaims()
 	for _, claim := range stale {
-		freed, err := claims.Deallocate(ctx, e.config.Client, claim)
+		err := claims.Deallocate(ctx, e.config.Client, claim)
+		if err == nil {
+			// To assume the new claim would not do: the undoing of a trial would bring back the old one for good.
+			err = wait.PollUntilContextTimeout(ctx, time.Millisecond, time.Second, true, func(context.Context) (bool, error) {
+				current, gone := cached.Get(claim.Namespace, claim.Name)
+				return gone != nil || current.ResourceVersion != claim.ResourceVersion, nil
+			})
+		}
 		if err != nil {
 			utilruntime.HandleErrorWithContext(ctx, err, "Could not release the devices of a waiting gang", "claim", claim.Name)
-			continue
 		}
-		// This fails only if the watch has been quicker.
-		_ = e.planner[scout.Spec.SchedulerName].SharedDRAManager().ResourceClaims().AssumeClaimAfterAPICall(freed)
 	}
 }
