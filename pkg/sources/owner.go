@@ -36,6 +36,8 @@ type Owner struct {
 	Echo bool
 	// HasPolicy is set when the owner's own spec asks for a native scheduling policy.
 	HasPolicy bool
+	// SizesGroup is set when that policy is a gang whose minimum is left to the owner.
+	SizesGroup bool
 }
 
 // Owners yields the pod's known owners, from its controller outwards.

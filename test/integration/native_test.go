@@ -72,6 +72,11 @@ func TestNativeGroupThatTheJobControllerMadeUnaskedIsNoOptOut(t *testing.T) {
 	if _, pending := train.census(); pending[0].Spec.SchedulingGroup == nil {
 		t.Fatal("the Job controller made no group")
 	}
+
+	// A group that was asked for gets the Job's parallelism, which this one never reaches.
+	s.apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: asked}, spec: {parallelism: 8, completions: 2, scheduling: {schedulingPolicy: {gang: {}}},
+	  template: {metadata: {labels: {crew: asked}}, spec: {schedulerName: muster, restartPolicy: Never, containers: [{name: main, image: busybox}]}}}}`)
+	s.pods("asked", 0).runs(2)
 }
 
 func TestNativeGroupsPriorityOutranksItsMembers(t *testing.T) {

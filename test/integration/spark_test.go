@@ -49,7 +49,7 @@ func TestDriversThatWouldFillTheClusterStartOnlyWithRoomForTheirExecutors(t *tes
 
 func TestRoomForExecutorsThatNeverComeIsGivenUp(t *testing.T) {
 	s := prepare(t)
-	s.configure(musterProfile("driverTimeout: 2s"))
+	s.configure(musterProfile("driverTimeout: 5s"))
 	s.startMuster()
 	s.nodes(1, "cpu=4")
 	s.example("spark")
@@ -61,7 +61,7 @@ func TestRoomForExecutorsThatNeverComeIsGivenUp(t *testing.T) {
 
 func TestOverdueDriversGoOneAtATimeSoThatAnAutoscalerSeesExecutors(t *testing.T) {
 	s := prepare(t)
-	s.configure(musterProfile("driverTimeout: 2s"))
+	s.configure(musterProfile("driverTimeout: 3s"))
 	s.startMuster()
 	s.nodes(1, "cpu=3")
 	first, second := s.application("first"), s.application("second")

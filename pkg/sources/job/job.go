@@ -46,12 +46,16 @@ func (s *source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, e
 	if err != nil {
 		return nil, err
 	}
-	return &sources.Owner{
+	owner := &sources.Owner{
 		Object:    job,
 		Headcount: headcount(job),
 		Suspended: ptr.Deref(job.Spec.Suspend, false) || ptr.Deref(job.Spec.Parallelism, 1) == 0,
-		HasPolicy: job.Spec.Scheduling != nil && job.Spec.Scheduling.SchedulingPolicy != nil,
-	}, nil
+	}
+	if asked := job.Spec.Scheduling; asked != nil && asked.SchedulingPolicy != nil {
+		policy := asked.SchedulingPolicy.Gang
+		owner.HasPolicy, owner.SizesGroup = true, policy != nil && policy.MinCount == nil
+	}
+	return owner, nil
 }
 
 func (s *source) Declare(q *sources.Query) sources.Answer {

@@ -65,6 +65,9 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	d := gang.Declaration{Gang: id, Basis: basis, Min: 1, Topology: Topology(spec.SchedulingConstraints), Priority: priority(spec.PriorityClassName, spec.Priority)}
 	d.Inseparable = spec.DisruptionMode != nil && spec.DisruptionMode.All != nil
 	switch policy := spec.SchedulingPolicy.Gang; {
+	case policy != nil && q.Owner != nil && q.Owner.SizesGroup && sources.ControllerOf(group) == q.Controller:
+		// The Job controller writes its parallelism here, even if the Job has fewer completions.
+		d.Min = gang.All
 	case policy != nil:
 		d.Min, d.Problem = sources.GroupMinimum("minCount", policy.MinCount)
 	case spec.ParentCompositePodGroupName != nil || d.Topology.Required != "":
