@@ -158,11 +158,12 @@ func TestGangStartsOnceItsSlowVolumeIsProvisioned(t *testing.T) {
 	train.runs(2)
 }
 
-// provision plays the provisioner of slowVolume.
+// provision plays the provisioner of slowVolume. Without the claim's UID, the volume would wait for the binder's resync.
 func (s *story) provision() {
 	s.t.Helper()
+	uid := s.kubectl("get", "pvc", "data", "--output=jsonpath={.metadata.uid}")
 	s.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {storageClassName: slow, capacity: {storage: 1Gi},
-	  accessModes: [ReadWriteOnce, ReadWriteMany], hostPath: {path: /data}, claimRef: {namespace: %[1]s, name: data}}}`, s.namespace)
+	  accessModes: [ReadWriteOnce, ReadWriteMany], hostPath: {path: /data}, claimRef: {namespace: %[1]s, name: data, uid: %[2]q}}}`, s.namespace, uid)
 }
 
 func TestNodeThatIsLostWhileAVolumeIsProvisionedBindsNobody(t *testing.T) {
