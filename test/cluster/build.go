@@ -56,15 +56,10 @@ func (b builder) binary(ctx context.Context, p program) (string, error) {
 }
 
 func (b builder) compile(ctx context.Context, p program, path string) error {
-	pinned, err := b.run(ctx, p.module, "go", "list", "-m", "-f", "{{.Version}}", "k8s.io/kubernetes")
+	ldflags, err := b.ldflags(ctx, p)
 	if err != nil {
 		return err
 	}
-	v, err := version.ParseSemantic(strings.TrimSpace(pinned))
-	if err != nil {
-		return err
-	}
-	ldflags := fmt.Sprintf(ldflagsFormat, v, v.Major(), v.Minor())
 
 	// The rename keeps a half-written file from passing for a cached one.
 	partial := path + ".partial"
@@ -72,6 +67,21 @@ func (b builder) compile(ctx context.Context, p program, path string) error {
 		return err
 	}
 	return os.Rename(partial, path)
+}
+
+func (b builder) ldflags(ctx context.Context, p program) (string, error) {
+	if !p.stamp {
+		return "-s -w", nil
+	}
+	pinned, err := b.run(ctx, p.module, "go", "list", "-m", "-f", "{{.Version}}", "k8s.io/kubernetes")
+	if err != nil {
+		return "", err
+	}
+	v, err := version.ParseSemantic(strings.TrimSpace(pinned))
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf(ldflagsFormat, v, v.Major(), v.Minor()), nil
 }
 
 // exclusively runs build, showing progress, while no other builder on this

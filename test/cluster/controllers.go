@@ -71,7 +71,7 @@ const podWebhookPath = "/validate--v1-pod"
 // StartController installs a controller's CRDs and webhooks, runs it as an
 // administrator, and waits until its webhooks answer.
 func (c *Cluster) StartController(ctx context.Context, controller Controller) (*Process, error) {
-	binary, err := c.builder.controllerBinary(ctx, controller.program)
+	binary, err := c.builder.binary(ctx, controller.program)
 	if err != nil {
 		return nil, err
 	}
@@ -112,22 +112,4 @@ func (c *Cluster) installController(ctx context.Context, controller Controller, 
 		return nil
 	}
 	return controller.prepare(ctx, c, server)
-}
-
-// controllerBinary is binary for a program that has no Kubernetes release to be stamped with.
-func (b builder) controllerBinary(ctx context.Context, p program) (string, error) {
-	path, err := p.cachePath()
-	if err != nil || exists(path) {
-		return path, err
-	}
-	return path, b.exclusively(ctx, path, func() error {
-		if exists(path) { // Another process built it while this one waited.
-			return nil
-		}
-		partial := path + ".partial"
-		if _, err := b.run(ctx, p.module, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", partial, p.pkg); err != nil {
-			return err
-		}
-		return os.Rename(partial, path)
-	})
 }

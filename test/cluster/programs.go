@@ -16,18 +16,21 @@ type program struct {
 	name   string
 	module string // The module's directory, relative to Root.
 	pkg    string
+	stamp  bool // Whether it is stamped with the Kubernetes release that its module pins.
 }
 
-var (
-	etcd              = program{"etcd", controlPlaneModule, "go.etcd.io/etcd/server/v3"}
-	controllerManager = program{"kube-controller-manager", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-controller-manager"}
-	stockScheduler    = program{"kube-scheduler", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-scheduler"}
-	kubectl           = program{"kubectl", controlPlaneModule, "k8s.io/kubernetes/cmd/kubectl"}
-	kwok              = program{"kwok", controlPlaneModule, "sigs.k8s.io/kwok/cmd/kwok"}
+const stamped, unstamped = true, false
 
-	kueueManager  = program{"kueue", "tools/kueue", "sigs.k8s.io/kueue/cmd/kueue"}
-	jobSetManager = program{"jobset", "tools/jobset", "sigs.k8s.io/jobset"}
-	lwsManager    = program{"lws", "tools/lws", "sigs.k8s.io/lws/cmd"}
+var (
+	etcd              = program{"etcd", controlPlaneModule, "go.etcd.io/etcd/server/v3", stamped}
+	controllerManager = program{"kube-controller-manager", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-controller-manager", stamped}
+	stockScheduler    = program{"kube-scheduler", controlPlaneModule, "k8s.io/kubernetes/cmd/kube-scheduler", stamped}
+	kubectl           = program{"kubectl", controlPlaneModule, "k8s.io/kubernetes/cmd/kubectl", stamped}
+	kwok              = program{"kwok", controlPlaneModule, "sigs.k8s.io/kwok/cmd/kwok", stamped}
+
+	kueueManager  = program{"kueue", "tools/kueue", "sigs.k8s.io/kueue/cmd/kueue", unstamped}
+	jobSetManager = program{"jobset", "tools/jobset", "sigs.k8s.io/jobset", unstamped}
+	lwsManager    = program{"lws", "tools/lws", "sigs.k8s.io/lws/cmd", unstamped}
 )
 
 // Build fills the cache with every program that a cluster of this version can

@@ -40,5 +40,5 @@ func (v Version) String() string {
 }
 
 func (v Version) apiServer() program {
-	return program{"kube-apiserver", releases[v].module, "k8s.io/kubernetes/cmd/kube-apiserver"}
+	return program{"kube-apiserver", releases[v].module, "k8s.io/kubernetes/cmd/kube-apiserver", stamped}
 }
