@@ -108,10 +108,14 @@ func GroupMinimum(field string, value int32) (gang.Minimum, gang.Wait) {
 	return gang.Minimum(value), gang.Wait{}
 }
 
-// DriverRoom returns the total that a group of one states for the pods that this one will make.
-func DriverRoom(minimum gang.Minimum, minResources v1.ResourceList) v1.ResourceList {
-	if minimum != 1 || len(minResources) == 0 {
-		return nil
+// ByMinMember declares the gang of a PodGroup with minMember and minResources, as Coscheduling and Volcano have them.
+func ByMinMember(basis gang.Basis, minMember int32, minResources v1.ResourceList) gang.Declaration {
+	d := gang.Declaration{Gang: gang.ID{Ref: basis.Ref}, Basis: basis}
+	// minMember is optional, and then asks for nothing.
+	d.Min, d.Problem = GroupMinimum("minMember", max(minMember, 1))
+	// A group of one is a driver, and states the total for the pods that it will make.
+	if d.Min == 1 && len(minResources) > 0 {
+		d.Room = minResources
 	}
-	return minResources
+	return d
 }

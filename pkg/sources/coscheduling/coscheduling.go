@@ -32,13 +32,8 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		return sources.Pass()
 	}
 	group, basis, err := s.Find(q, name)
-	id := gang.ID{Ref: basis.Ref}
 	if err != nil {
-		return sources.Stopped(id, gang.Waitf(gang.PodGroupNotFound, "%v", err))
+		return sources.Stopped(gang.ID{Ref: basis.Ref}, gang.Waitf(gang.PodGroupNotFound, "%v", err))
 	}
-	d := gang.Declaration{Gang: id, Basis: basis}
-	// minMember is optional, and then asks for nothing.
-	d.Min, d.Problem = sources.GroupMinimum("minMember", max(group.Spec.MinMember, 1))
-	d.Room = sources.DriverRoom(d.Min, group.Spec.MinResources)
-	return sources.Member(d)
+	return sources.Member(sources.ByMinMember(basis, group.Spec.MinMember, group.Spec.MinResources))
 }

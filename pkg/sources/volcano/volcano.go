@@ -53,13 +53,10 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		return sources.Pass()
 	}
 	group, basis, err := s.Find(q, name)
-	id := gang.ID{Ref: basis.Ref}
 	if err != nil {
-		return sources.Stopped(id, gang.Waitf(gang.PodGroupNotFound, "%v", err))
+		return sources.Stopped(gang.ID{Ref: basis.Ref}, gang.Waitf(gang.PodGroupNotFound, "%v", err))
 	}
-	d := gang.Declaration{Gang: id, Basis: basis}
-	d.Min, d.Problem = sources.GroupMinimum("minMember", max(group.Spec.MinMember, 1))
-	d.Room = sources.DriverRoom(d.Min, group.Spec.MinResources)
+	d := sources.ByMinMember(basis, group.Spec.MinMember, group.Spec.MinResources)
 
 	sum, own := int64(0), cmp.Or(q.Pod.Annotations[taskKey], q.Pod.Labels[taskKey])
 	for _, task := range slices.Sorted(maps.Keys(group.Spec.MinTaskMember)) {
