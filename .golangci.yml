@@ -21,7 +21,7 @@ linters:
     depguard:
       rules:
         pure-core:
-          files: ["**/pkg/gang/**", "**/pkg/placement/**"]
+          files: ["**/pkg/gang/**", "**/pkg/placement/**", "**/pkg/contention/**"]
           deny:
           - pkg: k8s.io/client-go
             desc: the core decides, and its callers talk to the API server
@@ -34,7 +34,7 @@ linters:
           - pkg: muster.dev/muster/pkg/sources
             desc: imports point from the adapters to the core
         deterministic-core:
-          files: ["**/pkg/gang/**", "**/pkg/placement/**", "!$test"]
+          files: ["**/pkg/gang/**", "**/pkg/placement/**", "**/pkg/contention/**", "!$test"]
           deny:
           - pkg: math/rand
             desc: the same input must give the same decision

@@ -74,6 +74,8 @@ func (m Minimum) String() string {
 type Priority struct {
 	Value int32
 	Set   bool
+	// NeverPreempts is a group's preemptionPolicy, whether it has a priority or not.
+	NeverPreempts bool
 }
 
 // Headcount says how many pods an owner keeps alive. It is zero for a pod
@@ -131,8 +133,9 @@ type Declaration struct {
 	Inferred bool
 	// KeysOnPods is set when the gang's object carries no keys, so that an opt-out goes on the pods.
 	KeysOnPods bool
-	// Inseparable is set when the members are only of use together.
-	Inseparable bool
+	// Inseparable is set when the members are only of use together, and
+	// DeclaredInseparable when the user has said so, rather than the kind of workload.
+	Inseparable, DeclaredInseparable bool
 	// Room, unless nil, is what the gang will need in all, once its first pod has made the others.
 	Room v1.ResourceList
 	// AtMost, unless zero, is how many members are still to run. It caps what the gang needs.
@@ -142,9 +145,15 @@ type Declaration struct {
 	// Outdated is set for a pod that a rolling update is about to replace.
 	Outdated  bool
 	Headcount Headcount
+	Tenure    Tenure
 	Basis     Basis
 	// Problem, unless zero, keeps the whole gang waiting.
 	Problem Wait
+}
+
+// DeclareInseparable records the user's word on whether the members are only of use together.
+func (d *Declaration) DeclareInseparable(inseparable bool) {
+	d.Inseparable, d.DeclaredInseparable = inseparable, inseparable
 }
 
 // level returns the terms of the gang, or at a depth above 0 those of a part.

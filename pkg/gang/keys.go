@@ -14,7 +14,8 @@ const (
 	KeyRequiredTopology  = KeyPrefix + "required-topology"
 	KeyPreferredTopology = KeyPrefix + "preferred-topology"
 	KeyDisruption        = KeyPrefix + "disruption"
+	KeyExpectedRuntime   = KeyPrefix + "expected-runtime"
 )
 
 // Keys lists every key.
-var Keys = []string{KeyGang, KeyMinCount, KeyWorkload, KeyWorkloadTemplate, KeyRole, KeyRoleMinCount, KeyRequiredTopology, KeyPreferredTopology, KeyDisruption}
+var Keys = []string{KeyGang, KeyMinCount, KeyWorkload, KeyWorkloadTemplate, KeyRole, KeyRoleMinCount, KeyRequiredTopology, KeyPreferredTopology, KeyDisruption, KeyExpectedRuntime}

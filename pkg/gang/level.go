@@ -22,6 +22,8 @@ type level struct {
 	// its pending members cannot make that up.
 	need, needParts int
 	missing         Wait
+	// margin is how many placed members it has above what it requires.
+	margin int
 }
 
 // add files a member. One that does not count makes no part: that may be a
@@ -95,6 +97,7 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	if have := l.states[Placed] + l.states[Pending]; have+l.states[Superseded] >= required {
 		required = min(required, have)
 	}
+	l.margin = l.states[Placed] - required
 	if l.need = max(required-l.states[Placed], 0); l.states[Pending] < l.need {
 		l.missing = l.tooFewMembers(required, owners)
 	}
@@ -253,4 +256,15 @@ func (l *level) groupStates(states []GroupState) []GroupState {
 		states = part.groupStates(states)
 	}
 	return states
+}
+
+func (l *level) noteMargins(margins map[string]int, above string) {
+	if !l.met() {
+		return
+	}
+	path := above + "/" + l.Name
+	margins[path] = l.margin
+	for _, part := range l.parts {
+		part.noteMargins(margins, path)
+	}
 }

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"iter"
 	"math"
 	"time"
 
@@ -33,6 +34,22 @@ type Tally struct {
 	Stranded Wait
 	// Groups says for the gang's object and those of its parts whether each has its minimum.
 	Groups []GroupState
+	// margins holds how many placed members each level has above its minimum, by its path.
+	margins map[string]int
+}
+
+// Margins yields each level of a member that has its minimum, by a name that is
+// unique in the gang, with how many members it has above that.
+func (t Tally) Margins(d *Declaration) iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		path := ""
+		for depth := range len(d.Parts) + 1 {
+			path += "/" + d.level(depth).Name
+			if margin, met := t.margins[path]; met && !yield(path, margin) {
+				return
+			}
+		}
+	}
 }
 
 // GroupState says whether the group of an object has its minimum.
@@ -91,6 +108,8 @@ func Count(members []Member) Tally {
 	t.Declaration.Min, t.Declaration.Topology = root.Min, root.Topology
 	t.HasMinimum, t.Need, t.Wait = root.met(), root.need, root.missing
 	t.Groups = root.groupStates([]GroupState{{t.Declaration.Gang.Ref, root.met()}})
+	t.margins = map[string]int{}
+	root.noteMargins(t.margins, "")
 	if !t.Wait.IsZero() {
 		return t
 	}

@@ -21,6 +21,7 @@ const (
 	WorkloadNotFound Reason = "WorkloadNotFound"
 	WorkloadMismatch Reason = "WorkloadMismatch"
 	Unsupported      Reason = "Unsupported"
+	Preempting       Reason = "Preempting"
 	Preparing        Reason = "Preparing"
 	BindingFailed    Reason = "BindingFailed"
 	StartFailed      Reason = "StartFailed"

@@ -20,7 +20,7 @@ func (s *search) attempt(g *Group, scope []int, around Shortfall) *Shortfall {
 		return shortfall
 	}
 
-	q := quota{tasks: slices.Clone(s.tasks[first:]), need: g.least()}
+	q := quota{tasks: slices.Clone(s.tasks[first:]), need: g.Least()}
 	if s.greedy([]quota{q}, nil) {
 		return nil
 	}

@@ -45,7 +45,7 @@ func (s *search) chooseIn(g *Group, scope []int, rest func() bool) bool {
 	s.tasks = append(s.tasks, s.newTasks(g.Lots, scope)...)
 	defer func() { s.tasks = s.tasks[:first] }()
 	return s.chooseParts(g.Parts, g.NeedParts, scope, func() bool {
-		return s.require(quota{tasks: slices.Clone(s.tasks[first:]), need: g.least()}, rest)
+		return s.require(quota{tasks: slices.Clone(s.tasks[first:]), need: g.Least()}, rest)
 	})
 }
 
@@ -136,13 +136,13 @@ func (s *search) partsMayFit(g *Group, scope []int) (may bool) {
 	left := map[string]int{}
 	s.fast(func() {
 		for _, part := range g.Parts {
-			need := part.least()
+			need := part.Least()
 			if part.Required == nil || need == 0 || len(scope) == 0 {
 				possible++
 				continue
 			}
 			var shapes []int
-			for _, lot := range part.allLots() {
+			for _, lot := range part.AllLots() {
 				shapes = append(shapes, lot.Shape)
 			}
 			slices.Sort(shapes)

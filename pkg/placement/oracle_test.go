@@ -94,7 +94,7 @@ func randomGroup(r *rand.Rand, w *world, size, depth int) *Group {
 		}
 		g.NeedParts = 1 + r.IntN(parts)
 		if roles {
-			g.NeedParts, g.Need = parts, r.IntN(members(g.allLots())+1)
+			g.NeedParts, g.Need = parts, r.IntN(members(g.AllLots())+1)
 		}
 		return g
 	}
@@ -113,7 +113,7 @@ func TestPlanAgreesWithTheOracle(t *testing.T) {
 		w := randomWorld(r)
 		root := randomGroup(r, w, 2+r.IntN(5), 2)
 		want := NoFit
-		if oracle(w, root, root.allLots(), nil, map[string]bool{}) {
+		if oracle(w, root, root.AllLots(), nil, map[string]bool{}) {
 			want = Placed
 		}
 		result := w.solve(t, w.problem(root))

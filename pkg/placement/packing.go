@@ -147,7 +147,7 @@ func (b *bin) measure() {
 			}
 		}
 	}
-	b.seats = min(b.seats, times(least, b.free))
+	b.seats = min(b.seats, Times(least, b.free))
 }
 
 // open adds an empty bin to the supply, or with a sign of -1 takes it out.
@@ -173,7 +173,7 @@ func (b *bin) put(s *slot, count int) {
 
 // fits returns how many more of an item a bin can take.
 func (b *bin) fits(s *slot) int {
-	return min(s.limit-s.load, s.count-s.packed, times(s.demand, b.free))
+	return min(s.limit-s.load, s.count-s.packed, Times(s.demand, b.free))
 }
 
 func (p *packing) met() bool {

@@ -149,7 +149,7 @@ func (r *refill) fill(i int, weight float64) {
 	}
 	s := r.pool[i]
 	lacking := s.wanted - s.packed
-	for n := min(s.limit, times(s.demand, r.free)); n >= 0; n-- {
+	for n := min(s.limit, Times(s.demand, r.free)); n >= 0; n-- {
 		r.steps++
 		r.put(s, n)
 		r.fill(i+1, weight+s.worth(n, lacking))

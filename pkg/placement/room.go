@@ -26,8 +26,8 @@ func take(free, demand []int64, count int) {
 	}
 }
 
-// times returns how often a demand fits.
-func times(demand, free []int64) int {
+// Times returns how often a demand fits.
+func Times(demand, free []int64) int {
 	n := int64(maxSlots)
 	for d, amount := range demand {
 		if amount > 0 {

@@ -133,7 +133,7 @@ func (s *search) slots(shape, node int, r room) int {
 	if !s.eligible[shape][node] {
 		return 0
 	}
-	n := times(s.Shapes[shape].Demand, r[node])
+	n := Times(s.Shapes[shape].Demand, r[node])
 	if limit, measured := s.limits[shape][node]; measured {
 		return min(n, limit)
 	}
@@ -144,20 +144,20 @@ func (g *Group) hasPreference() bool {
 	return g.Preferred != nil || slices.ContainsFunc(g.Parts, (*Group).hasPreference)
 }
 
-// allLots returns the lots of a group and of its parts.
-func (g *Group) allLots() []*Lot {
+// AllLots returns the lots of a group and of its parts.
+func (g *Group) AllLots() []*Lot {
 	lots := slices.Clone(g.Lots)
 	for _, part := range g.Parts {
-		lots = append(lots, part.allLots()...)
+		lots = append(lots, part.AllLots()...)
 	}
 	return lots
 }
 
-// least returns the fewest members that can satisfy a group.
-func (g *Group) least() int {
+// Least returns the fewest members that can satisfy a group.
+func (g *Group) Least() int {
 	parts := make([]int, len(g.Parts))
 	for i, part := range g.Parts {
-		parts[i] = part.least()
+		parts[i] = part.Least()
 	}
 	slices.Sort(parts)
 	sum := 0

@@ -25,7 +25,7 @@ func (s *search) scopes(g *Group, scope []int) iter.Seq[[]int] {
 	required := [][]int{scope}
 	if g.Required != nil {
 		required = nil
-		for _, d := range tightestFirst(s.requiredDomains(g, scope), g.least(), members(g.allLots())) {
+		for _, d := range tightestFirst(s.requiredDomains(g, scope), g.Least(), members(g.AllLots())) {
 			required = append(required, d.nodes)
 		}
 	}
@@ -59,7 +59,7 @@ func (s *search) requiredDomains(g *Group, scope []int) []*domain {
 // domains divides a scope, and measures each part for a group.
 func (s *search) domains(g *Group, t *Topology, scope []int) (domains []*domain) {
 	counts := map[int]int{}
-	for _, lot := range g.allLots() {
+	for _, lot := range g.AllLots() {
 		counts[lot.Shape] += lot.Count
 	}
 	byID := map[int]*domain{}
@@ -114,7 +114,7 @@ type preferredSets struct {
 }
 
 func (s *search) newPreferredSets(g *Group, scope []int) *preferredSets {
-	p := &preferredSets{need: g.least(), wanted: members(g.allLots())}
+	p := &preferredSets{need: g.Least(), wanted: members(g.AllLots())}
 	for _, d := range s.domains(g, g.Preferred, scope) {
 		if slices.Contains(g.Preferred.Home, d.id) {
 			p.home = append(p.home, d)

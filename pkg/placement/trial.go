@@ -11,7 +11,7 @@ type trial struct {
 }
 
 func (s *search) fits(t *task, node int) bool {
-	return times(s.Shapes[t.Shape].Demand, s.free[node]) > 0 && s.cluster.Fits(t.Shape, node)
+	return Times(s.Shapes[t.Shape].Demand, s.free[node]) > 0 && s.cluster.Fits(t.Shape, node)
 }
 
 func (s *search) place(t *task, node int) {

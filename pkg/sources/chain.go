@@ -50,6 +50,9 @@ type Resolution struct {
 	Declaration gang.Declaration
 	// Ours is set when the pod asks for Muster.
 	Ours bool
+	// Lifespan and Queued are set for any pod. Queued says that a queue has admitted it.
+	Lifespan gang.Lifespan
+	Queued   bool
 	// Dependencies are the objects whose change may change this resolution.
 	Dependencies []watch.Key
 }
@@ -58,13 +61,24 @@ type Resolution struct {
 func (c *Chain) Resolve(pod *v1.Pod) Resolution {
 	q := &Query{Pod: pod, Controller: ControllerOf(pod), Ours: c.ours(pod)}
 	answer := c.ask(q)
+	r := Resolution{Member: answer.member, Declaration: answer.declaration, Ours: q.Ours, Dependencies: q.dependencies}
+	r.Lifespan, _ = q.lifespan() // A bad value has stopped the pod.
 	if q.Owner != nil {
-		answer.declaration.Headcount = q.Owner.Headcount
+		r.Declaration.Headcount, r.Declaration.Tenure = q.Owner.Headcount, q.Owner.Tenure
+		r.Declaration.Tenure.Unedited = true
 	}
 	for owner := range q.Owners() {
-		answer.declaration.Outdated = answer.declaration.Outdated || owner.Outdated
+		d := &r.Declaration
+		d.Outdated = d.Outdated || owner.Outdated
+		d.Tenure.Finishing = d.Tenure.Finishing || owner.Object.GetDeletionTimestamp() != nil
+		d.Tenure.Unedited = d.Tenure.Unedited && owner.Object.GetGeneration() == 1
 	}
-	return Resolution{Member: answer.member, Declaration: answer.declaration, Ours: q.Ours, Dependencies: q.dependencies}
+	for _, source := range c.sources {
+		if queue, ok := source.(QueueSource); ok && queue.Admitted(pod) {
+			r.Queued = true
+		}
+	}
+	return r
 }
 
 func (c *Chain) ask(q *Query) Answer {
@@ -96,7 +110,8 @@ func (c *Chain) ask(q *Query) Answer {
 
 // objection returns what stops a pod whichever source answered.
 func (q *Query) objection(answer Answer) gang.Wait {
-	if err := q.checkKeys(); err != nil {
+	_, err := q.lifespan()
+	if err := cmp.Or(q.checkKeys(), err); err != nil {
 		return Invalid(err)
 	}
 	for owner := range q.Owners() {

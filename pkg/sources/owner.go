@@ -25,6 +25,9 @@ type Owner struct {
 
 	// Headcount counts the pods that the owner makes itself.
 	Headcount gang.Headcount
+	// Tenure says what becomes of a pod that is lost, and Lifespan by when the owner ends its pods.
+	Tenure   gang.Tenure
+	Lifespan gang.Lifespan
 	// Suspended is set when the owner wants no pods at present.
 	Suspended bool
 	// Outdated is set when the owner is about to replace the pod with a newer revision.

@@ -48,6 +48,13 @@ type ConditionSource interface {
 	SetCondition(ctx context.Context, group gang.Ref, condition metav1.Condition) error
 }
 
+// QueueSource is a Source for a queue that decides the order of its own work.
+type QueueSource interface {
+	Source
+	// Admitted reports whether the pod was let in by the queue.
+	Admitted(pod *v1.Pod) bool
+}
+
 // Env is what a Source is built from.
 type Env struct {
 	Dynamic   dynamic.Interface

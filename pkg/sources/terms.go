@@ -39,7 +39,7 @@ func (q *Query) readDisruption(d *gang.Declaration) error {
 	switch strings.ToLower(value) {
 	case "":
 	case "all", "single":
-		d.Inseparable = strings.EqualFold(value, "all")
+		d.DeclareInseparable(strings.EqualFold(value, "all"))
 	default:
 		return fmt.Errorf(`%s is %.63q; it must be "all" or "single"`, gang.KeyDisruption, value)
 	}

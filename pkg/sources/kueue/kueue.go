@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -24,6 +25,7 @@ const (
 	group            = "kueue.x-k8s.io"
 	workloadKey      = group + "/workload"
 	podSetKey        = group + "/podset"
+	managedKey       = group + "/managed"
 	prebuiltKey      = group + "/prebuilt-workload-name"
 	podGroupKey      = group + "/pod-group-name"
 	fastAdmissionKey = group + "/pod-group-fast-admission"
@@ -71,6 +73,8 @@ type source struct {
 	workloads sources.Named[workload, *workload]
 }
 
+var _ sources.QueueSource = (*source)(nil)
+
 // New is a sources.Factory.
 func New(ctx context.Context, env sources.Env) (sources.Source, error) {
 	s := &source{}
@@ -81,6 +85,10 @@ func New(ctx context.Context, env sources.Env) (sources.Source, error) {
 }
 
 func (s *source) HasSynced() bool { return s.workloads.HasSynced() }
+
+func (*source) Admitted(pod *v1.Pod) bool {
+	return pod.Labels[podSetKey] != "" || pod.Labels[managedKey] == "true" || value(pod, podGroupKey) != ""
+}
 
 func (s *source) Declare(q *sources.Query) sources.Answer {
 	podSet, podGroup := q.Pod.Labels[podSetKey], value(q.Pod, podGroupKey)

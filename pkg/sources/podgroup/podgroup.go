@@ -62,8 +62,8 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	}
 
 	// A basic group that something binds is a gang with a minimum of one.
-	d := gang.Declaration{Gang: id, Basis: basis, Min: 1, Topology: Topology(spec.SchedulingConstraints), Priority: priority(spec.PriorityClassName, spec.Priority)}
-	d.Inseparable = spec.DisruptionMode != nil && spec.DisruptionMode.All != nil
+	d := gang.Declaration{Gang: id, Basis: basis, Min: 1, Topology: Topology(spec.SchedulingConstraints), Priority: priority(spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy)}
+	d.DeclareInseparable(spec.DisruptionMode != nil && spec.DisruptionMode.All != nil)
 	switch policy := spec.SchedulingPolicy.Gang; {
 	case policy != nil && q.Owner != nil && q.Owner.SizesGroup && sources.ControllerOf(group) == q.Controller:
 		// The Job controller writes its parallelism here, even if the Job has fewer completions.
@@ -97,12 +97,12 @@ func (s *source) climb(q *sources.Query, d gang.Declaration, parent *string) sou
 		below := gang.Part{Kind: d.Gang.Kind, Name: d.Gang.Name, Min: d.Min, MinParts: d.MinParts, Topology: d.Topology, Basis: d.Basis}
 		d = gang.Declaration{
 			Gang: gang.ID{Ref: basis.Ref}, Basis: basis, Problem: d.Problem,
-			Parts:       slices.Insert(d.Parts, 0, below),
-			Priority:    priority(spec.PriorityClassName, spec.Priority),
-			Inseparable: spec.DisruptionMode != nil && spec.DisruptionMode.All != nil,
+			Parts:    slices.Insert(d.Parts, 0, below),
+			Priority: priority(spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy),
 			// Under a basic policy each child starts by itself.
 			MinParts: 1,
 		}
+		d.DeclareInseparable(spec.DisruptionMode != nil && spec.DisruptionMode.All != nil)
 		if policy := spec.SchedulingPolicy.Gang; policy != nil {
 			d.MinParts = max(int(policy.MinGroupCount), 1)
 		}
@@ -122,8 +122,8 @@ func Topology(constraints *scheduling.PodGroupSchedulingConstraints) gang.Topolo
 	return gang.Topology{Required: constraints.Topology[0].Key}
 }
 
-func priority(class string, value *int32) gang.Priority {
+func priority[Policy ~string](class string, value *int32, policy *Policy) gang.Priority {
 	// Admission writes 0 into a group that names no class.
 	p := ptr.Deref(value, 0)
-	return gang.Priority{Value: p, Set: p != 0 || class != ""}
+	return gang.Priority{Value: p, Set: p != 0 || class != "", NeverPreempts: ptr.Deref(policy, "") == Policy(scheduling.PreemptNever)}
 }

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 
+	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	scheduling "k8s.io/api/scheduling/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
@@ -76,7 +78,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		id.Part = template.Name
 	}
 	d := gang.Declaration{Gang: id, Basis: basis, Topology: podgroup.Topology(template.SchedulingConstraints)}
-	d.Inseparable = template.DisruptionMode != nil && template.DisruptionMode.All != nil
+	d.DeclareInseparable(template.DisruptionMode != nil && template.DisruptionMode.All != nil)
 	if d.Min = 1; template.SchedulingPolicy.Gang != nil {
 		d.Min, d.Problem = sources.GroupMinimum("minCount", template.SchedulingPolicy.Gang.MinCount)
 	}
@@ -112,16 +114,16 @@ func matches(q *sources.Query, workload *scheduling.Workload, template *scheduli
 // priority resolves a template's class. Admission checks the priority of a pod
 // or a PodGroup, but not a template's, so a bare number there is not trusted.
 func (s *source) priority(q *sources.Query, template *scheduling.PodGroupTemplate) (gang.Priority, error) {
-	name := template.PriorityClassName
+	name, never := template.PriorityClassName, ptr.Deref(template.PreemptionPolicy, "") == scheduling.PreemptNever
 	if name == "" {
-		return gang.Priority{}, nil
+		return gang.Priority{NeverPreempts: never}, nil
 	}
 	q.DependOn(s.priorityClasses.Key("", name))
 	class, _, err := s.priorityClasses.Get("", name)
 	if err != nil {
 		return gang.Priority{}, fmt.Errorf("PriorityClass %q of template %q %w", name, template.Name, err)
 	}
-	return gang.Priority{Value: class.Value, Set: true}, nil
+	return gang.Priority{Value: class.Value, Set: true, NeverPreempts: never || ptr.Deref(class.PreemptionPolicy, "") == v1.PreemptNever}, nil
 }
 
 // pick returns the named template, or without a name the only one.

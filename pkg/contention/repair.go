@@ -1,0 +1,117 @@
+package contention
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+// maxDoublings bounds the delay between two rounds of repair.
+const maxDoublings = 4
+
+// Patient is a gang that may be stuck with only some members bound.
+type Patient struct {
+	Tally   gang.Tally
+	Members []Member
+	History
+}
+
+// Member is a pod of a Patient.
+type Member struct {
+	gang.Member
+	// Controlled is set when the pod has a controller, and Ours when it asks for Muster.
+	Controlled, Ours bool
+	// Refused is set when the pod's status says that its own start has failed.
+	Refused bool
+}
+
+// History is what this process has seen of a gang's present run. A restart
+// loses it, and then only the API's evidence counts.
+type History struct {
+	// Ran is set once the gang had its minimum, and Lost when it has lost a member since it last had.
+	Ran, Lost bool
+	// Rounds is how often the gang has been evicted for repair, most recently at LastRound.
+	Rounds    int
+	LastRound time.Time
+}
+
+// Diagnosis says that a gang's bound members are of no use as they are.
+type Diagnosis struct {
+	// Due is when they are to be evicted.
+	Due time.Time
+	// Cause says why, and Obstacle, unless empty, why they must stay all the same.
+	Cause, Obstacle string
+}
+
+// Diagnose reports whether a gang needs repair. Where its history is unclear, it is taken to have run.
+func Diagnose(p Patient, after time.Duration) (_ Diagnosis, stuck bool) {
+	t := p.Tally
+	if t.Placed == 0 || t.HasMinimum || t.Goal == nil || slices.ContainsFunc(p.Members, finishing) {
+		return Diagnosis{}, false
+	}
+	placed, pending := p.in(gang.Placed), p.in(gang.Pending)
+	first := slices.MinFunc(placed, func(a, b Member) int { return a.Bound.Compare(b.Bound) }).Bound
+
+	var d Diagnosis
+	short := t.Since
+	switch size := fmt.Sprintf("%d of its %d pods", t.Placed, t.Placed+t.Need); {
+	case !p.Ran && len(p.Members) == t.Placed+t.Need && slices.ContainsFunc(pending, leftBehind(first)):
+		d.Cause, short = "its start stopped at "+size, first
+	case t.Declaration.DeclaredInseparable && (p.Lost || slices.ContainsFunc(pending, replaces(placed))):
+		d.Cause = "it is down to " + size + `, and its disruption is "all"`
+	default:
+		return Diagnosis{}, false
+	}
+	d.Due, d.Obstacle = short.Add(after), obstacle(placed)
+	if p.Rounds > 0 {
+		if next := p.LastRound.Add(after << min(p.Rounds, maxDoublings)); next.After(d.Due) {
+			d.Due = next
+		}
+	}
+	return d, true
+}
+
+func (p Patient) in(state gang.State) []Member {
+	return slices.DeleteFunc(slices.Clone(p.Members), func(m Member) bool { return m.State != state })
+}
+
+func finishing(m Member) bool {
+	h := m.Declaration.Headcount
+	return m.State == gang.Succeeded || h.Now < h.Full || m.Declaration.Tenure.Finishing
+}
+
+// leftBehind tells a pod that was there before the first binding from a
+// replacement. Times are in whole seconds, so a tie needs more evidence.
+func leftBehind(firstBinding time.Time) func(Member) bool {
+	return func(m Member) bool {
+		return m.Created.Before(firstBinding) || m.Created.Equal(firstBinding) && m.Refused
+	}
+}
+
+// replaces tells a replacement from a pod that scales a set up: its owner has bound pods, and has never been edited.
+func replaces(placed []Member) func(Member) bool {
+	return func(m Member) bool {
+		return m.Declaration.Tenure.Unedited && slices.ContainsFunc(placed, func(sibling Member) bool {
+			return sibling.Declaration.Headcount.Owner == m.Declaration.Headcount.Owner && sibling.Bound.Before(m.Created)
+		})
+	}
+}
+
+// obstacle says why evicting the members would not get the gang a new start.
+func obstacle(placed []Member) string {
+	losses := map[string]int{}
+	for _, m := range placed {
+		owner, tenure := string(m.Declaration.Headcount.Owner), m.Declaration.Tenure
+		switch losses[owner]++; {
+		case !m.Ours:
+			return fmt.Sprintf("pod %s belongs to another scheduler", m.Name)
+		case !m.Controlled:
+			return fmt.Sprintf("no controller would make pod %s again", m.Name)
+		case tenure.Limited && losses[owner] > tenure.Retries:
+			return fmt.Sprintf("the owner of pod %s would count the evictions as failures, and give up; let its podFailurePolicy ignore DisruptionTarget", m.Name)
+		}
+	}
+	return ""
+}

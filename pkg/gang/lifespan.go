@@ -1,0 +1,29 @@
+package gang
+
+import "time"
+
+// Lifespan is what a pod and its owners have declared about its end. Zero fields say nothing.
+type Lifespan struct {
+	// Runtime counts from the pod's start, and Deadline holds whenever that is.
+	Runtime  time.Duration
+	Deadline time.Time
+}
+
+// End returns when a pod that starts at the given time will have ended, or zero.
+func (l Lifespan) End(start time.Time) time.Time {
+	if end := start.Add(l.Runtime); l.Runtime > 0 && (l.Deadline.IsZero() || end.Before(l.Deadline)) {
+		return end
+	}
+	return l.Deadline
+}
+
+// Tenure is what a pod's controller says about making it again.
+type Tenure struct {
+	// Limited is set when the controller gives up after losing more than Retries pods.
+	Limited bool
+	Retries int
+	// Finishing is set when it has some work done, or is being deleted.
+	Finishing bool
+	// Unedited is set when its spec has never changed, so that it cannot have been scaled.
+	Unedited bool
+}

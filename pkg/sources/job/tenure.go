@@ -1,0 +1,61 @@
+package job
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+// tenure follows the Job controller's rules, by which an evicted pod has failed. The pod may be nil.
+func tenure(job *batchv1.Job, pod *v1.Pod) gang.Tenure {
+	t := gang.Tenure{Finishing: job.Status.Succeeded > 0}
+	switch action, ruled := actionOnEviction(job.Spec.PodFailurePolicy); {
+	case ruled && action == batchv1.PodFailurePolicyActionIgnore:
+	case ruled && action != batchv1.PodFailurePolicyActionCount, pod != nil && onLastTry(job, pod):
+		t.Limited = true
+	default:
+		t.Limited, t.Retries = true, int(ptr.Deref(job.Spec.BackoffLimit, 0)-job.Status.Failed)
+	}
+	return t
+}
+
+// actionOnEviction returns the action of the first rule that may match an
+// evicted pod. One on exit codes may, since a container that is killed has one.
+func actionOnEviction(policy *batchv1.PodFailurePolicy) (_ batchv1.PodFailurePolicyAction, ruled bool) {
+	const killed, terminated = 137, 143
+	for _, rule := range ptr.Deref(policy, batchv1.PodFailurePolicy{}).Rules {
+		matches := slices.ContainsFunc(rule.OnPodConditions, func(c batchv1.PodFailurePolicyOnPodConditionsPattern) bool {
+			return c.Type == v1.DisruptionTarget && c.Status == v1.ConditionTrue
+		})
+		if codes := rule.OnExitCodes; codes != nil && rule.Action != batchv1.PodFailurePolicyActionIgnore {
+			in := codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn
+			matches = slices.Contains(codes.Values, killed) == in || slices.Contains(codes.Values, terminated) == in
+		}
+		if matches {
+			return rule.Action, true
+		}
+	}
+	return "", false
+}
+
+func onLastTry(job *batchv1.Job, pod *v1.Pod) bool {
+	failures, _ := strconv.Atoi(pod.Annotations[batchv1.JobIndexFailureCountAnnotation]) // The first pod of an index may have none.
+	return failures >= int(ptr.Deref(job.Spec.BackoffLimitPerIndex, math.MaxInt32))
+}
+
+// lifespan reads activeDeadlineSeconds, which counts from the Job's start and not from its pods'.
+func lifespan(job *batchv1.Job) (span gang.Lifespan) {
+	if seconds := job.Spec.ActiveDeadlineSeconds; seconds != nil && *seconds <= math.MaxInt32 {
+		if span.Runtime = time.Duration(*seconds) * time.Second; job.Status.StartTime != nil {
+			span.Deadline = job.Status.StartTime.Add(span.Runtime)
+		}
+	}
+	return span
+}
