@@ -32,12 +32,15 @@ subjects:
   name: muster-scheduler
   namespace: muster-system
 ---
-# What gangs add: reading the objects that declare them, and reporting on a PodGroup.
+# What gangs add: reading the objects that declare them, reporting on a PodGroup, and repair.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: muster-scheduler
 rules:
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch]

@@ -14,6 +14,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
 
 	"muster.dev/muster/pkg/apis/config"
+	argsv1 "muster.dev/muster/pkg/apis/config/v1"
 )
 
 const (
@@ -57,10 +58,8 @@ type settings struct {
 
 func expectSettings(t *testing.T, loaded loadedConfig, differences func(*settings)) {
 	t.Helper()
-	want := settings{
-		Names: []string{"muster"}, Lease: "muster", QPS: 1000, Burst: 2000,
-		Args: config.MusterArgs{DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000, PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute},
-	}
+	want := settings{Names: []string{"muster"}, Lease: "muster", QPS: 1000, Burst: 2000}
+	(&argsv1.MusterArgs{}).ConvertTo(&want.Args)
 	if differences != nil {
 		differences(&want)
 	}

@@ -49,6 +49,7 @@ func arrangeProfiles(cfg *configv1.KubeSchedulerConfiguration) (sets.Set[string]
 		if lists(profile.Plugins.MultiPoint.Enabled, muster.Name) {
 			schedulerNames.Insert(name)
 			addScores(profile.Plugins)
+			replacePreemption(profile.Plugins)
 		}
 	}
 	if schedulerNames.Len() == 0 {
@@ -98,6 +99,16 @@ func arrangePlugins(plugins *configv1.Plugins) error {
 		}
 	}
 	return nil
+}
+
+// replacePreemption turns the stock plugin off, which knows neither gangs nor holds.
+func replacePreemption(plugins *configv1.Plugins) {
+	for _, set := range []*configv1.PluginSet{&plugins.MultiPoint, &plugins.PreEnqueue, &plugins.PostFilter} {
+		set.Enabled = slices.DeleteFunc(set.Enabled, func(p configv1.Plugin) bool { return p.Name == names.DefaultPreemption })
+	}
+	if all := &plugins.MultiPoint; !lists(all.Disabled, names.DefaultPreemption) {
+		all.Disabled = append(all.Disabled, configv1.Plugin{Name: names.DefaultPreemption})
+	}
 }
 
 // addScores gives Muster's score its weight, and packs accelerators unless the profile says otherwise.

@@ -72,7 +72,7 @@ func TestMusterRunsEverywhereAndFirstWhereItMust(t *testing.T) {
 			}
 			for point, names := range running(sched, "muster") {
 				place := slices.Index(names, "Muster")
-				if first := point == "preFilter" || point == "postFilter" || point == "bind"; place < 0 || first && place > 0 {
+				if first := point == "preFilter" || point == "postFilter" || point == "bind"; place < 0 || first && place > 0 || slices.Contains(names, "DefaultPreemption") {
 					t.Errorf("%s runs %v", point, names)
 				}
 			}

@@ -23,6 +23,7 @@ import (
 	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/sources/watch"
+	"muster.dev/muster/pkg/status"
 )
 
 // Scheduler is what the Coordinator asks of the scheduler around it.
@@ -35,8 +36,20 @@ type Scheduler interface {
 	Reject(pod *v1.Pod, cause error)
 	// HoldsBack says why another plugin keeps a pod out of the queue, if one does.
 	HoldsBack(pod *v1.Pod) gang.Wait
+	// Evict removes the members of a stuck gang. It blocks.
+	Evict(members []*v1.Pod, why string) error
 	// ReportChanged says that a gang's Report may have changed.
 	ReportChanged(id gang.ID)
+}
+
+// Config is what a Coordinator is built from.
+type Config struct {
+	Args      *config.MusterArgs
+	Resolve   func(*v1.Pod) sources.Resolution
+	Holds     *holds.Ledger
+	Suits     Suits
+	Herald    status.Herald
+	Scheduler Scheduler
 }
 
 // Coordinator is safe for concurrent use.
@@ -44,6 +57,8 @@ type Coordinator struct {
 	args      *config.MusterArgs
 	resolve   func(*v1.Pod) sources.Resolution
 	holds     *holds.Ledger
+	suits     Suits
+	herald    status.Herald
 	scheduler Scheduler
 	// unsettled are the gangs that have changed or reached a deadline.
 	unsettled workqueue.TypedDelayingInterface[gang.ID]
@@ -74,19 +89,21 @@ type rejection struct {
 }
 
 // New returns a Coordinator that knows no pod yet.
-func New(args *config.MusterArgs, resolve func(*v1.Pod) sources.Resolution, ledger *holds.Ledger, scheduler Scheduler) *Coordinator {
+func New(cfg Config) *Coordinator {
 	c := &Coordinator{
-		args:       args,
-		resolve:    resolve,
-		holds:      ledger,
-		scheduler:  scheduler,
+		args:       cfg.Args,
+		resolve:    cfg.Resolve,
+		holds:      cfg.Holds,
+		suits:      cfg.Suits,
+		herald:     cfg.Herald,
+		scheduler:  cfg.Scheduler,
 		unsettled:  workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[gang.ID]{Name: "muster_gangs"}),
 		gangs:      map[gang.ID]*progress{},
 		seats:      map[types.UID]*launch.Seat{},
 		stragglers: map[types.UID]straggler{},
 		drivers:    map[*progress]*driver{},
 	}
-	c.roster = roster.New(resolve, listener{c})
+	c.roster = roster.New(c.resolve, listener{c})
 	return c
 }
 

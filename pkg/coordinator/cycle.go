@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/launch"
@@ -32,9 +33,8 @@ const (
 // Turn tells a pod what to do in its scheduling cycle.
 type Turn struct {
 	Role Role
-	// Gang and Priority are set for any member.
-	Gang     gang.ID
-	Priority int32
+	// Seeker is the pod's gang, or for a Plain pod the pod itself.
+	contention.Seeker
 	// Anchors are set for a Surplus member.
 	Anchors []gang.Anchor
 	// Request is set for a Scout, which must answer with Planned.
@@ -47,8 +47,8 @@ type Turn struct {
 
 // Begin is called at the start of a pod's scheduling cycle.
 func (c *Coordinator) Begin(pod *v1.Pod) Turn {
-	if !c.resolve(pod).Member {
-		return Turn{Role: Plain}
+	if r := c.resolve(pod); !r.Member {
+		return Turn{Role: Plain, Seeker: alone(pod, r)}
 	}
 	c.mu.Lock()
 	defer c.unlock()
@@ -65,12 +65,15 @@ func (c *Coordinator) Begin(pod *v1.Pod) Turn {
 }
 
 func (c *Coordinator) turnOf(g *progress, pod *v1.Pod) Turn {
-	turn := Turn{Role: Idle, Gang: g.id, Priority: g.rank.Priority}
+	turn := Turn{Role: Idle, Seeker: contention.Seeker{Gang: g.id, Rank: g.rank}}
 	members := c.roster.Gang(g.id)
 	switch {
 	case !g.admits(pod.UID) || members == nil:
 	case g.turn != pod.UID:
 		turn.Role, turn.Anchors = Surplus, g.invited[pod.UID]
+		if members.PendingPod(pod.UID) != nil {
+			turn.Ends, turn.Queued = members.Outlook([]*v1.Pod{pod}, time.Now())
+		}
 	case g.launch != nil:
 		turn.Role, turn.Seat = Pinned, g.launch.Next()
 		turn.Seat.Advance(launch.Pinned)
@@ -85,11 +88,13 @@ func (c *Coordinator) turnOf(g *progress, pod *v1.Pod) Turn {
 		// What has happened meanwhile may help the domains that a resumed search is past.
 		g.retry, g.unchecked = g.retry && resume != placement.Cursor{}, false
 		c.releaseKept(g) // Nobody else is scheduled before this plan is made.
+		pending := goalPods(members, tally)
 		turn.Role = Scout
+		turn.Ends, turn.Queued = members.Outlook(pending, time.Now())
 		turn.Request = whatif.Request{
 			Tally:   tally,
-			Pending: goalPods(members, tally),
-			Held:    c.holds.All(turn.Priority),
+			Pending: pending,
+			Held:    c.holds.Barring(turn.Seeker),
 			Refused: maps.Clone(g.refused),
 			Budget:  c.args.SearchBudget,
 			Resume:  resume,
@@ -104,10 +109,11 @@ func (c *Coordinator) turnOf(g *progress, pod *v1.Pod) Turn {
 func (c *Coordinator) Planned(scout *v1.Pod, turn Turn, outcome whatif.Outcome, cost time.Duration, err error) Turn {
 	c.mu.Lock()
 	defer c.unlock()
-	idle := Turn{Role: Idle, Gang: turn.Gang, Priority: turn.Priority}
+	idle := Turn{Role: Idle, Seeker: turn.Seeker}
 	g := c.gangs[turn.Gang]
 	switch {
 	case g == nil:
+		c.withdraw(turn.Gang)
 		return idle
 	case err != nil:
 		c.setVerdict(g, nil)
@@ -118,11 +124,13 @@ func (c *Coordinator) Planned(scout *v1.Pod, turn Turn, outcome whatif.Outcome, 
 		c.setVerdict(g, &verdict{Outcome: outcome, cost: cost})
 	default:
 		c.setVerdict(g, nil)
-		g.launch = launch.New(turn.tally, c.holdStandIns(g, outcome.Plan, turn.Priority))
+		c.suits.Suspend(g.id)
+		g.launch = launch.New(turn.tally, c.holdStandIns(g, outcome.Plan))
 		g.launch.Bases = turn.bases
+		claim := g.claim(contention.Start)
 		for _, seat := range g.launch.Seats {
 			seat.Claims = outcome.Claims[seat.Pod.Pod.UID]
-			c.holds.Add(holds.Hold{Pod: seat.Pod, Priority: turn.Priority})
+			c.holds.Add(holds.Hold{Pod: seat.Pod, Claim: claim})
 		}
 	}
 	c.settle(g)

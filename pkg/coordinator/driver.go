@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/roster"
@@ -61,9 +62,9 @@ func (c *Coordinator) settleDriver(g *progress, members *roster.Gang, tally gang
 		for node, pods := range placed {
 			placed[node] = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return pod.UID == d.pod })
 		}
-		c.release(standin.Served(d.standIns, owed, placed))
+		c.release(standin.Served(d.standIns, owed, placed), contention.Executors)
 	} else {
-		c.release(d.standIns)
+		c.release(d.standIns, contention.Executors)
 		d.standIns = nil
 	}
 
@@ -90,7 +91,7 @@ func (c *Coordinator) isNextDriver(g *progress) bool {
 
 func (c *Coordinator) dropDriver(g *progress) {
 	if d := c.drivers[g]; d != nil {
-		c.release(d.standIns)
+		c.release(d.standIns, contention.Executors)
 		delete(c.drivers, g)
 	}
 }
@@ -114,7 +115,7 @@ func (c *Coordinator) withStandIns(g *progress, req whatif.Request) whatif.Reque
 }
 
 // holdStandIns takes the stand-ins out of a driver's plan, and holds their room.
-func (c *Coordinator) holdStandIns(g *progress, plan []*framework.PodInfo, priority int32) []*framework.PodInfo {
+func (c *Coordinator) holdStandIns(g *progress, plan []*framework.PodInfo) []*framework.PodInfo {
 	// The gang may have lost its driver while it was being planned.
 	d := c.drivers[g]
 	if d != nil && d.waiting {
@@ -123,7 +124,7 @@ func (c *Coordinator) holdStandIns(g *progress, plan []*framework.PodInfo, prior
 	return slices.DeleteFunc(plan, func(pod *framework.PodInfo) bool {
 		if d != nil && standin.Is(pod.Pod) {
 			d.standIns = append(d.standIns, pod.Pod)
-			c.holds.Add(holds.Hold{Pod: pod, Priority: priority, For: g.id})
+			c.holds.Add(holds.Hold{Pod: pod, Claim: g.claim(contention.Executors)})
 		}
 		return standin.Is(pod.Pod)
 	})

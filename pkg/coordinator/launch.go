@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/pkg/claims"
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/launch"
 	"muster.dev/muster/pkg/roster"
@@ -94,7 +95,7 @@ func (c *Coordinator) abort(g *progress, cause error) bool {
 	if !g.launch.Abort(cause) {
 		return false
 	}
-	c.release(slices.Concat(g.launch.In(launch.Planned), g.launch.In(launch.Pinned)))
+	c.release(slices.Concat(g.launch.In(launch.Planned), g.launch.In(launch.Pinned)), contention.Start)
 	if !errors.Is(cause, errMembersChanged) {
 		g.setback = gang.Wait{Reason: gang.StartFailed, Cause: cause.Error()}
 	}
@@ -103,7 +104,11 @@ func (c *Coordinator) abort(g *progress, cause error) bool {
 
 func (c *Coordinator) conclude(g *progress, bound int) {
 	l := g.launch
-	g.launch = nil
+	if g.launch = nil; bound > 0 {
+		c.withdraw(g.id)
+	} else {
+		c.suits.Resume(g.id)
+	}
 	if bound == len(l.Seats) {
 		g.start = status.Start{At: time.Now(), Placed: l.Tally.Placed + bound, Witness: status.Witness(l.Seats[0].Pod.Pod)}
 		g.setback, g.failures, g.refused = gang.Wait{}, 0, nil
@@ -134,7 +139,7 @@ func (c *Coordinator) Reserved(seat *launch.Seat) (last bool) {
 	c.mu.Lock()
 	defer c.unlock()
 	// From here on the scheduler's cache keeps the room.
-	c.holds.Release(seat.Pod.Pod.UID, seat.Node())
+	c.holds.Release(seat.Pod.Pod.UID, seat.Node(), contention.Start)
 	last = seat.Advance(launch.Reserved)
 	g := c.owner(seat)
 	if seat.Claims.Leads {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/launch"
 	"muster.dev/muster/pkg/placement"
@@ -50,6 +51,10 @@ type progress struct {
 	rejected time.Time
 
 	start status.Start
+
+	history contention.History
+	losses  []loss
+	repair  repair
 }
 
 type verdict struct {
@@ -82,12 +87,14 @@ func (c *Coordinator) settle(g *progress) {
 	if members == nil {
 		c.rest(g)
 		c.dropDriver(g)
+		c.settleLosses(g, nil, gang.Tally{})
 		delete(c.gangs, g.id)
 		c.scheduler.ReportChanged(g.id)
 		return
 	}
 	if !members.Ours() {
 		c.dropDriver(g)
+		c.settleLosses(g, nil, gang.Tally{})
 		c.rest(g)
 		return
 	}
@@ -96,6 +103,8 @@ func (c *Coordinator) settle(g *progress) {
 	tally := members.Tally()
 	g.rank = tally.Rank(g.seen)
 	c.settleDriver(g, members, tally)
+	c.settleLosses(g, members, tally)
+	c.settleRepair(g, members, tally)
 	if recalling := c.inviteSurplus(g, members, tally); tally.Goal != nil && !recalling {
 		c.sendScout(g, members, tally)
 		return
@@ -111,6 +120,7 @@ func (c *Coordinator) rest(g *progress) {
 	g.setTurn("")
 	c.setVerdict(g, nil)
 	c.releaseKept(g)
+	c.withdraw(g.id)
 }
 
 // goalPods returns the members that the gang's goal can choose from.
@@ -126,7 +136,7 @@ func (c *Coordinator) sendScout(g *progress, members *roster.Gang, tally gang.Ta
 	if len(g.kept) > 0 && !c.tooEarly(g, g.backoffUntil.Add(c.args.PermitTimeout)) {
 		c.releaseKept(g)
 	}
-	if c.tooEarly(g, g.backoffUntil) {
+	if g.repair.evicting || c.tooEarly(g, g.backoffUntil) {
 		g.setTurn("")
 		return
 	}

@@ -72,7 +72,7 @@ func (c *Coordinator) waitOf(g *progress, members *roster.Gang, tally gang.Tally
 	case tally.Goal == nil:
 		return cmp.Or(tally.Wait, tally.Stranded), g.changed, false
 	case g.verdict != nil:
-		return g.verdict.Wait, g.changed, g.verdict.Wait.Reason == gang.NoRoom
+		return g.verdict.Wait, g.changed, g.verdict.Wait.Reason == gang.NoRoom || g.preempting()
 	case !g.setback.IsZero():
 		return g.setback, g.changed, true
 	}

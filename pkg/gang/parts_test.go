@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"maps"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -83,5 +84,18 @@ func TestParts(t *testing.T) {
 				t.Errorf("%v may start", tc.alone)
 			}
 		})
+	}
+}
+
+func TestMargins(t *testing.T) {
+	head, workers := some(1, Placed, role("head", 1)), some(4, Placed, role("worker", 1))
+	tally := count(3, head, workers)
+	for member, want := range map[*Member]map[string]int{&head[0]: {"/": 2, "//head": 0}, &workers[0]: {"/": 2, "//worker": 3}} {
+		if got := maps.Collect(tally.Margins(&member.Declaration)); !maps.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+	if got := maps.Collect(count(6, head, workers).Margins(&head[0].Declaration)); len(got) > 0 {
+		t.Errorf("a gang without its minimum has the margins %v", got)
 	}
 }

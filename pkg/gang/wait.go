@@ -49,6 +49,18 @@ func (w Wait) IsZero() bool { return w.Reason == "" }
 // Error lets a Wait travel as the error that caused it.
 func (w Wait) Error() string { return w.Cause }
 
+// Noting adds a clause, unless it is empty.
+func (w Wait) Noting(clause string) Wait {
+	if clause == "" {
+		return w
+	}
+	sentence := strings.ToUpper(clause[:1]) + clause[1:]
+	if w.Cause += ". " + sentence; w.Figures != "" {
+		w.Figures += " " + sentence + "."
+	}
+	return w
+}
+
 // MemberMessage is the message for a pending member of the gang.
 func (w Wait) MemberMessage(d Declaration) string {
 	return message(d, w.Cause+".")

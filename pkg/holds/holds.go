@@ -3,23 +3,38 @@
 package holds
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/contention"
 )
 
 // Hold is the room of one member on one node.
 type Hold struct {
 	// Pod has its node's name set.
 	Pod *framework.PodInfo
-	// Priority is the gang's. Only a higher one may take the room.
-	Priority int32
-	// For, unless zero, is a gang whose members may use the room.
-	For gang.ID
+	// Claim is shared by the holds that were made together, and never changes.
+	*contention.Claim
+}
+
+// Node returns the name of the hold's node.
+func (h Hold) Node() string { return h.Pod.Pod.Spec.NodeName }
+
+// Describe completes "room is" for a reader in a namespace, who is not told the names of another's gangs.
+func (h Hold) Describe(namespace string) string {
+	verb := "held"
+	if h.Purpose == contention.Reservation {
+		verb = "reserved"
+	}
+	if h.Gang.Namespace != namespace {
+		return verb + " for a gang in another namespace"
+	}
+	return fmt.Sprintf("%s for gang %s", verb, h.Gang)
 }
 
 // Ledger is the set of holds. Whoever adds a hold must end it. It is safe for
@@ -36,16 +51,15 @@ func (l *Ledger) Add(h Hold) {
 	if l.byNode == nil {
 		l.byNode = map[string][]Hold{}
 	}
-	node := h.Pod.Pod.Spec.NodeName
-	l.byNode[node] = append(l.byNode[node], h)
+	l.byNode[h.Node()] = append(l.byNode[h.Node()], h)
 }
 
 // Release ends a pod's hold on a node, and reports whether there was one.
-func (l *Ledger) Release(pod types.UID, node string) bool {
+func (l *Ledger) Release(pod types.UID, node string, purpose contention.Purpose) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	before := len(l.byNode[node])
-	rest := slices.DeleteFunc(l.byNode[node], func(h Hold) bool { return h.Pod.Pod.UID == pod })
+	rest := slices.DeleteFunc(l.byNode[node], func(h Hold) bool { return h.Pod.Pod.UID == pod && h.Purpose == purpose })
 	if len(rest) == 0 {
 		delete(l.byNode, node)
 	} else {
@@ -61,29 +75,39 @@ func (l *Ledger) Empty() bool {
 	return len(l.byNode) == 0
 }
 
-// On returns the held pods on a node that a pod of the given priority and gang must leave room for.
-func (l *Ledger) On(node string, priority int32, member gang.ID) []*framework.PodInfo {
+// On returns the holds on a node that bar a seeker.
+func (l *Ledger) On(node string, s contention.Seeker) []Hold {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return appendBinding(nil, l.byNode[node], priority, member)
+	return appendBarring(nil, l.byNode[node], s)
 }
 
-// All returns the held pods that the given priority must leave room for.
-func (l *Ledger) All(priority int32) []*framework.PodInfo {
+// Barring returns all holds that bar a seeker.
+func (l *Ledger) Barring(s contention.Seeker) (barring []Hold) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	var pods []*framework.PodInfo
 	for _, holds := range l.byNode {
-		pods = appendBinding(pods, holds, priority, gang.ID{})
+		barring = appendBarring(barring, holds, s)
 	}
-	return pods
+	return barring
 }
 
-func appendBinding(pods []*framework.PodInfo, holds []Hold, priority int32, member gang.ID) []*framework.PodInfo {
+// ByNode returns all holds.
+func (l *Ledger) ByNode() map[string][]Hold {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	all := maps.Clone(l.byNode)
+	for node, holds := range all {
+		all[node] = slices.Clone(holds)
+	}
+	return all
+}
+
+func appendBarring(barring, holds []Hold, s contention.Seeker) []Hold {
 	for _, h := range holds {
-		if h.Priority >= priority && (h.For != member || member == gang.ID{}) {
-			pods = append(pods, h.Pod)
+		if h.Bars(s) {
+			barring = append(barring, h)
 		}
 	}
-	return pods
+	return barring
 }

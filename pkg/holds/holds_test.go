@@ -9,19 +9,20 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 )
 
 func hold(uid types.UID, node string, priority int32) Hold {
 	pod := &v1.Pod{Spec: v1.PodSpec{NodeName: node}}
 	pod.UID = uid
-	return Hold{Pod: &framework.PodInfo{Pod: pod}, Priority: priority}
+	return Hold{Pod: &framework.PodInfo{Pod: pod}, Claim: &contention.Claim{Purpose: contention.Start, Rank: gang.Rank{Priority: priority}}}
 }
 
-func uids(pods []*framework.PodInfo) string {
+func uids(holds []Hold) string {
 	var list []string
-	for _, p := range pods {
-		list = append(list, string(p.Pod.UID))
+	for _, h := range holds {
+		list = append(list, string(h.Pod.Pod.UID))
 	}
 	slices.Sort(list)
 	return strings.Join(list, " ")
@@ -38,7 +39,8 @@ func TestOnlyAHigherPriorityMayTakeHeldRoom(t *testing.T) {
 		1:  {"high", "away high"},
 		11: {},
 	} {
-		if n1, all := uids(l.On("n1", priority, gang.ID{})), uids(l.All(priority)); n1 != want.n1 || all != want.all {
+		seeker := contention.Seeker{Rank: gang.Rank{Priority: priority}}
+		if n1, all := uids(l.On("n1", seeker)), uids(l.Barring(seeker)); n1 != want.n1 || all != want.all {
 			t.Errorf("priority %d leaves room for %q on n1 and %q in all, want %+v", priority, n1, all, want)
 		}
 	}
@@ -46,7 +48,7 @@ func TestOnlyAHigherPriorityMayTakeHeldRoom(t *testing.T) {
 
 func TestReleaseEndsOneHoldOnce(t *testing.T) {
 	var l Ledger
-	if !l.Empty() || l.Release("a", "n1") {
+	if !l.Empty() || l.Release("a", "n1", contention.Start) {
 		t.Fatal("a new ledger holds room")
 	}
 	l.Add(hold("a", "n1", 0))
@@ -54,16 +56,18 @@ func TestReleaseEndsOneHoldOnce(t *testing.T) {
 	for i, step := range []struct {
 		pod      types.UID
 		node     string
+		purpose  contention.Purpose
 		released bool
 		left     string
 	}{
-		{"a", "n2", false, "a b"},
-		{"a", "n1", true, "b"},
-		{"a", "n1", false, "b"},
-		{"b", "n1", true, ""},
+		{"a", "n2", contention.Start, false, "a b"},
+		{"a", "n1", contention.Reservation, false, "a b"},
+		{"a", "n1", contention.Start, true, "b"},
+		{"a", "n1", contention.Start, false, "b"},
+		{"b", "n1", contention.Start, true, ""},
 	} {
-		released := l.Release(step.pod, step.node)
-		if left := uids(l.All(0)); released != step.released || left != step.left || l.Empty() != (left == "") {
+		released := l.Release(step.pod, step.node, step.purpose)
+		if left := uids(l.Barring(contention.Seeker{})); released != step.released || left != step.left || l.Empty() != (left == "") {
 			t.Errorf("step %d: released %t, left %q, empty %t; want %+v", i, released, left, l.Empty(), step)
 		}
 	}

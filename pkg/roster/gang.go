@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -67,6 +68,28 @@ func (g *Gang) PendingPod(uid types.UID) *v1.Pod {
 		return e.pod
 	}
 	return nil
+}
+
+// IsPlaced reports whether a pod is a member that has a node. A nil Gang has none.
+func (g *Gang) IsPlaced(uid types.UID) bool {
+	return g != nil && g.members[uid] != nil && g.members[uid].member.State == gang.Placed
+}
+
+// Outlook returns when the last of some members would end if they started now, or
+// zero unless all say so, and whether a queue has admitted them.
+func (g *Gang) Outlook(members []*v1.Pod, now time.Time) (ends time.Time, queued bool) {
+	declared := true
+	for _, pod := range members {
+		e := g.members[pod.UID]
+		end := e.Lifespan.End(now)
+		if declared, queued = declared && !end.IsZero(), queued || e.Queued; end.After(ends) {
+			ends = end
+		}
+	}
+	if !declared {
+		return time.Time{}, queued
+	}
+	return ends, queued
 }
 
 // Bases returns the objects that the declarations of some members were read from.

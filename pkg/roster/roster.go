@@ -166,7 +166,7 @@ func (r *Roster) join(e, old *entry) {
 		g.order = nil
 	}
 	switch pending := e.member.State == gang.Pending; {
-	case !stayed || !reflect.DeepEqual(old.member, e.member) || pending && !sameNeeds(old.pod, e.pod):
+	case !stayed || !reflect.DeepEqual(old.member, e.member) || old.Lifespan != e.Lifespan || pending && !sameNeeds(old.pod, e.pod):
 		g.tally = nil
 		r.listener.Changed(id)
 	case pending:

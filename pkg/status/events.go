@@ -71,10 +71,7 @@ func (w *Writer) announceWait(ctx context.Context, id gang.ID, report Report, m 
 // record creates an Event directly. A recorder would fold it into the last one
 // with the same reason, and keep that one's figures.
 func (w *Writer) record(ctx context.Context, id gang.ID, witness gang.Ref, e event, m *memo) error {
-	about := id.Ref
-	if about.UID == "" {
-		about = witness
-	}
+	about := regarding(id, witness)
 	e.at = time.Now()
 	_, err := w.Client.EventsV1().Events(about.Namespace).Create(ctx, &eventsv1.Event{
 		ObjectMeta:          metav1.ObjectMeta{Name: recordutil.GenerateEventName(about.Name, e.at.UnixNano())},
@@ -85,7 +82,7 @@ func (w *Writer) record(ctx context.Context, id gang.ID, witness gang.Ref, e eve
 		Type:                e.kind,
 		Reason:              e.reason,
 		Note:                note(e.note),
-		Regarding:           v1.ObjectReference{APIVersion: about.APIVersion, Kind: about.Kind, Namespace: about.Namespace, Name: about.Name, UID: about.UID},
+		Regarding:           about,
 	}, metav1.CreateOptions{})
 	if err = ignoreGone(err); err == nil {
 		m.lastEvent = e

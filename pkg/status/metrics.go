@@ -38,8 +38,27 @@ var (
 		Name:      "plans_dropped_total",
 		Help:      "Plans that were given up before all their members were bound.",
 	})
+
+	// Preemptions counts rounds of eviction, and Victims their pods.
+	Preemptions = counterByMode("preemptions_total", "Rounds of eviction for a gang or a pod of higher priority")
+	Victims     = counterByMode("preemption_victims_total", "Pods that were chosen as victims")
+	// Repairs counts the evictions of stuck gangs.
+	Repairs = counterByMode("repairs_total", "Times that a stuck gang's bound members were evicted")
+
+	// Reservations is the number of gangs that have one.
+	Reservations = metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Subsystem: subsystem,
+		Name:      "reservations",
+		Help:      "Gangs that have a reservation" + modeHelp,
+	}, []string{"mode"})
 )
 
+const modeHelp = ", by mode: Enabled, or Report for what would have been done."
+
+func counterByMode(name, help string) *metrics.CounterVec {
+	return metrics.NewCounterVec(&metrics.CounterOpts{Subsystem: subsystem, Name: name, Help: help + modeHelp}, []string{"mode"})
+}
+
 func init() {
-	legacyregistry.MustRegister(PlanDuration, StartDuration, PlansDropped)
+	legacyregistry.MustRegister(PlanDuration, StartDuration, PlansDropped, Preemptions, Victims, Repairs, Reservations)
 }

@@ -17,9 +17,6 @@ import (
 	"muster.dev/muster/pkg/standin"
 )
 
-// HeldReason is why a node is refused whose room is promised to a gang.
-const HeldReason = "node(s) had room held for a gang"
-
 // Blocked is the wait of a gang with a member that no node can help.
 func Blocked(pod *v1.Pod, status *fwk.Status) gang.Wait {
 	return gang.Waitf(gang.MemberBlocked, "%s cannot be scheduled: %s", claims.Describe(pod), status.Message())
@@ -33,11 +30,6 @@ func (m *model) explain(result placement.Result) Outcome {
 		}
 		m.Place(step.Lot.Shape, step.Node)
 	}
-	defer func() {
-		for range len(m.trials) {
-			m.Undo()
-		}
-	}()
 
 	outcome := Outcome{Verdict: result.Verdict, Rest: result.Rest, Refusers: m.refusers}
 	for _, s := range m.shapes {
@@ -56,10 +48,19 @@ func (m *model) explain(result placement.Result) Outcome {
 	if len(blocked) > 0 && short.Fit+usable < m.goals[short.Group].Least() {
 		s := m.shapes[blocked[0].Shape]
 		outcome.Wait = Blocked(s.cycle.pod, s.cycle.blocked)
-	} else {
-		outcome.Wait = m.noRoom(result, roomless[0])
+		m.undoAll()
+		return outcome
 	}
+	outcome.Wait = m.noRoom(result, roomless[0])
+	m.undoAll()
+	outcome.Wait = outcome.Wait.Noting(m.keptOut(m.shapes[roomless[0].Shape]))
 	return outcome
+}
+
+func (m *model) undoAll() {
+	for range len(m.trials) {
+		m.Undo()
+	}
 }
 
 func (m *model) noRoom(result placement.Result, lot placement.Lot) gang.Wait {

@@ -21,7 +21,8 @@ type model struct {
 	members map[*placement.Lot][]*v1.Pod
 	goals   map[*placement.Group]*gang.Goal
 	// divisions holds the nodes divided by each topology key that was asked for.
-	divisions map[string]*division
+	divisions  map[string]*division
+	quantities []*quantity
 }
 
 func (p Planner) model(v *view, req Request) (_ *model, err error) {
@@ -99,8 +100,8 @@ func (m *model) newShape(profile *Profile, pod *v1.Pod, heldBack *fwk.Status) *s
 		m.note(heldBack)
 	}
 	if claims.Any(pod) {
-		for node := range m.claimed {
-			s.barred[node] = fwk.NewStatus(fwk.Unschedulable, HeldReason).WithPlugin(profile.planner)
+		for node, h := range m.claimed {
+			s.barred[node] = HeldStatus(h, pod.Namespace).WithPlugin(profile.planner)
 		}
 	}
 	return s
@@ -110,6 +111,9 @@ func (m *model) newShape(profile *Profile, pod *v1.Pod, heldBack *fwk.Status) *s
 // plugins that may change their minds in its favour are not asked.
 func (m *model) eligible(s *shape, nodes []int) []int {
 	if !m.preFilter(s) {
+		if s.cycle.blocked.Code() == fwk.Unschedulable {
+			s.hopeful = nodes
+		}
 		return nil
 	}
 	s.scoring = s.cycle
@@ -120,7 +124,13 @@ func (m *model) eligible(s *shape, nodes []int) []int {
 		static.state = static.state.Clone()
 		static.state.SetSkipFilterPlugins(static.state.GetSkipFilterPlugins().Union(fickle))
 	}
-	return m.askExtenders(s, passed(nodes, m.filter(s, &static, nodes)))
+	statuses := m.filter(s, &static, nodes)
+	for i, node := range nodes {
+		if statuses[i].Code() != fwk.UnschedulableAndUnresolvable {
+			s.hopeful = append(s.hopeful, node)
+		}
+	}
+	return m.askExtenders(s, passed(nodes, statuses))
 }
 
 func (m *model) group(goal *gang.Goal) *placement.Group {

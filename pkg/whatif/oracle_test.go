@@ -21,7 +21,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
 )
 
@@ -118,7 +120,7 @@ func (b *bench) plan(w *world, budget int) Outcome {
 	}
 	req := Request{Tally: gang.Tally{Goal: goal}, Pending: w.members, Budget: budget}
 	for _, pod := range w.held {
-		req.Held = append(req.Held, onNode(pod, pod.Spec.NodeName))
+		req.Held = append(req.Held, holds.Hold{Pod: onNode(pod, pod.Spec.NodeName), Claim: &contention.Claim{}})
 	}
 	b.snapshot()
 	outcome, err := Planner{v1.DefaultSchedulerName: b.profile}.Plan(b.ctx, req)

@@ -4,19 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
 )
 
@@ -25,8 +24,8 @@ type Request struct {
 	Tally gang.Tally
 	// Pending are the members of the goal.
 	Pending []*v1.Pod
-	// Held are pods of other gangs to leave room for.
-	Held []*framework.PodInfo
+	// Held is the room that the gang must leave free.
+	Held []holds.Hold
 	// Refused lists nodes on which a member has failed. They are used only if
 	// there is no plan without them.
 	Refused map[types.UID][]string
@@ -69,50 +68,55 @@ func (p Planner) Plan(ctx context.Context, req Request) (Outcome, error) {
 	return p.search(ctx, req)
 }
 
-func (p Planner) search(ctx context.Context, req Request) (_ Outcome, err error) {
-	profile := p[req.Pending[0].Spec.SchedulerName]
+func (p Planner) search(ctx context.Context, req Request) (outcome Outcome, err error) {
+	err = p.withModel(ctx, req, func(m *model) {
+		result := placement.Plan(m.view, m.Problem)
+		if result.Verdict != placement.Placed {
+			outcome = m.explain(result)
+			outcome.Stale = m.claims.Stale(req.Pending, outcome.Refusers.Has(names.DynamicResources))
+			return
+		}
+		outcome.Plan = m.assign(result.Steps)
+		pods := make([]*v1.Pod, len(outcome.Plan))
+		for i, planned := range outcome.Plan {
+			pods[i] = m.pods[planned.Pod.UID]
+		}
+		outcome.Claims = m.claims.Uses(pods)
+	})
+	return outcome, err
+}
+
+func (p Planner) profile(req Request) *Profile { return p[req.Pending[0].Spec.SchedulerName] }
+
+// withModel calls use while the held pods are on their nodes.
+func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (err error) {
+	profile := p.profile(req)
 	snapshot, ok := profile.SnapshotSharedLister().(*cache.Snapshot)
 	if !ok {
-		return Outcome{}, fmt.Errorf("cannot try placements on a snapshot of type %T", profile.SnapshotSharedLister())
+		return fmt.Errorf("cannot try placements on a snapshot of type %T", profile.SnapshotSharedLister())
 	}
 	v := &view{
-		ctx: ctx, snapshot: snapshot, refusers: sets.New[string](), claimed: sets.New[string](),
+		ctx: ctx, snapshot: snapshot, refusers: sets.New[string](), claimed: map[string]holds.Hold{},
 		claims: profile.claims.Survey(req.Pending), begun: map[claims.Claim]int{}, shared: framework.NewCycleState(),
 	}
-	// A hold may outlast its node for a moment, and plugins expect a pod's node to exist.
-	req.Held = slices.DeleteFunc(slices.Clone(req.Held), func(held *framework.PodInfo) bool {
-		_, err := snapshot.Get(held.Pod.Spec.NodeName)
-		return err != nil
-	})
-	for _, held := range req.Held {
-		v.fail(snapshot.AssumePod(held))
-		if claims.Any(held.Pod) {
-			v.claimed.Insert(held.Pod.Spec.NodeName)
-		}
-	}
+	v.assumeHeld(profile, req.Held)
 	defer func() {
-		for _, held := range slices.Backward(req.Held) {
-			v.fail(snapshot.ForgetPod(klog.FromContext(ctx), held.Pod))
-		}
+		v.forgetHeld()
 		err = errors.Join(err, v.err)
 	}()
-
 	m, err := p.model(v, req)
-	if err != nil {
-		return Outcome{}, err
+	if err == nil {
+		use(m)
 	}
-	result := placement.Plan(v, m.Problem)
-	if result.Verdict != placement.Placed {
-		outcome := m.explain(result)
-		outcome.Stale = v.claims.Stale(req.Pending, outcome.Refusers.Has(names.DynamicResources))
-		return outcome, nil
+	return err
+}
+
+// assign gives each step of a plan a member of its lot.
+func (m *model) assign(steps []placement.Step) []*framework.PodInfo {
+	plan, used := make([]*framework.PodInfo, len(steps)), map[*placement.Lot]int{}
+	for i, step := range steps {
+		plan[i] = onNode(m.members[step.Lot][used[step.Lot]], m.nodes[step.Node].Node().Name)
+		used[step.Lot]++
 	}
-	outcome := Outcome{Plan: make([]*framework.PodInfo, len(result.Steps))}
-	pods := make([]*v1.Pod, len(result.Steps))
-	for i, step := range result.Steps {
-		pods[i], m.members[step.Lot] = m.members[step.Lot][0], m.members[step.Lot][1:]
-		outcome.Plan[i] = onNode(pods[i], v.nodes[step.Node].Node().Name)
-	}
-	outcome.Claims = v.claims.Uses(pods)
-	return outcome, nil
+	return plan
 }

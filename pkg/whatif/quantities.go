@@ -21,6 +21,8 @@ const maxQuantities = 16
 type quantity struct {
 	plugin string
 	free   func(fwk.NodeInfo) int64
+	// taken returns how much of it a pod on a node has. It is nil if only the gang's own members count.
+	taken  func(asked fwk.Resource) int64
 	demand map[*shape]int64
 }
 
@@ -28,12 +30,12 @@ type quantity struct {
 func (m *model) addQuantities() {
 	byName := map[string]*quantity{}
 	for _, s := range m.shapes {
-		demands(s, func(name, plugin string, amount int64, free func(fwk.NodeInfo) int64) {
-			if amount <= 0 || !s.profile.filters.Has(plugin) {
+		demands(s, func(name string, amount int64, q quantity) {
+			if amount <= 0 || !s.profile.filters.Has(q.plugin) {
 				return
 			}
 			if byName[name] == nil {
-				byName[name] = &quantity{plugin: plugin, free: free, demand: map[*shape]int64{}}
+				q.demand, byName[name] = map[*shape]int64{}, &q
 			}
 			byName[name].demand[s] = amount
 		})
@@ -48,6 +50,7 @@ func (m *model) addQuantities() {
 	}
 	for d, name := range kept {
 		q := byName[name]
+		m.quantities = append(m.quantities, q)
 		// The search does not ask the plugin about room that the model rules out.
 		m.refusers.Insert(q.plugin)
 		for i, node := range m.nodes {
@@ -60,43 +63,47 @@ func (m *model) addQuantities() {
 }
 
 // demands names what a shape's pod takes of a node. Resources sort first.
-func demands(s *shape, add func(name, plugin string, amount int64, free func(fwk.NodeInfo) int64)) {
+func demands(s *shape, add func(name string, amount int64, q quantity)) {
 	pod := onNode(s.next(), "")
 	asked := pod.CalculateResource().Resource
+	fit := func(name v1.ResourceName, taken func(fwk.Resource) int64, free func(fwk.NodeInfo) int64) {
+		add("a "+string(name), taken(asked), quantity{plugin: names.NodeResourcesFit, free: free, taken: taken})
+	}
 	resource := func(name v1.ResourceName, of func(fwk.Resource) int64) {
-		add("a "+string(name), names.NodeResourcesFit, of(asked), func(n fwk.NodeInfo) int64 { return of(n.GetAllocatable()) - of(n.GetRequested()) })
+		fit(name, of, func(n fwk.NodeInfo) int64 { return of(n.GetAllocatable()) - of(n.GetRequested()) })
 	}
 	resource(v1.ResourceCPU, fwk.Resource.GetMilliCPU)
 	resource(v1.ResourceMemory, fwk.Resource.GetMemory)
 	resource(v1.ResourceEphemeralStorage, fwk.Resource.GetEphemeralStorage)
-	add("a pods", names.NodeResourcesFit, 1, func(n fwk.NodeInfo) int64 {
+	fit(v1.ResourcePods, func(fwk.Resource) int64 { return 1 }, func(n fwk.NodeInfo) int64 {
 		return int64(n.GetAllocatable().GetAllowedPodNumber() - len(n.GetPods()))
 	})
-	for name, amount := range asked.GetScalarResources() {
+	for name := range asked.GetScalarResources() {
 		if s.profile.ignores(name) {
 			continue
 		}
-		add("a "+string(name), names.NodeResourcesFit, amount, func(n fwk.NodeInfo) int64 {
-			allocatable := n.GetAllocatable().GetScalarResources()[name]
+		of := func(r fwk.Resource) int64 { return r.GetScalarResources()[name] }
+		fit(name, of, func(n fwk.NodeInfo) int64 {
+			allocatable := of(n.GetAllocatable())
 			if allocatable == 0 {
 				return placement.Unlimited // Such a node is eligible only if DRA serves the resource.
 			}
-			return allocatable - n.GetRequested().GetScalarResources()[name]
+			return allocatable - of(n.GetRequested())
 		})
 	}
 
 	for _, port := range util.GetHostPorts(pod.Pod) {
 		if port.HostIP == "" {
-			add(fmt.Sprint("b ", port.Protocol, port.HostPort), names.NodePorts, 1, func(fwk.NodeInfo) int64 { return 1 })
+			add(fmt.Sprint("b ", port.Protocol, port.HostPort), 1, quantity{plugin: names.NodePorts, free: func(fwk.NodeInfo) int64 { return 1 }})
 		}
 	}
 	// Members that are kept apart from their own kind cannot share a node.
 	for _, term := range repellents(pod) {
-		add(fmt.Sprint("c ", term.TopologyKey, " ", term.Selector), names.InterPodAffinity, 1, func(n fwk.NodeInfo) int64 {
+		add(fmt.Sprint("c ", term.TopologyKey, " ", term.Selector), 1, quantity{plugin: names.InterPodAffinity, free: func(n fwk.NodeInfo) int64 {
 			if _, has := n.Node().Labels[term.TopologyKey]; !has {
 				return placement.Unlimited
 			}
 			return 1
-		})
+		}})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/claims"
+	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
 )
 
@@ -48,8 +49,9 @@ type view struct {
 	begun map[claims.Claim]int
 	// shared lets the members of a gang use a device that is allocated on trial.
 	shared *framework.CycleState
-	// claimed are the nodes that hold room for a pod with claims.
-	claimed sets.Set[string]
+	// held are the holds that are on their nodes, and claimed those of pods with claims, by node.
+	held    []holds.Hold
+	claimed map[string]holds.Hold
 
 	trials []trial
 	// epoch changes with every placement and undo.
@@ -69,6 +71,8 @@ type shape struct {
 	// barred are the nodes that are refused whatever else is placed, with why.
 	barred map[string]*fwk.Status
 	drawn  bool
+	// hopeful are the nodes that are eligible, or may be once pods have left them.
+	hopeful []int
 
 	// cycle is the outcome of PreFilter for the next pod, and scoring that in which scores are computed.
 	cycle, scoring *cycle

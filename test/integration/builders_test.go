@@ -111,6 +111,11 @@ func boundTo(node string) podOption {
 	return func(t *v1.PodTemplateSpec) { t.Spec.SchedulerName, t.Spec.NodeName = "another", node }
 }
 
+// runningOn stands for a pod that Muster has placed.
+func runningOn(node string) podOption {
+	return func(t *v1.PodTemplateSpec) { t.Spec.NodeName = node }
+}
+
 func selecting(key, value string) podOption {
 	return func(t *v1.PodTemplateSpec) { t.Spec.NodeSelector = map[string]string{key: value} }
 }
@@ -172,17 +177,19 @@ func spreadOver(topology string) podOption {
 	}
 }
 
-// urgent creates the PriorityClass "urgent", and returns the option that uses it.
-func (s *story) urgent() podOption {
-	s.apply(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}`)
+func (s *story) urgent() podOption { return s.priority("urgent", 1000, v1.PreemptLowerPriority) }
+
+// priority creates a PriorityClass, and returns the option that uses it.
+func (s *story) priority(name string, value int, policy v1.PreemptionPolicy) podOption {
+	s.apply(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %s}, value: %d, preemptionPolicy: %s}`, name, value, policy)
 	// Admission reads classes from a cache.
 	s.eventually(func() error {
 		probe := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: template("probe", nil).Spec}
-		probe.Spec.PriorityClassName = "urgent"
+		probe.Spec.PriorityClassName = name
 		_, err := s.Client.CoreV1().Pods(s.namespace).Create(s.ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	})
-	return func(t *v1.PodTemplateSpec) { t.Spec.PriorityClassName = "urgent" }
+	return func(t *v1.PodTemplateSpec) { t.Spec.PriorityClassName = name }
 }
 
 // pods creates bare pods, named after their crew: crew-0, crew-1 and so on.

@@ -119,7 +119,7 @@ func TestPlanInFlightKeepsItsRoomFromAllButAHigherPriority(t *testing.T) {
 	s.metricReaches(`scheduler_pending_pods{queue="active"}`, 2)
 	launch.resume()
 	train.runs(2)
-	s.event("Pod/rival-0", "FailedScheduling", "room held for a gang")
+	s.event("Pod/rival-0", "FailedScheduling", `room held for gang "train"`)
 	if n := s.metric(plansDropped); n != 0 {
 		t.Errorf("%v plans were dropped", n)
 	}

@@ -80,6 +80,10 @@ func TestJobSetHasAGangForEachStageAndAttempt(t *testing.T) {
 	s.event("JobSet/train", "GangStarted", `(JobSet, stage report) started with 2 pods`)
 	s.jobOf(set, "driver-again", 1, replicatedJob("driver"), label("jobset.sigs.k8s.io/restart-attempt", "1")).
 		waits(1, "MembersMissing", "(JobSet, restart 1) waits: only 1 of 5")
+	// It takes a pod more than is free, and so the smaller stage whole.
+	s.pods("urgent", 1, asks("cpu=10"), s.urgent())
+	s.metricReaches(victims, 1)
+	s.metricIs(victims, 2)
 }
 
 func TestLastUnfinishedPodOfAJobSetIsReplacedAlone(t *testing.T) {
@@ -164,6 +168,8 @@ func TestEachGroupOfALeaderWorkerSetIsAGang(t *testing.T) {
 	s.lwsWorkers("0").runs(2)
 	s.lwsWorkers("1").waits(2, "Unschedulable", "group 1")
 	leaders.waitsBeside(1, 1, "Unschedulable")
+	s.pods("urgent", 1, asks("cpu=3"), s.urgent())
+	s.terminating(3)
 }
 
 func TestLeaderThatMustComeFirstIsLeftOutOfItsGang(t *testing.T) {
@@ -191,6 +197,8 @@ func TestMPIJobsLauncherStartsWithItsWorkers(t *testing.T) {
 	workers.waits(2, "MembersMissing", `Gang "mpi" (MPIJob) waits: only 2 of 3`)
 	s.jobOf(mpi, "launcher", 1, mpiRole("launcher")).runs(1)
 	workers.runs(2)
+	s.pods("urgent", 1, s.urgent())
+	s.terminating(3)
 }
 
 func TestLauncherThatWaitsForItsWorkersMakesNoCircle(t *testing.T) {
@@ -236,6 +244,9 @@ func TestPyTorchJobNeedsItsMasterAndItsLeastWorkers(t *testing.T) {
 		workers.waits(3, "MembersMissing", `only 0 of 1 pods of role "master" exist`)
 		s.pods("master", 1, torch.owns, role("master")).runs(1)
 		workers.runs(2)
+		s.pods("urgent", 1, s.urgent())
+		s.evicted(1, "workers")
+		s.metricIs(victims, 1)
 	})
 }
 

@@ -142,22 +142,6 @@ func TestFreedRoomGoesToTheHigherPriorityAndThenTheOlderGang(t *testing.T) {
 	younger.waits(2, "Unschedulable")
 }
 
-func TestMembersEvictNobodyButPlainPodsPreemptAsUsual(t *testing.T) {
-	s := begin(t)
-	s.nodes(2, "cpu=1")
-	urgent := s.urgent()
-	lesser := s.pods("lesser", 2)
-	lesser.runs(2)
-
-	s.gang("train", 2, urgent).waits(2, "Unschedulable")
-	s.pods("surplus", 1, inGang("surplus", 1), asks("")).runs(1)
-	s.pods("extra", 1, inGang("surplus", 1), urgent).waits(1, "Unschedulable", "has its minimum")
-	lesser.runs(2)
-
-	s.pods("plain", 1, urgent)
-	lesser.runs(1)
-}
-
 func TestRulesCountBetweenMembers(t *testing.T) {
 	t.Run("anti-affinity", func(t *testing.T) {
 		s := begin(t)

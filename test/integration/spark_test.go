@@ -35,7 +35,7 @@ func TestDriversThatWouldFillTheClusterStartOnlyWithRoomForTheirExecutors(t *tes
 		driver.waits(1, "Unschedulable", "no room for its minResources (cpu: 4)")
 	}
 	others := s.pods("others", 3)
-	others.waitsBeside(2, 1, "Unschedulable", "room held for a gang")
+	others.waitsBeside(2, 1, "Unschedulable", "room held for gang")
 
 	// The executors come in batches, and later shrink.
 	executors := s.executors("app0", 2)
@@ -55,7 +55,7 @@ func TestRoomForExecutorsThatNeverComeIsGivenUp(t *testing.T) {
 	s.example("spark")
 	s.event("PodGroup/pi-pg", "GangStarted")
 	others := s.pods("others", 3)
-	s.event("Pod/others-0", "FailedScheduling", "room held for a gang")
+	s.event("Pod/others-0", "FailedScheduling", "room held for gang")
 	others.runs(3)
 }
 

@@ -56,6 +56,9 @@ func prepare(t *testing.T, on ...*controlPlane) *story {
 	return s
 }
 
+// neighbour returns a story in another namespace, which shares this one's nodes and Muster.
+func (s *story) neighbour() *story { return prepare(s.t, s.controlPlane) }
+
 func (s *story) must(err error) {
 	s.t.Helper()
 	if err != nil {

@@ -19,6 +19,44 @@ type MusterArgs struct {
 	DriverTimeout   time.Duration
 	SearchBudget    int
 	DisabledSources []string
+
+	Preemption  Preemption
+	Reservation Reservation
+	Repair      Repair
+}
+
+// Mode says whether Muster acts on a kind of contention.
+type Mode string
+
+// The modes.
+const (
+	Enabled Mode = "Enabled"
+	// Report only says, in Events and metrics, what would be done.
+	Report   Mode = "Report"
+	Disabled Mode = "Disabled"
+)
+
+// Modes lists every mode.
+var Modes = []Mode{Enabled, Report, Disabled}
+
+// Preemption configures the eviction of lesser pods.
+type Preemption struct {
+	Mode            Mode
+	OtherSchedulers bool
+}
+
+// Reservation configures the room that is saved for gangs that have waited long.
+type Reservation struct {
+	Mode            Mode
+	After, Patience time.Duration
+	Limit           int
+	IncludeKueue    bool
+}
+
+// Repair configures what is done for gangs that are partly bound.
+type Repair struct {
+	Mode  Mode
+	After time.Duration
 }
 
 // DeepCopyObject implements runtime.Object.

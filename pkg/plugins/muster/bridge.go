@@ -7,18 +7,23 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/whatif"
 )
 
-// bridge carries out the coordinator's decisions in the scheduler.
+// bridge carries out the coordinator's and the arbiter's decisions in the scheduler.
 type bridge struct {
 	ctx context.Context
 	*Engine
 }
 
-var _ coordinator.Scheduler = bridge{}
+var (
+	_ coordinator.Scheduler = bridge{}
+	_ arbiter.Scheduler     = bridge{}
+)
 
 func (b bridge) Activate(pods []*v1.Pod) {
 	byUID := make(map[string]*v1.Pod, len(pods))
@@ -46,3 +51,11 @@ func (b bridge) HoldsBack(pod *v1.Pod) gang.Wait {
 }
 
 func (b bridge) ReportChanged(id gang.ID) { b.status.Changed(id) }
+
+func (b bridge) Evict(members []*v1.Pod, why string) error {
+	return b.evictor.Repair(b.ctx, members, why)
+}
+
+func (b bridge) Residents(pods []*v1.Pod) []roster.Resident { return b.coordinator.Residents(pods) }
+
+func (b bridge) Wake(id gang.ID, pod *v1.Pod) { b.coordinator.Wake(id, pod) }

@@ -21,7 +21,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/status"
@@ -47,6 +49,8 @@ type Engine struct {
 	config      Config
 	sources     *sources.Chain
 	coordinator *coordinator.Coordinator
+	arbiter     *arbiter.Arbiter
+	evictor     *evict.Evictor
 	status      *status.Writer
 	holds       holds.Ledger
 	ranks       ranks
@@ -64,7 +68,10 @@ type Engine struct {
 func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	e := &Engine{config: cfg, planner: whatif.Planner{}, bindings: make(chan struct{}, maxBindings)}
 	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
-	e.coordinator = coordinator.New(cfg.Args, resolve, &e.holds, bridge{ctx, e})
+	herald := status.Herald{Recorder: cfg.Recorder}
+	e.evictor = &evict.Evictor{Client: cfg.Client, Recorder: cfg.Recorder, Lister: cfg.Informers.Policy().V1().PodDisruptionBudgets().Lister()}
+	e.arbiter = arbiter.New(ctx, arbiter.Config{Args: cfg.Args, Planner: e.planner, Holds: &e.holds, Evictor: e.evictor, Herald: herald, Scheduler: bridge{ctx, e}})
+	e.coordinator = coordinator.New(coordinator.Config{Args: cfg.Args, Resolve: resolve, Holds: &e.holds, Suits: e.arbiter, Herald: herald, Scheduler: bridge{ctx, e}})
 
 	var err error
 	env := sources.Env{Dynamic: cfg.Dynamic, Informers: cfg.Informers, Changed: e.coordinator.ObjectChanged}
@@ -98,7 +105,8 @@ func (e *Engine) NewPlugin(_ context.Context, _ runtime.Object, handle fwk.Handl
 }
 
 // Attach adds what no extension point offers: a start on the leader alone, the
-// handling of a member's failure, and an end to a PreBind that waits in vain.
+// handling of a member's failure, an end to a PreBind that waits in vain, and
+// word of a pod's end before its room is free.
 func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile) error {
 	e.scheduler = sched
 	for _, configured := range profiles {
@@ -113,6 +121,7 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 		e.planner[name] = whatif.NewProfile(profile, configured.PluginConfig, Name)
 		sched.Profiles[name] = abortablePreBind{profile}
 	}
+	sched.Cache = watchfulCache{sched.Cache, e.coordinator.Leaving}
 	sched.FailureHandler = e.handleFailure(sched.FailureHandler)
 
 	// Only the leader takes pods from the queue.
@@ -131,9 +140,9 @@ func (e *Engine) lead(ctx context.Context) error {
 	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced) {
 		return ctx.Err()
 	}
-	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(false))
-	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(true))
-	if err := errors.Join(activeErr, succeededErr); err != nil {
+	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(ctx, false))
+	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(ctx, true))
+	if err := errors.Join(activeErr, succeededErr, status.ServeHeldIdle(e.heldIdle)); err != nil {
 		return err
 	}
 	if !cache.WaitFor(ctx, "", active.HasSyncedChecker(), succeeded.HasSyncedChecker()) {

@@ -80,8 +80,8 @@ func describe(status *fwk.Status) string {
 // requeue gives a pod back to the queue, unless it is gone or bound.
 func (e *Engine) requeue(ctx context.Context, info *framework.QueuedPodInfo, pending sets.Set[string]) {
 	queue := e.scheduler.SchedulingQueue
-	current, err := e.config.Informers.Core().V1().Pods().Lister().Pods(info.Pod.Namespace).Get(info.Pod.Name)
-	if err != nil || current.UID != info.Pod.UID || current.Spec.NodeName != "" {
+	current := e.pending(info.Pod)
+	if current == nil {
 		queue.Done(info.Pod.UID)
 		return
 	}

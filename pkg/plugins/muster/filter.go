@@ -2,19 +2,17 @@ package muster
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
 	"muster.dev/muster/pkg/status"
 	"muster.dev/muster/pkg/whatif"
@@ -55,9 +53,6 @@ var verdictLabels = map[placement.Verdict]string{
 // takeTurn returns what the pod does in this cycle, having planned its gang if it is the scout.
 func (e *Engine) takeTurn(ctx context.Context, pod *v1.Pod) coordinator.Turn {
 	turn := e.coordinator.Begin(pod)
-	if turn.Role == coordinator.Plain {
-		turn.Priority = corev1helpers.PodPriority(pod)
-	}
 	if turn.Role != coordinator.Scout {
 		return turn
 	}
@@ -71,6 +66,10 @@ func (e *Engine) takeTurn(ctx context.Context, pod *v1.Pod) coordinator.Turn {
 		verdict = status.VerdictError
 	}
 	status.PlanDuration.WithLabelValues(verdict).Observe(cost.Seconds())
+	if err == nil && outcome.Plan == nil {
+		outcome.Wait = e.contest(ctx, turn, outcome)
+		cost = time.Since(began)
+	}
 	klog.FromContext(ctx).V(3).Info("Planned a gang", "gang", turn.Gang, "need", turn.Request.Tally.Need, "verdict", verdict, "took", cost, "err", err)
 	return e.coordinator.Planned(pod, turn, outcome, cost, err)
 }
@@ -94,32 +93,20 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's domain of "+d.key)
 		}
 	}
-	held := p.holds.On(node.Node().Name, c.Priority, c.Gang)
+	// The scheduler may have put a held pod on the node itself, for its nomination.
+	held := slices.DeleteFunc(p.holds.On(node.Node().Name, c.Seeker), func(h holds.Hold) bool { return whatif.Hosts(node, h.Pod.Pod.UID) })
 	if len(held) == 0 {
 		return nil
 	}
 	// A held pod has not taken its devices or volumes yet, so it holds all of the node's.
-	if claims.Any(pod) && slices.ContainsFunc(held, func(h *framework.PodInfo) bool { return claims.Any(h.Pod) }) {
-		return fwk.NewStatus(fwk.Unschedulable, whatif.HeldReason)
+	if i := slices.IndexFunc(held, func(h holds.Hold) bool { return claims.Any(h.Pod.Pod) }); i >= 0 && claims.Any(pod) {
+		return whatif.HeldStatus(held[i], pod.Namespace)
 	}
 	result := p.profile().FitsBeside(ctx, state, pod, node, held)
 	if result.IsRejected() {
-		return fwk.NewStatus(fwk.Unschedulable, whatif.HeldReason)
+		return whatif.HeldStatus(held[0], pod.Namespace)
 	}
 	return result
-}
-
-// PostFilter keeps later plugins from evicting for a member: victims of one
-// pod's needs may die in vain. Plain pods preempt as usual.
-func (p *Plugin) PostFilter(_ context.Context, state fwk.CycleState, _ *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	switch c := cycleOf(state); c.Role {
-	case coordinator.Plain:
-		return nil, fwk.NewStatus(fwk.Unschedulable)
-	case coordinator.Surplus:
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("Gang %s has its minimum; this pod starts when there is room.", c.Gang))
-	default:
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
-	}
 }
 
 // SignPod keeps batching on for plain pods. A batch only suggests a node, which

@@ -19,7 +19,10 @@ const longestWait = 15 * time.Minute
 // PreBind does to volumes and devices cannot be undone.
 func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ string) (*fwk.Status, time.Duration) {
 	c := cycleOf(state)
-	if c.Role == coordinator.Surplus {
+	switch c.Role {
+	case coordinator.Plain:
+		p.arbiter.Suspend(c.Gang)
+	case coordinator.Surplus:
 		c.recall = p.coordinator.Depart(pod)
 	}
 	if c.Role != coordinator.Pinned {

@@ -1,6 +1,8 @@
 package muster
 
 import (
+	"context"
+
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -10,13 +12,19 @@ import (
 )
 
 // podHandler feeds the coordinator from the watch of active or of succeeded pods.
-func (e *Engine) podHandler(succeeded bool) cache.ResourceEventHandler {
+func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceEventHandler {
+	removed := func(pod *v1.Pod) {
+		e.coordinator.PodRemoved(pod.UID, succeeded)
+		e.withdraw(ctx, alone(pod))
+	}
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(obj any) { e.coordinator.PodChanged(obj.(*v1.Pod)) },
 		UpdateFunc: func(oldObj, newObj any) {
 			old, pod := oldObj.(*v1.Pod), newObj.(*v1.Pod)
 			if old.UID != pod.UID { // A relist shows a pod that was made again as an update.
-				e.coordinator.PodRemoved(old.UID, succeeded)
+				removed(old)
+			} else if old.Spec.NodeName != pod.Spec.NodeName || pod.DeletionTimestamp != nil {
+				e.withdraw(ctx, alone(pod))
 			}
 			e.coordinator.PodChanged(pod)
 		},
@@ -25,10 +33,19 @@ func (e *Engine) podHandler(succeeded bool) cache.ResourceEventHandler {
 				obj = tombstone.Obj
 			}
 			if pod, ok := obj.(*v1.Pod); ok {
-				e.coordinator.PodRemoved(pod.UID, succeeded)
+				removed(pod)
 			}
 		},
 	}
+}
+
+// pending returns the latest version of a pod, or nil if it is gone or bound.
+func (e *Engine) pending(pod *v1.Pod) *v1.Pod {
+	current, err := e.config.Informers.Core().V1().Pods().Lister().Pods(pod.Namespace).Get(pod.Name)
+	if err != nil || current.UID != pod.UID || current.Spec.NodeName != "" {
+		return nil
+	}
+	return current
 }
 
 func newSucceededInformer(client kubernetes.Interface) (cache.SharedIndexInformer, error) {

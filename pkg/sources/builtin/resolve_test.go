@@ -42,7 +42,7 @@ func tell(t *testing.T, stories map[string]story) {
 				if !strings.Contains(got.Problem.Cause, s.says) {
 					t.Errorf("the cause %q lacks %q", got.Problem.Cause, s.says)
 				}
-				got.Problem.Cause, got.Basis, got.Headcount = "", gang.Basis{}, gang.Headcount{}
+				got.Problem.Cause, got.Basis, got.Headcount, got.Tenure = "", gang.Basis{}, gang.Headcount{}, gang.Tenure{}
 				want := gang.Declaration{Gang: s.gang, Min: s.min, Inferred: s.inferred, Priority: s.priority, Problem: gang.Wait{Reason: s.reason}}
 				if diff := cmp.Diff(want, got); diff != "" {
 					t.Errorf("declaration (-want +got):\n%s", diff)
@@ -244,7 +244,7 @@ func TestDisruptionIsReadInAnyLetterCase(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := start(t, trainJob(4, 4))
 		for value, want := range map[string]bool{"All": true, "single": false} {
-			if got := c.Resolve(pod(ofTrain, label("muster.dev/disruption", value))).Declaration; got.Inseparable != want || !got.Problem.IsZero() {
+			if got := c.Resolve(pod(ofTrain, label("muster.dev/disruption", value))).Declaration; got.Inseparable != want || got.DeclaredInseparable != want || !got.Problem.IsZero() {
 				t.Errorf("%s gave %+v", value, got)
 			}
 		}

@@ -34,11 +34,26 @@ func decode(t *testing.T, data []byte) (runtime.Object, runtime.Object) {
 }
 
 func TestArgsAreDefaultedAndSurviveBeingWrittenOut(t *testing.T) {
-	for text, want := range map[string]*config.MusterArgs{
-		"{}":                {DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000, PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute},
-		"{bindTimeout: 0s}": {DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000, PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute},
-		"{permitTimeout: 1s, prepareTimeout: 2s, bindTimeout: 3s, searchBudget: 4}": {DriverTimeout: 2 * time.Minute, SearchBudget: 4, PermitTimeout: time.Second, PrepareTimeout: 2 * time.Second, BindTimeout: 3 * time.Second},
+	for text, change := range map[string]func(*config.MusterArgs){
+		"{}":                func(*config.MusterArgs) {},
+		"{bindTimeout: 0s}": func(a *config.MusterArgs) { a.BindTimeout = 0 },
+		"{permitTimeout: 1s, prepareTimeout: 2s, bindTimeout: 3s, searchBudget: 4}": func(a *config.MusterArgs) {
+			a.PermitTimeout, a.PrepareTimeout, a.BindTimeout, a.SearchBudget = time.Second, 2*time.Second, 3*time.Second, 4
+		},
+		"{preemption: {mode: ' report', otherSchedulers: true}, repair: {mode: DISABLED, after: 1s}}": func(a *config.MusterArgs) {
+			a.Preemption, a.Repair = config.Preemption{Mode: config.Report, OtherSchedulers: true}, config.Repair{Mode: config.Disabled, After: time.Second}
+		},
+		"{reservation: {mode: Report, after: 1s, patience: 2s, limit: 3, includeKueue: true}}": func(a *config.MusterArgs) {
+			a.Reservation = config.Reservation{Mode: config.Report, After: time.Second, Patience: 2 * time.Second, Limit: 3, IncludeKueue: true}
+		},
 	} {
+		want := &config.MusterArgs{
+			PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute, DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000,
+			Preemption:  config.Preemption{Mode: config.Enabled},
+			Reservation: config.Reservation{Mode: config.Enabled, After: 5 * time.Minute, Patience: 30 * time.Minute, Limit: 2},
+			Repair:      config.Repair{Mode: config.Enabled, After: 10 * time.Minute},
+		}
+		change(want)
 		whole, got := decode(t, withArgs(text))
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", text, diff)

@@ -34,6 +34,10 @@ type MusterArgs struct {
 	SearchBudget *int32 `json:"searchBudget,omitempty"`
 	// DisabledSources names the ways of declaring a gang that are not read.
 	DisabledSources []string `json:"disabledSources,omitempty"`
+
+	Preemption  Preemption  `json:"preemption,omitzero"`
+	Reservation Reservation `json:"reservation,omitzero"`
+	Repair      Repair      `json:"repair,omitzero"`
 }
 
 // DeepCopyObject implements runtime.Object.
@@ -46,6 +50,9 @@ func (a *MusterArgs) DeepCopyObject() runtime.Object {
 		DriverTimeout:   clone(a.DriverTimeout),
 		SearchBudget:    clone(a.SearchBudget),
 		DisabledSources: slices.Clone(a.DisabledSources),
+		Preemption:      a.Preemption,
+		Reservation:     a.Reservation.deepCopy(),
+		Repair:          Repair{Mode: a.Repair.Mode, After: clone(a.Repair.After)},
 	}
 }
 
@@ -56,6 +63,7 @@ func (a *MusterArgs) Default() {
 	setDefault(&a.BindTimeout, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&a.DriverTimeout, metav1.Duration{Duration: 2 * time.Minute})
 	setDefault(&a.SearchBudget, 2_000_000)
+	a.defaultContention()
 }
 
 // ConvertTo writes the arguments, with their defaults, into the internal type.
@@ -68,6 +76,7 @@ func (a *MusterArgs) ConvertTo(out *config.MusterArgs) {
 	out.DriverTimeout = in.DriverTimeout.Duration
 	out.SearchBudget = int(*in.SearchBudget)
 	out.DisabledSources = in.DisabledSources
+	in.convertContentionTo(out)
 }
 
 // ConvertFrom reads the arguments from the internal type.
@@ -78,6 +87,7 @@ func (a *MusterArgs) ConvertFrom(in *config.MusterArgs) {
 	a.DriverTimeout = &metav1.Duration{Duration: in.DriverTimeout}
 	a.SearchBudget = new(int32(in.SearchBudget))
 	a.DisabledSources = in.DisabledSources
+	a.convertContentionFrom(in)
 }
 
 func clone[T any](field *T) *T {

@@ -16,6 +16,10 @@ func TestACopyIsEqualAndSharesNothing(t *testing.T) {
 	original.PermitTimeout.Duration++
 	original.PrepareTimeout.Duration++
 	original.BindTimeout.Duration++
+	original.Reservation.After.Duration++
+	original.Reservation.Patience.Duration++
+	*original.Reservation.Limit++
+	original.Repair.After.Duration++
 	if diff := cmp.Diff(want, copied); diff != "" {
 		t.Errorf("the copy (-want +got):\n%s", diff)
 	}

@@ -3,6 +3,7 @@ package validation
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -14,6 +15,9 @@ const (
 	// maxPermitTimeout is the framework's own cap on a wait at Permit.
 	maxPermitTimeout = 15 * time.Minute
 	maxTimeout       = time.Hour
+	maxDelay         = 30 * 24 * time.Hour
+	// maxReservations bounds the work of moving them whenever a pod ends.
+	maxReservations = 100
 	// maxSearchBudget stops the scheduler for about ten seconds.
 	maxSearchBudget = 200_000_000
 )
@@ -32,6 +36,21 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 	timeout("driverTimeout", args.DriverTimeout, maxTimeout)
 	if args.SearchBudget < 0 || args.SearchBudget > maxSearchBudget {
 		errs = append(errs, field.Invalid(path.Child("searchBudget"), args.SearchBudget, fmt.Sprintf("must be from 0 to %d", maxSearchBudget)))
+	}
+
+	mode := func(name string, value config.Mode) {
+		if !slices.Contains(config.Modes, value) {
+			errs = append(errs, field.NotSupported(path.Child(name, "mode"), value, config.Modes))
+		}
+	}
+	mode("preemption", args.Preemption.Mode)
+	mode("reservation", args.Reservation.Mode)
+	mode("repair", args.Repair.Mode)
+	timeout("reservation.after", args.Reservation.After, maxDelay)
+	timeout("reservation.patience", args.Reservation.Patience, maxDelay)
+	timeout("repair.after", args.Repair.After, maxDelay)
+	if limit := args.Reservation.Limit; limit < 1 || limit > maxReservations {
+		errs = append(errs, field.Invalid(path.Child("reservation", "limit"), limit, fmt.Sprintf("must be from 1 to %d", maxReservations)))
 	}
 	return errs.ToAggregate()
 }

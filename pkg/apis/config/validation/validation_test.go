@@ -3,6 +3,7 @@ package validation
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"muster.dev/muster/pkg/apis/config"
+	v1 "muster.dev/muster/pkg/apis/config/v1"
 )
 
 func TestValidateMusterArgs(t *testing.T) {
@@ -24,7 +26,10 @@ func TestValidateMusterArgs(t *testing.T) {
 		"zero does not mean no end": {0, 0, 0, all},
 		"one is negative":           {time.Minute, -time.Minute, time.Minute, []string{"args.prepareTimeout"}},
 	} {
-		err := ValidateMusterArgs(field.NewPath("args"), &config.MusterArgs{PermitTimeout: tc.permit, PrepareTimeout: tc.prepare, BindTimeout: tc.bind, DriverTimeout: time.Minute})
+		var args config.MusterArgs
+		(&v1.MusterArgs{}).ConvertTo(&args)
+		args.PermitTimeout, args.PrepareTimeout, args.BindTimeout = tc.permit, tc.prepare, tc.bind
+		err := ValidateMusterArgs(field.NewPath("args"), &args)
 		var invalid []string
 		if list, ok := errors.AsType[utilerrors.Aggregate](err); ok {
 			for _, e := range list.Errors() {
@@ -35,6 +40,21 @@ func TestValidateMusterArgs(t *testing.T) {
 		}
 		if (err == nil) != (tc.invalid == nil) || !slices.Equal(invalid, tc.invalid) {
 			t.Errorf("%s: got %v, want errors for %v", name, err, tc.invalid)
+		}
+	}
+}
+
+func TestContentionArgsAreChecked(t *testing.T) {
+	var args config.MusterArgs
+	(&v1.MusterArgs{}).ConvertTo(&args)
+	args.Preemption.Mode, args.Reservation, args.Repair = "On", config.Reservation{}, config.Repair{}
+	err := ValidateMusterArgs(field.NewPath("args"), &args)
+	for _, want := range []string{
+		`preemption.mode: Unsupported value: "On": supported values: "Enabled", "Report", "Disabled"`,
+		"reservation.mode", "reservation.after", "reservation.patience", "reservation.limit", "repair.mode", "repair.after",
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want it to say %s", err, want)
 		}
 	}
 }

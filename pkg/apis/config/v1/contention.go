@@ -1,0 +1,80 @@
+package v1
+
+import (
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/pkg/apis/config"
+)
+
+// Preemption configures the eviction of lesser pods.
+type Preemption struct {
+	// Mode is Enabled, Report or Disabled. Defaults to Enabled, as do the other modes.
+	Mode config.Mode `json:"mode,omitempty"`
+	// OtherSchedulers allows victims that another scheduler has placed. Their
+	// replacements ignore holds, and may take the room back.
+	OtherSchedulers bool `json:"otherSchedulers,omitempty"`
+}
+
+// Reservation configures the room that is saved for gangs that have waited long.
+type Reservation struct {
+	Mode config.Mode `json:"mode,omitempty"`
+	// After is how long a gang waits before it reserves, and how long it stays
+	// away once it has let go. Defaults to 5m.
+	After *metav1.Duration `json:"after,omitempty"`
+	// Patience is how long a reservation lasts without gaining room. Defaults to 30m.
+	Patience *metav1.Duration `json:"patience,omitempty"`
+	// Limit is how many gangs may have one at a time. Defaults to 2.
+	Limit *int32 `json:"limit,omitempty"`
+	// IncludeKueue reserves for and against what Kueue has admitted too.
+	IncludeKueue bool `json:"includeKueue,omitempty"`
+}
+
+// Repair configures what is done for gangs that are partly bound.
+type Repair struct {
+	Mode config.Mode `json:"mode,omitempty"`
+	// After is how long such a gang may stay short before it is evicted, and how
+	// long the room of a lost member is kept. Defaults to 10m.
+	After *metav1.Duration `json:"after,omitempty"`
+}
+
+func (r Reservation) deepCopy() Reservation {
+	r.After, r.Patience, r.Limit = clone(r.After), clone(r.Patience), clone(r.Limit)
+	return r
+}
+
+func (a *MusterArgs) defaultContention() {
+	for _, mode := range []*config.Mode{&a.Preemption.Mode, &a.Reservation.Mode, &a.Repair.Mode} {
+		if *mode == "" {
+			*mode = config.Enabled
+		}
+		for _, known := range config.Modes {
+			if strings.EqualFold(strings.TrimSpace(string(*mode)), string(known)) {
+				*mode = known
+			}
+		}
+	}
+	setDefault(&a.Reservation.After, metav1.Duration{Duration: 5 * time.Minute})
+	setDefault(&a.Reservation.Patience, metav1.Duration{Duration: 30 * time.Minute})
+	setDefault(&a.Reservation.Limit, 2)
+	setDefault(&a.Repair.After, metav1.Duration{Duration: 10 * time.Minute})
+}
+
+func (a *MusterArgs) convertContentionTo(out *config.MusterArgs) {
+	r := a.Reservation
+	out.Preemption = config.Preemption(a.Preemption)
+	out.Reservation = config.Reservation{Mode: r.Mode, After: r.After.Duration, Patience: r.Patience.Duration, Limit: int(*r.Limit), IncludeKueue: r.IncludeKueue}
+	out.Repair = config.Repair{Mode: a.Repair.Mode, After: a.Repair.After.Duration}
+}
+
+func (a *MusterArgs) convertContentionFrom(in *config.MusterArgs) {
+	r := in.Reservation
+	a.Preemption = Preemption(in.Preemption)
+	a.Reservation = Reservation{
+		Mode: r.Mode, After: &metav1.Duration{Duration: r.After}, Patience: &metav1.Duration{Duration: r.Patience},
+		Limit: new(int32(r.Limit)), IncludeKueue: r.IncludeKueue,
+	}
+	a.Repair = Repair{Mode: in.Repair.Mode, After: &metav1.Duration{Duration: in.Repair.After}}
+}

@@ -1,0 +1,127 @@
+package arbiter
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/contention"
+)
+
+// startPoll is how often a claimant looks again at lesser gangs that were starting.
+const startPoll = time.Second
+
+// choice is the pods that are to make room for a plan.
+type choice struct {
+	plan []*framework.PodInfo
+	// awaited are all that must go, and victims those among them, or in their gangs, that are not leaving yet.
+	awaited []*tenant
+	victims []*v1.Pod
+}
+
+func (a *Arbiter) preempt(ctx context.Context, s *suit, c Claimant) (Ruling, error) {
+	if !a.preempts(c) {
+		return Ruling{}, nil
+	}
+	nodes, err := a.Planner.Nodes(c.Request)
+	if err != nil {
+		return Ruling{}, err
+	}
+	if ruling, settled := a.followRound(s, c, nodes); settled {
+		return ruling, nil
+	}
+	tenants := a.candidates(s, c, a.census(nodes, func(pod *v1.Pod) bool {
+		return pod.DeletionTimestamp != nil || corev1helpers.PodPriority(pod) < c.Rank.Priority
+	}))
+	lesser := func(t *tenant) bool { return a.mayEvict(c, t) }
+	if !slices.ContainsFunc(tenants, lesser) {
+		return Ruling{}, nil
+	}
+	chosen, err := a.choose(ctx, c, tenants)
+	// Room that equals are leaving is anyone's.
+	if err != nil || !slices.ContainsFunc(chosen.awaited, lesser) {
+		return Ruling{}, err
+	}
+	return a.beginRound(s, c, chosen, nodes), nil
+}
+
+// candidates keeps the tenants that are leaving, or can be made to.
+func (a *Arbiter) candidates(s *suit, c Claimant, tenants []*tenant) []*tenant {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if time.Now().After(s.lookAgain) {
+		s.unevictable = nil
+	}
+	unevictable := func(pod *v1.Pod) bool { return s.unevictable.Has(pod.UID) }
+	return slices.DeleteFunc(tenants, func(t *tenant) bool {
+		switch {
+		case t.leaving:
+			return t.stuck
+		case !a.mayEvict(c, t) || unevictable(t.Pod):
+			return true
+		case t.Crew == nil:
+			return false
+		case t.Crew.Starting && len(s.unevictable) == 0:
+			s.lookAgain = time.Now().Add(startPoll)
+		}
+		return t.Crew.Starting || len(s.unevictable) > 0 && t.Crew.Inseparable && slices.ContainsFunc(t.Crew.Pods, unevictable)
+	})
+}
+
+func (a *Arbiter) choose(ctx context.Context, c Claimant, tenants []*tenant) (chosen choice, err error) {
+	budgets := a.Evictor.Budgets()
+	describe := func(t *tenant, o *contention.Occupant) {
+		if t.leaving {
+			return
+		}
+		o.Priority, o.Started, o.Budgets = t.priority(), t.started(), budgets.Of(t.Pod)
+		if t.Crew != nil {
+			o.Gang, o.Margins = &t.Crew.Gang, t.Margins
+		}
+	}
+	err = a.hear(ctx, c, tenants, describe, func(h *hearing) {
+		gone, found := contention.Preempt(h.Vacancy, h.Contest)
+		if !found {
+			return
+		}
+		chosen.plan = h.Plan
+		listed := sets.New[types.UID]()
+		for _, o := range gone {
+			t := h.tenants[o]
+			if chosen.awaited = append(chosen.awaited, t); t.leaving || listed.Has(t.UID) {
+				continue
+			}
+			pods := []*v1.Pod{t.Pod}
+			if t.Crew != nil && t.Crew.Inseparable {
+				pods = t.Crew.Pods
+			}
+			for _, pod := range pods {
+				listed.Insert(pod.UID)
+			}
+			chosen.victims = append(chosen.victims, pods...)
+		}
+	})
+	return chosen, err
+}
+
+// explain tells a victim who takes its room. Names stay within their namespace.
+func explain(c Claimant, victim *v1.Pod) string {
+	who := fmt.Sprintf("gang %s", c.Gang)
+	switch {
+	case victim.Namespace != c.Gang.Namespace:
+		who = fmt.Sprintf("the gang of pod %s in another namespace", c.Pending[0].UID)
+	case c.Plain:
+		who = "pod " + c.Gang.Name
+	}
+	return fmt.Sprintf("Preempted by %s, which has priority %d.", who, c.Rank.Priority)
+}
+
+func (a *Arbiter) enabled() bool { return a.Args.Preemption.Mode == config.Enabled }

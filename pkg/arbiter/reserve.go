@@ -1,0 +1,98 @@
+package arbiter
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/status"
+)
+
+// reserve makes or moves a gang's reservation. It is made anew whenever room is
+// freed, so that the gang takes what does end first, whatever was expected to.
+func (a *Arbiter) reserve(ctx context.Context, s *suit, c Claimant) (note string, err error) {
+	args := a.Args.Reservation
+	a.mu.Lock()
+	admitted, mayPreempt := a.book.Admits(s.id, c.Rank, time.Now()), s.round == nil && a.enabled() && a.preempts(c)
+	a.mu.Unlock()
+	if !admitted || args.Mode == config.Disabled || c.Queued && !args.IncludeKueue {
+		return "", nil
+	}
+	nodes, err := a.Planner.Nodes(c.Request)
+	if err != nil {
+		return "", err
+	}
+	// What the gang may evict is as good as gone, once the rest is.
+	tenants := slices.DeleteFunc(a.census(nodes, func(*v1.Pod) bool { return true }), func(t *tenant) bool {
+		t.leaving = t.leaving || mayPreempt && a.mayEvict(c, t)
+		endless := t.Spec.RestartPolicy == v1.RestartPolicyAlways && t.Lifespan == gang.Lifespan{}
+		return t.stuck || !t.leaving && endless || t.Crew != nil && t.Crew.ID == s.id && !t.leaving
+	})
+
+	var plan []*framework.PodInfo
+	var forecast contention.Forecast
+	describe := func(t *tenant, o *contention.Occupant) { o.Ends = t.Lifespan.End(t.started()) }
+	if err := a.hear(ctx, c, tenants, describe, func(h *hearing) {
+		if f, found := contention.Reserve(h.Vacancy, h.Contest); found {
+			plan, forecast = h.Plan, f
+		}
+	}); err != nil {
+		return "", err
+	}
+	return a.record(s, c, plan, forecast), nil
+}
+
+func (a *Arbiter) record(s *suit, c Claimant, plan []*framework.PodInfo, f contention.Forecast) (note string) {
+	a.mu.Lock()
+	defer a.unlock()
+	now, args := time.Now(), a.Args.Reservation
+	switch {
+	case !a.current(s) || !a.book.Admits(s.id, c.Rank, now):
+		return ""
+	case plan == nil:
+		a.book.Forget(s.id)
+		a.release(s, contention.Reservation)
+		return ""
+	}
+	_, renewed := a.book.Expiry(s.id)
+	if id, displaced := a.book.Record(s.id, c.Rank, f, now); displaced {
+		a.release(a.suits[id], contention.Reservation)
+		a.wake(a.suits[id])
+	}
+	if !renewed {
+		reason, verb := status.ReasonReserved, "reserves"
+		if args.Mode == config.Report {
+			reason, verb = status.ReasonWouldReserve, "would reserve"
+		}
+		a.Herald.Announce(s.id, s.pod, v1.EventTypeNormal, reason, fmt.Sprintf("Gang %s has waited %s, and %s room for %s, in which %s yet to end.",
+			s.id, now.Sub(c.Rank.Created).Truncate(time.Second), verb, gang.Quantify(len(plan), "pod"), have(f.Awaited)))
+	}
+	if args.Mode == config.Report {
+		return ""
+	}
+	a.hold(s, plan, &contention.Claim{Purpose: contention.Reservation, Gang: s.id, Rank: c.Rank, Until: f.Until, SparesQueued: !args.IncludeKueue})
+	return "room is reserved for it as running pods end"
+}
+
+func have(pods int) string {
+	if pods == 1 {
+		return "1 pod has"
+	}
+	return fmt.Sprintf("%d pods have", pods)
+}
+
+// letGo ends a reservation whose patience has run out.
+func (a *Arbiter) letGo(s *suit) {
+	a.release(s, contention.Reservation)
+	if args := a.Args.Reservation; args.Mode == config.Enabled {
+		a.Herald.Announce(s.id, s.pod, v1.EventTypeNormal, status.ReasonReservationReleased,
+			fmt.Sprintf("Gang %s has gained no room for %s. It lets go of its reservation, and reserves again in %s.", s.id, args.Patience, args.After))
+	}
+}

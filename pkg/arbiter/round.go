@@ -1,0 +1,196 @@
+package arbiter
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/ptr"
+
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/status"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// refusalPeriod is how long a claimant passes over a pod whose eviction was refused.
+const refusalPeriod = time.Minute
+
+// round is one preemption. A gang gets only one for the same need.
+type round struct {
+	need int
+	// awaited are the pods that must go, by node, and deadline is when they should have.
+	awaited  map[string][]types.UID
+	deadline time.Time
+	// sites are the planned nodes as they were, and neighbours the pods that were on them.
+	sites      map[string]*v1.Node
+	neighbours sets.Set[types.UID]
+	ruling     Ruling
+}
+
+func (a *Arbiter) beginRound(s *suit, c Claimant, chosen choice, nodes []fwk.NodeInfo) Ruling {
+	r := newRound(c, chosen, nodes)
+	a.mu.Lock()
+	defer a.unlock()
+	if !a.current(s) {
+		return Ruling{}
+	}
+	s.round = r
+	if n := len(chosen.victims); n > 0 {
+		status.Preemptions.WithLabelValues(string(a.Args.Preemption.Mode)).Inc()
+		status.Victims.WithLabelValues(string(a.Args.Preemption.Mode)).Add(float64(n))
+		reason, verb := status.ReasonPreempting, "evicts"
+		if !a.enabled() {
+			reason, verb = status.ReasonWouldPreempt, "would evict"
+		}
+		a.Herald.Announce(s.id, s.pod, v1.EventTypeNormal, reason, fmt.Sprintf("Gang %s %s %s of lower priority%s.",
+			s.id, verb, gang.Quantify(n, "pod"), names(chosen.victims, s.id.Namespace)))
+	}
+	if !a.enabled() {
+		return Ruling{}
+	}
+	a.book.Forget(s.id)
+	a.hold(s, chosen.plan, &contention.Claim{Purpose: contention.Preemption, Gang: s.id, Rank: c.Rank})
+	for _, victim := range chosen.victims {
+		a.doomed.Insert(victim.UID)
+	}
+	go a.evict(s, r, c, chosen.victims)
+	return r.ruling
+}
+
+func newRound(c Claimant, chosen choice, nodes []fwk.NodeInfo) *round {
+	r := &round{need: c.Tally.Need, awaited: map[string][]types.UID{}, sites: map[string]*v1.Node{}, neighbours: sets.New[types.UID]()}
+	r.ruling = Ruling{
+		Preempting: true, Node: chosen.plan[0].Pod.Spec.NodeName,
+		Note: "its room is held until the pods of lower priority in it have terminated",
+	}
+	var grace int64
+	for _, t := range chosen.awaited {
+		r.awaited[t.Spec.NodeName] = append(r.awaited[t.Spec.NodeName], t.UID)
+		grace = max(grace, ptr.Deref(t.Spec.TerminationGracePeriodSeconds, 0))
+	}
+	r.deadline = time.Now().Add(time.Duration(min(grace, int64(longestGrace.Seconds())))*time.Second + lingering)
+
+	planned := sets.New[string]()
+	for _, pod := range chosen.plan {
+		planned.Insert(pod.Pod.Spec.NodeName)
+	}
+	for _, node := range nodes {
+		if name := node.Node().Name; planned.Has(name) {
+			r.sites[name] = node.Node()
+			for _, pod := range node.GetPods() {
+				r.neighbours.Insert(pod.GetPod().UID)
+			}
+		}
+	}
+	return r
+}
+
+// longestGrace bounds how long room is held for victims that ask for much time.
+const longestGrace = time.Hour
+
+// names lists the victims that a reader in a namespace may know of.
+func names(victims []*v1.Pod, namespace string) string {
+	var list []string
+	for _, pod := range victims {
+		if pod.Namespace == namespace {
+			list = append(list, pod.Name)
+		}
+	}
+	switch len(list) {
+	case 0:
+		return ""
+	case len(victims):
+		return ": " + gang.Abridge(list)
+	}
+	return ", among them " + gang.Abridge(list)
+}
+
+func (a *Arbiter) evict(s *suit, r *round, c Claimant, victims []*v1.Pod) {
+	refusals := a.Evictor.Preempt(a.ctx, victims, func(victim *v1.Pod) string { return explain(c, victim) })
+	forget := func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		for _, victim := range victims {
+			a.doomed.Delete(victim.UID)
+		}
+	}
+	if len(refusals) == 0 {
+		time.AfterFunc(lingering, forget)
+		return
+	}
+	utilruntime.HandleErrorWithContext(a.ctx, refusals[0], "Could not preempt", "namespace", s.id.Namespace, "gang", s.id)
+	forget()
+
+	// The round is void. Whoever did go is counted on by the next.
+	a.mu.Lock()
+	defer a.unlock()
+	if !a.current(s) || s.round != r {
+		return
+	}
+	s.round, s.lookAgain, s.unevictable = nil, time.Now().Add(refusalPeriod), s.unevictable.Clone()
+	for _, refusal := range refusals {
+		s.unevictable.Insert(refusal.Pod.UID)
+	}
+	a.release(s, contention.Preemption)
+	a.wake(s)
+}
+
+// followRound says what has become of a suit's round. It returns false if a new one may begin.
+func (a *Arbiter) followRound(s *suit, c Claimant, nodes []fwk.NodeInfo) (_ Ruling, settled bool) {
+	a.mu.Lock()
+	defer a.unlock()
+	r := s.round
+	switch {
+	case r == nil:
+		return Ruling{}, false
+	case r.need != c.Tally.Need:
+	case !a.enabled():
+		return Ruling{}, true
+	case r.pending(nodes) && time.Now().Before(r.deadline):
+		return r.ruling, true
+	case r.pending(nodes):
+		a.release(s, contention.Preemption)
+		return Ruling{Note: "pods that were evicted for it are still terminating, and no more are evicted"}, true
+	case !r.overtaken(nodes, c.Rank.Priority):
+		a.release(s, contention.Preemption)
+		return Ruling{Note: "the room that was freed for it has been taken, and no more pods are evicted"}, true
+	}
+	s.round = nil
+	a.release(s, contention.Preemption)
+	return Ruling{}, false
+}
+
+// pending reports whether any awaited pod is still there.
+func (r *round) pending(nodes []fwk.NodeInfo) bool {
+	return slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool {
+		return slices.ContainsFunc(r.awaited[node.Node().Name], func(pod types.UID) bool { return whatif.Hosts(node, pod) })
+	})
+}
+
+// overtaken reports whether the room was lost to a higher priority or with its
+// node, which makes a new need. Anything else may well take the next room too.
+func (r *round) overtaken(nodes []fwk.NodeInfo, priority int32) bool {
+	sound := 0
+	for _, node := range nodes {
+		was := r.sites[node.Node().Name]
+		if was == nil {
+			continue
+		}
+		if len(node.Node().Spec.Taints) <= len(was.Spec.Taints) && node.Node().Spec.Unschedulable == was.Spec.Unschedulable {
+			sound++
+		}
+		for _, info := range node.GetPods() {
+			if pod := info.GetPod(); !r.neighbours.Has(pod.UID) && corev1helpers.PodPriority(pod) > priority {
+				return true
+			}
+		}
+	}
+	return sound < len(r.sites)
+}

@@ -1,0 +1,65 @@
+package coordinator
+
+import (
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/roster"
+)
+
+// loss is a member that has left its node.
+type loss struct {
+	pod *v1.Pod
+	at  time.Time
+}
+
+// Leaving is called before a pod's room is given back, so that a member's is held
+// before anyone can take it. Whether the gang needs it is settled afterwards.
+func (c *Coordinator) Leaving(pod *v1.Pod) {
+	r := c.resolve(pod)
+	if !r.Member || !r.Ours {
+		return
+	}
+	c.mu.Lock()
+	defer c.unlock()
+	g := c.gangs[r.Declaration.Gang]
+	if g == nil {
+		return
+	}
+	g.losses = append(g.losses, loss{pod, time.Now()})
+	_, disruption := podutil.GetPodCondition(&pod.Status, v1.DisruptionTarget)
+	if preempted := disruption != nil && disruption.Reason == v1.PodReasonPreemptionByScheduler; !preempted && c.args.Repair.Mode == config.Enabled {
+		info, _ := framework.NewPodInfo(pod) // Its terms were parsed when it was placed.
+		c.holds.Add(holds.Hold{Pod: info, Claim: g.claim(contention.Replacement)})
+	}
+	c.settleSoon(g)
+}
+
+// settleLosses keeps the room of lost members while the rest of the gang runs without its minimum.
+func (c *Coordinator) settleLosses(g *progress, members *roster.Gang, tally gang.Tally) {
+	short := tally.Placed > 0 && !tally.HasMinimum
+	switch {
+	case tally.Placed == 0:
+		g.history.Ran, g.history.Lost = false, false
+	case tally.HasMinimum:
+		g.history = contention.History{Ran: true}
+	}
+	g.losses = slices.DeleteFunc(g.losses, func(l loss) bool {
+		// The roster hears of a loss from a watch of its own, which may be behind.
+		counted := members.IsPlaced(l.pod.UID)
+		g.history.Lost = g.history.Lost || short && g.history.Ran && !counted
+		if (short || counted) && c.tooEarly(g, l.at.Add(c.args.Repair.After)) {
+			return false
+		}
+		c.release([]*v1.Pod{l.pod}, contention.Replacement)
+		return true
+	})
+}

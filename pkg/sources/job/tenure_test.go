@@ -1,0 +1,41 @@
+package job
+
+import (
+	"testing"
+
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+func TestTenure(t *testing.T) {
+	const (
+		ignore = "{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: 'True'}]}"
+		fatal  = "{action: FailJob, onExitCodes: {operator: NotIn, values: [0]}}"
+	)
+	rules := func(list string) string { return "spec: {backoffLimit: 6, podFailurePolicy: {rules: [" + list + "]}}" }
+	for name, tc := range map[string]struct {
+		job  string
+		want gang.Tenure
+	}{
+		"failures use up the retries":    {"{spec: {backoffLimit: 6}, status: {failed: 2}}", gang.Tenure{Limited: true, Retries: 4}},
+		"disruptions are ignored":        {rules(ignore + ", " + fatal), gang.Tenure{}},
+		"a kill fails the Job first":     {rules(fatal + ", " + ignore), gang.Tenure{Limited: true}},
+		"another exit code is fatal":     {rules("{action: FailJob, onExitCodes: {operator: In, values: [42]}}"), gang.Tenure{Limited: true, Retries: 6}},
+		"the index has a try left":       {"spec: {backoffLimit: 9, backoffLimitPerIndex: 2}", gang.Tenure{Limited: true, Retries: 9}},
+		"the index is on its last try":   {"spec: {backoffLimit: 9, backoffLimitPerIndex: 1}", gang.Tenure{Limited: true}},
+		"some of the Job's work is done": {"{spec: {backoffLimit: 1}, status: {succeeded: 1}}", gang.Tenure{Limited: true, Retries: 1, Finishing: true}},
+	} {
+		var job batchv1.Job
+		if err := yaml.UnmarshalStrict([]byte(tc.job), &job); err != nil {
+			t.Fatal(err)
+		}
+		pod := &v1.Pod{}
+		pod.Annotations = map[string]string{batchv1.JobIndexFailureCountAnnotation: "1"}
+		if got := tenure(&job, pod); got != tc.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
+		}
+	}
+}
