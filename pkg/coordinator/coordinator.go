@@ -2,7 +2,7 @@
 //
 // While a gang lacks its minimum, at most one member is let into the scheduling
 // queue: first a scout, in whose cycle the gang is planned, then the planned
-// members one after the other. The rest stay gated, and cost the scheduling loop
+// members one after the other. The rest stay in the lobby, and cost the scheduling loop
 // nothing. Once the gang has its minimum, all its pending members are let in.
 package coordinator
 
@@ -74,6 +74,7 @@ type Coordinator struct {
 	stragglers map[types.UID]straggler
 	drivers    map[*progress]*driver
 	throttle   throttle
+	audience   audience
 	effects    effects
 }
 

@@ -22,7 +22,7 @@ const (
 	Plain Role = iota
 	// Surplus members are scheduled like plain pods, but evict nobody.
 	Surplus
-	// Idle members go back to being gated: it is not their turn.
+	// Idle members go back to the lobby: it is not their turn.
 	Idle
 	// Scout members plan their gang.
 	Scout
@@ -147,7 +147,7 @@ func (c *Coordinator) Seat(pod *v1.Pod) *launch.Seat {
 	return c.seats[pod.UID]
 }
 
-// Parked is called when a member without a seat is back in the queue.
+// Parked is called when a member without a seat is back in the lobby.
 func (c *Coordinator) Parked(pod *v1.Pod) {
 	c.mu.Lock()
 	defer c.unlock()
@@ -157,5 +157,8 @@ func (c *Coordinator) Parked(pod *v1.Pod) {
 		}
 		g.called = g.called && g.turn != pod.UID
 		c.settle(g)
+	}
+	if !c.resolve(pod).Member {
+		c.effects.activate = append(c.effects.activate, pod) // It has left its gang during its cycle.
 	}
 }

@@ -147,8 +147,7 @@ func (c *Coordinator) sendScout(g *progress, members *roster.Gang, tally gang.Ta
 			c.unsettled.AddAfter(g.id, time.Second)
 		}
 	}
-	// Only the scout of the verdict is told of events, so a new one plans anew.
-	g.retry = g.retry || g.turn != scout.UID
+	g.retry = g.retry || g.verdict != nil && !c.tooEarly(g, g.verdict.notBefore.Add(longestSilence))
 	g.setTurn(scout.UID)
 	if g.verdict == nil || (g.retry || g.verdict.unfinished()) && !c.tooEarly(g, g.verdict.notBefore) {
 		c.call(g, scout)
@@ -184,8 +183,10 @@ func (c *Coordinator) tooEarly(g *progress, when time.Time) bool {
 func (c *Coordinator) setVerdict(g *progress, v *verdict) {
 	if g.verdict != nil {
 		c.throttle.leave(g.verdict.cost)
+		c.audience.leave(g)
 	}
 	if g.verdict = v; v != nil {
+		c.audience.join(g)
 		if v.notBefore = c.throttle.join(time.Now(), v.cost); v.unfinished() {
 			v.notBefore = v.notBefore.Add(v.cost) // The gang may be first in the queue, and others are to get a turn.
 		}

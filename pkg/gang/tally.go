@@ -34,8 +34,8 @@ type Tally struct {
 	Stranded Wait
 	// Groups says for the gang's object and those of its parts whether each has its minimum.
 	Groups []GroupState
-	// margins holds how many placed members each level has above its minimum, by its path.
-	margins map[string]int
+	// Spare holds how many placed members each level has above its minimum. Margins reads it.
+	Spare map[string]int
 }
 
 // Margins yields each level of a member that has its minimum, by a name that is
@@ -45,7 +45,7 @@ func (t Tally) Margins(d *Declaration) iter.Seq2[string, int] {
 		path := ""
 		for depth := range len(d.Parts) + 1 {
 			path += "/" + d.level(depth).Name
-			if margin, met := t.margins[path]; met && !yield(path, margin) {
+			if margin, met := t.Spare[path]; met && !yield(path, margin) {
 				return
 			}
 		}
@@ -108,8 +108,8 @@ func Count(members []Member) Tally {
 	t.Declaration.Min, t.Declaration.Topology = root.Min, root.Topology
 	t.HasMinimum, t.Need, t.Wait = root.met(), root.need, root.missing
 	t.Groups = root.groupStates([]GroupState{{t.Declaration.Gang.Ref, root.met()}})
-	t.margins = map[string]int{}
-	root.noteMargins(t.margins, "")
+	t.Spare = map[string]int{}
+	root.noteMargins(t.Spare, "")
 	if !t.Wait.IsZero() {
 		return t
 	}

@@ -229,7 +229,7 @@ func TestCountIgnoresTheOrderOfMembers(t *testing.T) {
 		members := randomGang(r)
 		want := anonymous(Count(members))
 		r.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
-		if diff := cmp.Diff(want, anonymous(Count(members)), cmp.AllowUnexported(Tally{})); diff != "" {
+		if diff := cmp.Diff(want, anonymous(Count(members))); diff != "" {
 			t.Fatalf("seed %d (-before +after a shuffle):\n%s", seed, diff)
 		}
 	}

@@ -49,14 +49,23 @@ func (s *search) spread(t *task, count int, burnt map[int]bool) (placed int) {
 				heap.Pop(&best)
 				continue
 			}
-			before := s.cluster.Score(t.Shape, node)
+			// The node's next score matters only if it can take another member.
+			var before int64
+			rescore := placed+1 < count && s.slots(t.Shape, node, s.free) > 1
+			if rescore {
+				before = s.cluster.Score(t.Shape, node)
+			}
 			s.place(t, node)
 			placed++
 			if again = shape.Drawn || shape.Sociable || seeding; shape.Sociable || seeding {
 				break
 			}
-			best[0].Score += s.cluster.Score(t.Shape, node) - before
-			heap.Fix(&best, 0)
+			if rescore {
+				best[0].Score += s.cluster.Score(t.Shape, node) - before
+				heap.Fix(&best, 0)
+			} else {
+				heap.Pop(&best)
+			}
 		}
 	}
 	return placed

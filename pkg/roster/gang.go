@@ -64,6 +64,9 @@ func (g *Gang) Placed() map[string][]*v1.Pod {
 
 // PendingPod returns a member if Muster can place it, and else nil.
 func (g *Gang) PendingPod(uid types.UID) *v1.Pod {
+	if g == nil {
+		return nil
+	}
 	if e := g.members[uid]; e != nil && e.member.State == gang.Pending {
 		return e.pod
 	}

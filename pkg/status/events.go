@@ -32,6 +32,20 @@ type event struct {
 	at                 time.Time
 }
 
+func (e event) about(object v1.ObjectReference, reporter, action string) *eventsv1.Event {
+	return &eventsv1.Event{
+		ObjectMeta:          metav1.ObjectMeta{Name: recordutil.GenerateEventName(object.Name, e.at.UnixNano())},
+		EventTime:           metav1.NewMicroTime(e.at),
+		ReportingController: reporter,
+		ReportingInstance:   reporter,
+		Action:              action,
+		Type:                e.kind,
+		Reason:              e.reason,
+		Note:                note(e.note),
+		Regarding:           object,
+	}
+}
+
 // Witness returns what takes the Events of a gang that has no object of its own.
 func Witness(member *v1.Pod) gang.Ref {
 	if owner := sources.ControllerOf(member); owner.UID != "" {
@@ -71,19 +85,8 @@ func (w *Writer) announceWait(ctx context.Context, id gang.ID, report Report, m 
 // record creates an Event directly. A recorder would fold it into the last one
 // with the same reason, and keep that one's figures.
 func (w *Writer) record(ctx context.Context, id gang.ID, witness gang.Ref, e event, m *memo) error {
-	about := regarding(id, witness)
 	e.at = time.Now()
-	_, err := w.Client.EventsV1().Events(about.Namespace).Create(ctx, &eventsv1.Event{
-		ObjectMeta:          metav1.ObjectMeta{Name: recordutil.GenerateEventName(about.Name, e.at.UnixNano())},
-		EventTime:           metav1.NewMicroTime(e.at),
-		ReportingController: w.Reporter,
-		ReportingInstance:   w.Reporter,
-		Action:              action,
-		Type:                e.kind,
-		Reason:              e.reason,
-		Note:                note(e.note),
-		Regarding:           about,
-	}, metav1.CreateOptions{})
+	_, err := w.Client.EventsV1().Events(id.Namespace).Create(ctx, e.about(regarding(id, witness), w.Reporter, action), metav1.CreateOptions{})
 	if err = ignoreGone(err); err == nil {
 		m.lastEvent = e
 	}

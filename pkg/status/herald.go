@@ -31,9 +31,12 @@ func (h Herald) Announce(id gang.ID, member *v1.Pod, kind, reason, message strin
 }
 
 func regarding(id gang.ID, witness gang.Ref) v1.ObjectReference {
-	about := id.Ref
-	if about.UID == "" {
-		about = witness
+	if id.UID == "" {
+		return reference(witness)
 	}
-	return v1.ObjectReference{APIVersion: about.APIVersion, Kind: about.Kind, Namespace: about.Namespace, Name: about.Name, UID: about.UID}
+	return reference(id.Ref)
+}
+
+func reference(to gang.Ref) v1.ObjectReference {
+	return v1.ObjectReference{APIVersion: to.APIVersion, Kind: to.Kind, Namespace: to.Namespace, Name: to.Name, UID: to.UID}
 }

@@ -59,6 +59,7 @@ type Start struct {
 type Config struct {
 	Client   kubernetes.Interface
 	Recorder events.EventRecorder
+	Lull     *Lull
 	// Reporter names this scheduler in Events.
 	Reporter string
 	// Report returns the current report, or false for a gang that is gone.
@@ -100,34 +101,16 @@ func NewWriter(config Config) *Writer {
 // Changed says that a gang's report may have changed. It never blocks for long.
 func (w *Writer) Changed(id gang.ID) { w.queue.AddAfter(id, batchDelay) }
 
-// Run writes until the context ends.
+// Run starts workers, which write until the context ends.
 func (w *Writer) Run(ctx context.Context) {
-	for range workers {
-		go func() {
-			for w.processNext(ctx) {
-			}
-		}()
-	}
-	<-ctx.Done()
-	w.queue.ShutDown()
-}
-
-func (w *Writer) processNext(ctx context.Context) bool {
-	id, shutdown := w.queue.Get()
-	if shutdown {
-		return false
-	}
-	defer w.queue.Done(id)
-	err := w.write(ctx, id)
-	if err == nil {
-		w.queue.Forget(id)
-		return true
-	}
-	if !apierrors.IsConflict(err) {
-		utilruntime.HandleErrorWithContext(ctx, err, "Could not report on a gang", "namespace", id.Namespace, "gang", id)
-	}
-	w.queue.AddRateLimited(id)
-	return true
+	work(ctx, workers, w.queue, func(id gang.ID) (again bool) {
+		w.Lull.Await(ctx)
+		err := w.write(ctx, id)
+		if err != nil && !apierrors.IsConflict(err) {
+			utilruntime.HandleErrorWithContext(ctx, err, "Could not report on a gang", "namespace", id.Namespace, "gang", id)
+		}
+		return err != nil
+	})
 }
 
 func (w *Writer) write(ctx context.Context, id gang.ID) error {

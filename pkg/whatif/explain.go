@@ -34,6 +34,7 @@ func (m *model) explain(result placement.Result) Outcome {
 	outcome := Outcome{Verdict: result.Verdict, Rest: result.Rest, Refusers: m.refusers}
 	for _, s := range m.shapes {
 		outcome.Shapes = append(outcome.Shapes, s.pods[0])
+		m.unlisted(s, func(refusal *fwk.Status, _ int) { m.note(refusal) })
 	}
 	short := result.Shortfall
 	var roomless, blocked []placement.Lot
@@ -95,7 +96,7 @@ func (m *model) noRoom(result placement.Result, lot placement.Lot) gang.Wait {
 	if claims.Any(pod) {
 		what += ", " + claims.Describe(pod) + " among them"
 	}
-	figures += "; " + theOthers(need-short.Fit, lot.Count, pod) + ". " + gang.Quantify(len(short.Nodes), "node")
+	figures += "; " + theOthers(need-short.Fit, lot.Count, pod) + ". " + gang.Quantify(len(short.Nodes)+len(m.all)-len(m.nodes), "node")
 
 	cause := "there is no room for " + what
 	if reasons, counted := m.refusals(s, short.Nodes); reasons != "" {
@@ -136,13 +137,17 @@ func needs(pod *v1.Pod) string {
 // refusals lists why nodes refuse a shape: by name, and with counts by frequency.
 func (m *model) refusals(s *shape, nodes []int) (reasons, counted string) {
 	counts := map[string]int{}
-	for _, status := range m.filter(s, s.cycle, nodes) {
+	count := func(status *fwk.Status, nodes int) {
 		if !status.IsSuccess() {
 			for _, reason := range status.Reasons() {
-				counts[reason]++
+				counts[reason] += nodes
 			}
 		}
 	}
+	for _, status := range m.filter(s, s.cycle, nodes) {
+		count(status, 1)
+	}
+	m.unlisted(s, count)
 	sorted := slices.Sorted(maps.Keys(counts))
 	reasons = strings.Join(sorted, ", ")
 	slices.SortStableFunc(sorted, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })

@@ -23,27 +23,30 @@ type model struct {
 	// divisions holds the nodes divided by each topology key that was asked for.
 	divisions  map[string]*division
 	quantities []*quantity
+	// listed are the places of a shortlist's nodes in the snapshot's list.
+	listed []int
 }
 
 func (p Planner) model(v *view, req Request) (_ *model, err error) {
-	m := &model{
-		view: v, shapeOf: map[types.UID]int{}, pods: map[types.UID]*v1.Pod{},
-		members: map[*placement.Lot][]*v1.Pod{}, goals: map[*placement.Group]*gang.Goal{}, divisions: map[string]*division{},
-	}
-	if v.nodes, err = v.snapshot.List(); err != nil {
+	m := &model{view: v, shapeOf: map[types.UID]int{}, pods: map[types.UID]*v1.Pod{}}
+	if v.all, err = v.snapshot.List(); err != nil {
 		return nil, err
 	}
-	everywhere := make([]int, len(v.nodes))
-	for i, node := range v.nodes {
-		everywhere[i] = i
+	for _, node := range v.all {
 		v.pods += len(node.GetPods())
 	}
-	if err := m.sortIntoShapes(p, req); err != nil {
-		return nil, err
-	}
+	return m, m.sortIntoShapes(p, req)
+}
 
-	m.Budget, m.Resume = req.Budget, req.Resume
-	for _, s := range v.shapes {
+// frame states the problem over some nodes.
+func (m *model) frame(nodes []fwk.NodeInfo, req Request) {
+	m.nodes, m.Problem, m.quantities = nodes, placement.Problem{Budget: req.Budget, Resume: req.Resume}, nil
+	m.members, m.goals, m.divisions = map[*placement.Lot][]*v1.Pod{}, map[*placement.Group]*gang.Goal{}, map[string]*division{}
+	everywhere := make([]int, len(nodes))
+	for i := range everywhere {
+		everywhere[i] = i
+	}
+	for _, s := range m.shapes {
 		nodes := m.eligible(s, everywhere)
 		m.Shapes = append(m.Shapes, placement.Shape{Nodes: nodes, Most: m.most(s, nodes), Drawn: s.drawn, Picks: s.cycle.reach == ownBooks, Sociable: sociable(s.next())})
 	}
@@ -54,9 +57,8 @@ func (p Planner) model(v *view, req Request) (_ *model, err error) {
 		// The members can only end up in one domain, so the search may as well choose it.
 		m.Root = &placement.Group{Parts: []*placement.Group{m.Root}, NeedParts: 1, Required: m.topology(key, nil)}
 		m.goals[m.Root] = &gang.Goal{Anchor: gang.Anchor{Topology: gang.Topology{Required: key}}}
-		v.refusers.Insert(names.InterPodAffinity)
+		m.refusers.Insert(names.InterPodAffinity)
 	}
-	return m, nil
 }
 
 func (m *model) sortIntoShapes(p Planner, req Request) error {
@@ -110,7 +112,7 @@ func (m *model) newShape(profile *Profile, pod *v1.Pod, heldBack *fwk.Status) *s
 // eligible returns the nodes that can ever take a shape. For a drawn shape, the
 // plugins that may change their minds in its favour are not asked.
 func (m *model) eligible(s *shape, nodes []int) []int {
-	if !m.preFilter(s) {
+	if s.hopeful = nil; !m.preFilter(s) {
 		if s.cycle.blocked.Code() == fwk.Unschedulable {
 			s.hopeful = nodes
 		}

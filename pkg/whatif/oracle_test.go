@@ -34,13 +34,13 @@ const zone = v1.LabelTopologyZone
 // bench is a scheduler with the in-tree plugins and no API server. Pods reach
 // its snapshot through the cache, as real ones do, and not as trials do.
 type bench struct {
-	t       *testing.T
+	t       testing.TB
 	ctx     context.Context
 	cache   cache.Cache
 	profile *Profile
 }
 
-func newBench(t *testing.T) *bench {
+func newBench(t testing.TB) *bench {
 	t.Helper()
 	client := fake.NewClientset()
 	sched, err := scheduler.New(t.Context(), client, informers.NewSharedInformerFactory(client, 0), nil,
@@ -113,7 +113,7 @@ func (b *bench) enter(w *world) (leave func()) {
 	}
 }
 
-func (b *bench) plan(w *world, budget int) Outcome {
+func (w *world) request(budget int) Request {
 	goal := &gang.Goal{Need: w.need, Anchor: gang.Anchor{Topology: gang.Topology{Required: w.required, Preferred: w.preferred}}}
 	for _, pod := range w.members {
 		goal.Members = append(goal.Members, pod.UID)
@@ -122,8 +122,14 @@ func (b *bench) plan(w *world, budget int) Outcome {
 	for _, pod := range w.held {
 		req.Held = append(req.Held, holds.Hold{Pod: onNode(pod, pod.Spec.NodeName), Claim: &contention.Claim{}})
 	}
+	return req
+}
+
+func (b *bench) planner() Planner { return Planner{v1.DefaultSchedulerName: b.profile} }
+
+func (b *bench) plan(w *world, budget int) Outcome {
 	b.snapshot()
-	outcome, err := Planner{v1.DefaultSchedulerName: b.profile}.Plan(b.ctx, req)
+	outcome, err := b.planner().Plan(b.ctx, w.request(budget))
 	b.must(err)
 	return outcome
 }

@@ -70,7 +70,7 @@ func (p Planner) Plan(ctx context.Context, req Request) (Outcome, error) {
 
 func (p Planner) search(ctx context.Context, req Request) (outcome Outcome, err error) {
 	err = p.withModel(ctx, req, func(m *model) {
-		result := placement.Plan(m.view, m.Problem)
+		result := m.search(req)
 		if result.Verdict != placement.Placed {
 			outcome = m.explain(result)
 			outcome.Stale = m.claims.Stale(req.Pending, outcome.Refusers.Has(names.DynamicResources))

@@ -53,6 +53,12 @@ type Profile struct {
 	// opaque is set when an extender, an unknown plugin or a default spread filters.
 	// They may read anything of a pod, so no two pods are taken for alike.
 	opaque bool
+	// weights are those of the Score plugins, and opaqueScores is set when one of them is unknown.
+	weights      map[string]int64
+	opaqueScores bool
+	// atlases are kept by the kind of pod. They belong to the scheduling goroutine.
+	atlases   map[string]*atlas
+	atlasUses int
 	// gates are the profile's other PreEnqueue plugins.
 	gates  []fwk.PreEnqueuePlugin
 	fit    config.NodeResourcesFitArgs
@@ -82,6 +88,12 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 			p.opaque = p.opaque || !known
 			p.filters.Insert(plugin.Name)
 		}
+	}
+	p.weights, p.atlases = map[string]int64{}, map[string]*atlas{}
+	for _, plugin := range plugins.Score.Enabled {
+		_, known := knownPlugins[plugin.Name]
+		p.weights[plugin.Name] = int64(plugin.Weight)
+		p.opaqueScores = p.opaqueScores || !known && !chartedScores.Has(plugin.Name) && plugin.Name != planner
 	}
 	for _, extender := range f.Extenders() {
 		p.opaque = p.opaque || extender.IsFilter()
@@ -122,6 +134,18 @@ func (p *Profile) reach(state fwk.CycleState) reach {
 		widest = max(widest, reachOf(name))
 	}
 	return widest
+}
+
+// onlyAffinityReaches reports whether InterPodAffinity has counted pods for a state, and no other
+// plugin has. Its AddPod is exact. That of a plugin that has skipped, or of spread, is not.
+func (p *Profile) onlyAffinityReaches(state fwk.CycleState) bool {
+	active := p.active(state)
+	for name := range active {
+		if reachOf(name) != oneNode && name != names.InterPodAffinity {
+			return false
+		}
+	}
+	return active.Has(names.InterPodAffinity)
 }
 
 func reachOf(plugin string) reach {

@@ -3,6 +3,7 @@ package whatif
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -159,7 +160,7 @@ func (m *model) findTwins() {
 					value = ""
 				}
 			}
-			kind += fmt.Sprint(has, value, " ")
+			kind += strconv.FormatBool(has) + value + " "
 		}
 		if twins[kind] == 0 {
 			twins[kind] = len(twins) + 1

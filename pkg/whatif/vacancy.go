@@ -47,6 +47,7 @@ func (p Planner) Vacate(ctx context.Context, req Request) (*Vacancy, error) {
 	req.Budget, req.Refused, req.Resume = req.Budget/trialBudgetShare, nil, placement.Cursor{}
 	v := &Vacancy{ctx: ctx, planner: p, request: req, pods: map[*contention.Occupant]fwk.PodInfo{}}
 	return v, p.withModel(ctx, req, func(m *model) {
+		m.frame(m.all, req)
 		v.Problem, v.snapshot, v.quantities = m.Problem, m.snapshot, m.quantities
 		for i, s := range m.shapes {
 			v.Problem.Shapes[i].Nodes = s.hopeful
@@ -73,7 +74,7 @@ func (v *Vacancy) Without(gone []*contention.Occupant) (nodes []int, fits bool) 
 		return nil, false
 	}
 	v.err = v.planner.withModel(v.ctx, v.request, func(m *model) {
-		result := placement.Plan(m.view, m.Problem)
+		result := m.search(v.request)
 		for result.Rest != (placement.Cursor{}) {
 			m.Resume = result.Rest
 			result = placement.Plan(m.view, m.Problem)
@@ -81,7 +82,7 @@ func (v *Vacancy) Without(gone []*contention.Occupant) (nodes []int, fits bool) 
 		if fits = result.Verdict == placement.Placed; fits {
 			v.Plan = m.assign(result.Steps)
 			for _, step := range result.Steps {
-				nodes = append(nodes, step.Node)
+				nodes = append(nodes, m.indexInAll(step.Node))
 			}
 		}
 	})

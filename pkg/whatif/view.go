@@ -37,9 +37,10 @@ const (
 type view struct {
 	ctx      context.Context
 	snapshot *cache.Snapshot
-	nodes    []fwk.NodeInfo
-	pods     int
-	shapes   []*shape
+	// nodes are those of the search: all, or a shortlist.
+	all, nodes []fwk.NodeInfo
+	pods       int
+	shapes     []*shape
 	// repelled is set when a member has an anti-affinity, which reaches members
 	// that have no rule of their own.
 	repelled bool
@@ -73,6 +74,8 @@ type shape struct {
 	drawn  bool
 	// hopeful are the nodes that are eligible, or may be once pods have left them.
 	hopeful []int
+	// atlas is set on the fast path.
+	atlas *atlas
 
 	// cycle is the outcome of PreFilter for the next pod, and scoring that in which scores are computed.
 	cycle, scoring *cycle
@@ -85,6 +88,8 @@ type cycle struct {
 	blocked *fwk.Status
 	reach   reach
 	epoch   int
+	// follows is set when the state is kept up to date with each trial, rather than made anew.
+	follows bool
 }
 
 // next is the pod that stands for the shape.
@@ -93,6 +98,7 @@ func (s *shape) next() *v1.Pod { return s.pods[min(s.placed, len(s.pods)-1)] }
 type trial struct {
 	shape *shape
 	pod   *framework.PodInfo
+	node  fwk.NodeInfo
 	// reserved is the state in which Reserve ran, if it did.
 	reserved fwk.CycleState
 }
@@ -129,7 +135,8 @@ func (v *view) preFilter(s *shape) bool {
 		if c.reach = s.profile.reach(c.state); v.repelled || s.cycle != nil {
 			c.reach = max(c.reach, otherNodes)
 		}
-		v.charge(c, preFilterSteps+perNodeSteps*len(v.nodes))
+		c.follows = c.blocked.IsSuccess() && len(v.shapes) <= maxCharted && s.profile.onlyAffinityReaches(c.state)
+		v.charge(c, preFilterSteps+perNodeSteps*len(v.all))
 		v.steps += perPodSteps * (v.pods + len(v.trials))
 		s.cycle = c
 	}
@@ -152,17 +159,26 @@ func (v *view) filter(s *shape, c *cycle, nodes []int) []*fwk.Status {
 			statuses[i] = s.profile.RunFilterPluginsWithNominatedPods(v.ctx, c.state, c.pod, node)
 		}
 	}
-	if len(nodes) == 1 {
-		check(0)
-	} else {
-		s.profile.Parallelizer().Until(v.ctx, len(nodes), check, "Muster")
-	}
-	v.note(fwk.AsStatus(v.ctx.Err()))
+	v.each(s.profile, len(nodes), check)
 	for _, status := range statuses {
 		v.note(status)
 	}
 	v.charge(c, filterSteps*len(nodes))
 	return statuses
+}
+
+// minParallel is the fewest nodes that are worth the start of goroutines.
+const minParallel = 64
+
+func (v *view) each(p *Profile, count int, do func(i int)) {
+	if count < minParallel {
+		for i := range count {
+			do(i)
+		}
+		return
+	}
+	p.Parallelizer().Until(v.ctx, count, do, p.planner)
+	v.note(fwk.AsStatus(v.ctx.Err()))
 }
 
 func passed(nodes []int, statuses []*fwk.Status) []int {
@@ -206,7 +222,21 @@ func (v *view) Survey(index int, nodes []int) []placement.Candidate {
 }
 
 // Score implements placement.WhatIf. A node that is scored alone has no rivals to be normalized against.
-func (v *view) Score(index, node int) int64 { return v.score(v.shapes[index], v.nodes[node:node+1])[0] }
+func (v *view) Score(index, node int) (total int64) {
+	s := v.shapes[index]
+	if s.profile.opaqueScores {
+		return v.score(s, v.nodes[node:node+1])[0]
+	}
+	scores, status := s.profile.RunRawScorePlugins(v.ctx, s.scoring.state, s.scoring.pod, v.nodes[node])
+	v.note(status)
+	for _, score := range scores {
+		if roomScores.Has(score.Name) {
+			total += score.Score * s.profile.weights[score.Name]
+		}
+	}
+	v.steps += scoreSteps
+	return total
+}
 
 func (v *view) score(s *shape, nodes []fwk.NodeInfo) []int64 {
 	totals := make([]int64, len(nodes))
@@ -231,7 +261,7 @@ func (v *view) Fits(index, node int) bool {
 // Place implements placement.WhatIf.
 func (v *view) Place(index, node int) {
 	s, name := v.shapes[index], v.nodes[node].Node().Name
-	t := trial{shape: s, pod: onNode(v.claims.Following(s.next(), v.begun), name)}
+	t := trial{shape: s, node: v.nodes[node], pod: onNode(v.claims.Following(s.next(), v.begun), name)}
 	v.fail(v.snapshot.AssumePod(t.pod))
 	if s.cycle.reach == ownBooks {
 		t.reserved = s.cycle.state
@@ -261,6 +291,17 @@ func (v *view) account(t trial, change int) {
 	t.shape.placed += change
 	v.epoch++
 	v.steps += filterSteps
+	for _, s := range v.shapes[:min(len(v.shapes), maxCharted)] {
+		if c := s.cycle; c != nil && c.follows && c.epoch == v.epoch-1 {
+			extension := s.profile.RunPreFilterExtensionAddPod
+			if change < 0 {
+				extension = s.profile.RunPreFilterExtensionRemovePod
+			}
+			v.note(extension(v.ctx, c.state, c.pod, t.pod, t.node))
+			c.epoch = v.epoch
+			v.steps += filterSteps
+		}
+	}
 }
 
 // Steps implements placement.WhatIf.

@@ -103,6 +103,7 @@ func (p *Plugin) bindingOutcome(pod *v1.Pod, node string) (bound bool, err error
 
 // PostBind records a member's binding. The last one starts the gang.
 func (p *Plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, node string) {
+	p.lull.Busy()
 	switch c := cycleOf(state); c.Role {
 	case coordinator.Pinned:
 		p.coordinator.Bound(c.Seat)

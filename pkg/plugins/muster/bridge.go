@@ -25,13 +25,7 @@ var (
 	_ arbiter.Scheduler     = bridge{}
 )
 
-func (b bridge) Activate(pods []*v1.Pod) {
-	byUID := make(map[string]*v1.Pod, len(pods))
-	for _, pod := range pods {
-		byUID[string(pod.UID)] = pod
-	}
-	b.scheduler.SchedulingQueue.Activate(klog.FromContext(b.ctx), byUID)
-}
+func (b bridge) Activate(pods []*v1.Pod) { b.lobby.Call(klog.FromContext(b.ctx), pods) }
 
 func (b bridge) RoomFreed(held *v1.Pod) {
 	b.scheduler.SchedulingQueue.MoveAllToActiveOrBackoffQueue(klog.FromContext(b.ctx), framework.EventAssignedPodDelete, held, nil, nil)

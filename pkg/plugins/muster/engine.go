@@ -25,6 +25,7 @@ import (
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/lobby"
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/status"
 	"muster.dev/muster/pkg/whatif"
@@ -52,6 +53,8 @@ type Engine struct {
 	arbiter     *arbiter.Arbiter
 	evictor     *evict.Evictor
 	status      *status.Writer
+	outbox      *status.Outbox
+	lull        status.Lull
 	holds       holds.Ledger
 	ranks       ranks
 	// bindings has an element for each binding in flight.
@@ -59,14 +62,19 @@ type Engine struct {
 	// succeeded watches the pods that the scheduler's own informer hides.
 	succeeded cache.SharedIndexInformer
 
-	// planner and scheduler are set by Attach.
+	// advisers are the hints of all profiles. They are gathered while the scheduler is built.
+	advisers map[fwk.ClusterEvent][]adviser
+
+	// planner, lobby and scheduler are set by Attach.
+	lobby     *lobby.Lobby
 	planner   whatif.Planner
 	scheduler *scheduler.Scheduler
 }
 
 // NewEngine starts Muster's caches. It writes nothing before the scheduler leads.
 func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
-	e := &Engine{config: cfg, planner: whatif.Planner{}, bindings: make(chan struct{}, maxBindings)}
+	e := &Engine{config: cfg, planner: whatif.Planner{}, bindings: make(chan struct{}, maxBindings), advisers: map[fwk.ClusterEvent][]adviser{}}
+	e.outbox = status.NewOutbox(cfg.Client, &e.lull)
 	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
 	herald := status.Herald{Recorder: cfg.Recorder}
 	e.evictor = &evict.Evictor{Client: cfg.Client, Recorder: cfg.Recorder, Lister: cfg.Informers.Policy().V1().PodDisruptionBudgets().Lister()}
@@ -81,6 +89,7 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	e.status = status.NewWriter(status.Config{
 		Client:       cfg.Client,
 		Recorder:     cfg.Recorder,
+		Lull:         &e.lull,
 		Reporter:     sets.List(cfg.SchedulerNames)[0],
 		Report:       e.coordinator.Report,
 		SetCondition: e.sources.SetCondition,
@@ -119,18 +128,22 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 			return fmt.Errorf("profile %q: %s needs a bind plugin after it; enable DefaultBinder", name, Name)
 		}
 		e.planner[name] = whatif.NewProfile(profile, configured.PluginConfig, Name)
-		sched.Profiles[name] = abortablePreBind{profile}
+		sched.Profiles[name] = amended{profile, e.outbox.Recorder(name, profile.EventRecorder())}
 	}
 	sched.Cache = watchfulCache{sched.Cache, e.coordinator.Leaving}
+	e.lobby = lobby.New(sched.SchedulingQueue, doorman{e})
+	sched.SchedulingQueue = e.lobby
 	sched.FailureHandler = e.handleFailure(sched.FailureHandler)
 
 	// Only the leader takes pods from the queue.
-	lead, pop := sync.OnceValue(func() error { return e.lead(ctx) }), sched.NextEntity
+	lead := sync.OnceValue(func() error { return e.lead(ctx) })
 	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
 		if err := lead(); err != nil {
 			return nil, err
 		}
-		return pop(logger)
+		e.coordinator.InCycle(false)
+		defer e.coordinator.InCycle(true)
+		return e.lobby.Pop(logger)
 	}
 	return nil
 }
@@ -149,7 +162,8 @@ func (e *Engine) lead(ctx context.Context) error {
 		return ctx.Err()
 	}
 	e.coordinator.Start(ctx)
-	go e.status.Run(ctx)
+	e.status.Run(ctx)
+	e.outbox.Run(ctx)
 	go e.ranks.sweep(ctx, e.scheduler.SchedulingQueue)
 	klog.FromContext(ctx).Info("Scheduling gangs", "profiles", sets.List(e.config.SchedulerNames))
 	return nil

@@ -1,6 +1,7 @@
 package muster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -38,13 +39,11 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 			if seat.BeganPreBind {
 				e.releaseDevices(ctx, pod, seat.Claims.Allocates)
 			}
-			e.requeue(ctx, info, nil)
+			e.requeue(ctx, info)
 			e.coordinator.Returned(seat, describe(status))
 		case idle:
 			metrics.PodUnschedulable(f.ProfileName(), metrics.SinceInSeconds(start))
-			// Pending, unlike unschedulable, means no backoff once an event helps.
-			e.requeue(ctx, info, sets.New(Name))
-			e.coordinator.Parked(pod)
+			e.coordinator.Parked(cmp.Or(e.lobby.Park(pod), pod))
 		default:
 			if e.coordinator.Recalled(pod) {
 				e.releaseDevices(ctx, pod, claims.Devices(pod))
@@ -78,7 +77,7 @@ func describe(status *fwk.Status) string {
 }
 
 // requeue gives a pod back to the queue, unless it is gone or bound.
-func (e *Engine) requeue(ctx context.Context, info *framework.QueuedPodInfo, pending sets.Set[string]) {
+func (e *Engine) requeue(ctx context.Context, info *framework.QueuedPodInfo) {
 	queue := e.scheduler.SchedulingQueue
 	current := e.pending(info.Pod)
 	if current == nil {
@@ -87,7 +86,6 @@ func (e *Engine) requeue(ctx context.Context, info *framework.QueuedPodInfo, pen
 	}
 	info = info.DeepCopy()
 	info.ClearRejectorPlugins()
-	info.PendingPlugins = pending
 	info.PodInfo, _ = framework.NewPodInfo(current.DeepCopy()) // A term that does not parse fails in PreFilter.
 	if err := queue.AddUnschedulablePodIfNotPresent(klog.FromContext(ctx), info, queue.SchedulingCycle()); err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Could not put a member back in the queue")

@@ -18,7 +18,7 @@ import (
 	"muster.dev/muster/pkg/whatif"
 )
 
-// notItsTurn sends a member back to being gated. Users never see it.
+// notItsTurn sends a member back to the lobby. Users never see it.
 const notItsTurn = "the pod waits for its gang"
 
 // PreFilter plans a gang in its scout's cycle, and pins each member to its planned node.

@@ -9,17 +9,22 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/util"
+
+	"muster.dev/muster/pkg/coordinator"
 )
 
 // EventsToRegister borrows the events and hints of the profile's other plugins.
 // Muster rejects a pod mostly on their word, so they know best what may help it.
 func (p *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
+	topic := func(plugin string) coordinator.Topic {
+		return coordinator.Topic{Profile: p.framework.ProfileName(), Plugin: plugin}
+	}
 	// A new node helps even a gang that nothing has refused, as in an empty cluster.
 	advisers := map[fwk.ClusterEvent][]adviser{
-		{Resource: fwk.Node, ActionType: fwk.Add}: {{}},
+		{Resource: fwk.Node, ActionType: fwk.Add}: {{Topic: topic("")}},
 		// Muster itself refuses nodes for a topology, and for holds.
-		{Resource: fwk.Node, ActionType: fwk.UpdateNodeLabel | fwk.Delete}: {{plugin: Name}},
-		{Resource: fwk.AssignedPod, ActionType: fwk.Delete}:                {{plugin: Name}},
+		{Resource: fwk.Node, ActionType: fwk.UpdateNodeLabel | fwk.Delete}: {{Topic: topic(Name)}},
+		{Resource: fwk.AssignedPod, ActionType: fwk.Delete}:                {{Topic: topic(Name)}},
 	}
 	for _, plugin := range p.framework.EnqueueExtensions() {
 		if plugin.Name() == Name {
@@ -30,23 +35,24 @@ func (p *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHi
 			return nil, err
 		}
 		for _, e := range events {
-			advisers[e.Event] = append(advisers[e.Event], adviser{plugin: plugin.Name(), hint: e.QueueingHintFn})
+			advisers[e.Event] = append(advisers[e.Event], adviser{topic(plugin.Name()), e.QueueingHintFn})
 		}
 	}
 	events := []fwk.ClusterEventWithHint{
 		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: relabelled},
 	}
 	for event, those := range advisers {
-		events = append(events, fwk.ClusterEventWithHint{Event: event, QueueingHintFn: p.consult(event, those)})
+		events = append(events, fwk.ClusterEventWithHint{Event: event, QueueingHintFn: p.consult(those)})
+		// An extender has no hints, so any event may change its mind.
+		p.advisers[event] = append(append(p.advisers[event], those...), adviser{Topic: topic(framework.ExtenderName)})
 	}
 	return events, nil
 }
 
-// adviser is another plugin's hint. One without a plugin is always heard, and
-// one without a hint always says that the event helps.
+// adviser is another plugin's hint. One without a hint always says that the event helps.
 type adviser struct {
-	plugin string
-	hint   fwk.QueueingHintFn
+	coordinator.Topic
+	hint fwk.QueueingHintFn
 }
 
 func (a adviser) helps(logger klog.Logger, pods []*v1.Pod, oldObj, newObj any) bool {
@@ -61,28 +67,15 @@ func (a adviser) helps(logger klog.Logger, pods []*v1.Pod, oldObj, newObj any) b
 	return false
 }
 
-func (p *Plugin) consult(event fwk.ClusterEvent, advisers []adviser) fwk.QueueingHintFn {
+// consult is the hint for a pod that is scheduled by itself. A gang hears of events in the lobby.
+func (p *Plugin) consult(advisers []adviser) fwk.QueueingHintFn {
 	return func(logger klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
-		alone, verdict := p.coordinator.Listening(pod)
-		// A member's own updates reach its gang through the roster.
-		if !alone && (verdict == nil || event.Resource == fwk.TargetPod) {
+		if !p.coordinator.Alone(pod) {
 			return fwk.QueueSkip, nil
 		}
 		for _, a := range advisers {
-			if alone {
-				if a.helps(logger, []*v1.Pod{pod}, oldObj, newObj) {
-					return fwk.Queue, nil
-				}
-				continue
-			}
-			// An extender has no hints, so any event may change its mind.
-			heard := a.plugin == "" || verdict.Refusers.Has(a.plugin)
-			if verdict.Refusers.Has(framework.ExtenderName) || heard && a.helps(logger, verdict.Shapes, oldObj, newObj) {
-				logger.V(5).Info("An event may help a gang", "pod", klog.KObj(pod), "event", event.Label(), "plugin", a.plugin)
-				if p.coordinator.Helped(pod) {
-					return fwk.Queue, nil
-				}
-				break
+			if a.helps(logger, []*v1.Pod{pod}, oldObj, newObj) {
+				return fwk.Queue, nil
 			}
 		}
 		return fwk.QueueSkip, nil

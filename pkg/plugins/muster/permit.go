@@ -18,6 +18,7 @@ const longestWait = 15 * time.Minute
 // Permit holds each member until all have reserved their nodes, because what
 // PreBind does to volumes and devices cannot be undone.
 func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ string) (*fwk.Status, time.Duration) {
+	p.lull.Busy()
 	c := cycleOf(state)
 	switch c.Role {
 	case coordinator.Plain:

@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/events"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
@@ -13,11 +14,17 @@ import (
 	"muster.dev/muster/pkg/coordinator"
 )
 
-// abortablePreBind is a profile whose PreBind ends when a member is recalled. A
-// volume that never comes would keep its pod's room for minutes more.
-type abortablePreBind struct{ framework.Framework }
+// amended is a profile whose Scheduled Events go through the outbox.
+type amended struct {
+	framework.Framework
+	recorder events.EventRecorderLogger
+}
 
-func (f abortablePreBind) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+func (f amended) EventRecorder() events.EventRecorderLogger { return f.recorder }
+
+// RunPreBindPlugins ends when a member is recalled. A volume that never comes
+// would keep its pod's room for minutes more.
+func (f amended) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	c := cycleOf(state)
 	ctx, cancel := c.untilRecalled(ctx)
 	defer cancel()
@@ -32,7 +39,7 @@ func (f abortablePreBind) RunPreBindPlugins(ctx context.Context, state fwk.Cycle
 
 // preBindInTurn lets one member at a time add itself to a shared claim, since each
 // gives up after a few conflicts. Their volumes are still prepared side by side.
-func (f abortablePreBind) preBindInTurn(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string, turn *sync.Mutex) *fwk.Status {
+func (f amended) preBindInTurn(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string, turn *sync.Mutex) *fwk.Status {
 	skipped, devices, others := state.GetSkipPreBindPlugins(), sets.New(names.DynamicResources), sets.New[string]()
 	for _, plugin := range f.ListPlugins().PreBind.Enabled {
 		others.Insert(plugin.Name)
