@@ -17,10 +17,13 @@ type Book struct {
 
 	open    map[gang.ID]*reservation
 	resting map[gang.ID]time.Time
+	opened  int
 }
 
 type reservation struct {
-	rank    gang.Rank
+	rank gang.Rank
+	// serial tells apart those of equal rank: the latest to open is the first to go.
+	serial  int
 	lacking float64
 	gained  time.Time
 }
@@ -54,7 +57,8 @@ func (b *Book) Record(id gang.ID, rank gang.Rank, f Forecast, now time.Time) (di
 		if b.open == nil {
 			b.open = map[gang.ID]*reservation{}
 		}
-		r = &reservation{gained: now}
+		b.opened++
+		r = &reservation{serial: b.opened, gained: now}
 		b.open[id] = r
 	}
 	if f.Lacking < r.lacking {
@@ -97,7 +101,7 @@ func (b *Book) Len() int { return len(b.open) }
 func (b *Book) last() (last gang.ID) {
 	var worst *reservation
 	for id, r := range b.open {
-		if worst == nil || worst.rank.Before(r.rank) || !r.rank.Before(worst.rank) && id.Name > last.Name {
+		if worst == nil || worst.rank.Before(r.rank) || !r.rank.Before(worst.rank) && r.serial > worst.serial {
 			last, worst = id, r
 		}
 	}

@@ -3,8 +3,8 @@ package contention
 import (
 	"cmp"
 	"container/heap"
-	"math"
 	"slices"
+	"sort"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 )
@@ -27,81 +27,66 @@ type limits struct {
 	breakBudgets bool
 }
 
-// draft makes room in the scope with the units of a cut, and returns them as units of the finest cut.
-func (s *search) draft(scope []int, c, fine *cut) (_ draft, ok bool) {
-	var units []*unit
-	for _, l := range s.attempts(scope, c) {
-		if units, ok = s.clear(scope, c, l); ok {
-			break
+// drafts returns ways to make room in the scope with its units.
+func (s *search) drafts(units []*unit) (drafts []draft) {
+	tiers := s.sufficientTiers(units)
+	if len(tiers) == 0 {
+		return nil
+	}
+	// Members of a gang are cheap one by one while it has some to spare, and cheap in bulk once it is lost.
+	fine := s.cut(units)
+	cuts := []*cut{fine}
+	if coarse := s.join(units, func(*Gang) bool { return true }); len(coarse) < len(units) {
+		cuts = append(cuts, s.cut(coarse))
+	}
+	for _, c := range cuts {
+		try := func(l limits) bool {
+			taken, enough := s.clear(c, l)
+			if enough {
+				drafts = append(drafts, s.refine(taken, fine))
+			} else {
+				s.spare(taken...)
+			}
+			return enough
 		}
-		s.spare(units...)
-	}
-	if !ok {
-		return draft{}, false
-	}
-	units = s.spareNeedless(units)
-	s.spare(units...)
-
-	var pieces []*unit
-	for _, u := range units {
-		for _, p := range u.pods {
-			if piece := fine.of[p]; !piece.taken {
-				s.take(piece)
-				pieces = append(pieces, piece)
+		within := func(i int) bool { return try(limits{tier: tiers[i]}) }
+		if higher := len(tiers) - 1; !within(0) && sort.Search(higher, func(i int) bool { return within(i + 1) }) == higher {
+			if try(limits{tier: tiers[0], breakBudgets: true}); higher > 0 {
+				try(limits{tier: tiers[higher], breakBudgets: true})
 			}
 		}
 	}
-	d := draft{units: s.spareNeedless(pieces)}
-	d.cost = s.cost
-	for _, u := range d.units {
-		d.tier = max(d.tier, u.tier)
-	}
-	s.spare(d.units...)
-	return d, true
+	return drafts
 }
 
-// attempts returns ever wider limits, from the lowest tier that frees enough.
-func (s *search) attempts(scope []int, c *cut) (attempts []limits) {
-	var units []*unit
-	for _, node := range scope {
-		units = append(units, c.onNode[node]...)
-	}
-	slices.SortFunc(units, func(a, b *unit) int { return cmp.Compare(a.tier, b.tier) })
+// sufficientTiers returns, in ascending order, the tiers up to which the units free enough.
+func (s *search) sufficientTiers(units []*unit) (tiers []int) {
 	if s.shortfall() == 0 {
-		return []limits{{}}
+		return []int{0}
 	}
-	var taken []*unit
-	for _, u := range units {
-		if !u.taken {
-			s.take(u)
-			taken = append(taken, u)
-		}
-		if s.shortfall() == 0 && !slices.Contains(attempts[max(len(attempts)-1, 0):], limits{tier: u.tier}) {
-			attempts = append(attempts, limits{tier: u.tier})
+	for _, u := range slices.SortedFunc(slices.Values(units), func(a, b *unit) int { return cmp.Compare(a.tier, b.tier) }) {
+		if s.take(u); s.shortfall() == 0 {
+			tiers = append(tiers, u.tier)
 		}
 	}
-	s.spare(taken...)
-	if len(attempts) == 0 {
-		return nil
-	}
-	return append(attempts, limits{tier: math.MaxInt, breakBudgets: true})
+	s.spare(units...)
+	return slices.Compact(tiers)
 }
 
 // clear takes the best offer of any node until the gang has its room, and returns what it has taken.
-func (s *search) clear(scope []int, c *cut, l limits) (taken []*unit, enough bool) {
-	best := &offers{}
-	ask := func(node int) {
-		if o, ok := s.offer(node, c, l); ok {
-			heap.Push(best, o)
+func (s *search) clear(c *cut, l limits) (taken []*unit, enough bool) {
+	m, best := market{search: s, cut: c, limits: l, gains: map[string]int{}}, &offers{}
+	ask := func(nodes []int) {
+		for _, node := range nodes {
+			if o, ok := m.offer(node); ok {
+				heap.Push(best, o)
+			}
 		}
 	}
-	for _, node := range scope {
-		ask(node)
-	}
-	for s.shortfall() > 0 && best.Len() > 0 {
+	for ask(s.domains[s.scope]); s.shortfall() > 0 && best.Len() > 0; {
 		// An offer gets dearer as the shortfall shrinks and allowances are used up.
 		stale := heap.Pop(best).(offer)
-		o, ok := s.offer(stale.node, c, l)
+		o, ok := m.offer(stale.node)
 		if !ok {
 			continue
 		}
@@ -112,84 +97,42 @@ func (s *search) clear(scope []int, c *cut, l limits) (taken []*unit, enough boo
 		touched := sets.New[int]()
 		for _, u := range o.units {
 			// The other members of a gang that is lost have become cheap.
-			affected, g := []*unit{u}, u.pods[0].Gang
-			whole := s.breaches[g] == 0
-			if s.take(u); whole && s.breaches[g] > 0 {
-				affected = c.byGang[g]
+			affected, whole := []*unit{u}, s.breaches[u.gang] == 0
+			if s.take(u); whole && s.breaches[u.gang] > 0 {
+				affected = c.byGang[u.gang]
 			}
 			for _, o := range occupants(affected) {
 				touched.Insert(o.Node)
 			}
 		}
 		taken = append(taken, o.units...)
-		for _, node := range sets.List(touched) {
-			ask(node)
-		}
+		clear(m.gains)
+		ask(sets.List(touched))
 	}
 	return taken, s.shortfall() == 0
 }
 
-// offer is the cheapest way to make room for one more member on a node.
-type offer struct {
-	node  int
-	units []*unit
-	price
-}
-
-func (s *search) offer(node int, c *cut, l limits) (offer, bool) {
-	before, shortfall := s.cost, s.shortfall()
-	for _, class := range s.classes {
-		if class.slots >= class.count || !class.eligible[node] || !s.inScope[node] {
-			continue
-		}
-		o := offer{node: node}
-		for s.shortfall() == shortfall {
-			u := s.mostUseful(node, class, c, l)
-			if u == nil {
-				break
-			}
-			s.take(u)
-			o.units = append(o.units, u)
-		}
-		o.price = price{s.minus(before), float64(shortfall - s.shortfall())}
-		if s.spare(o.units...); o.gain > 0 {
-			return o, true
+// refine drafts those of the taken units' pods that are needed, and leaves none taken.
+func (s *search) refine(taken []*unit, fine *cut) (d draft) {
+	taken = s.spareNeedless(taken)
+	s.spare(taken...)
+	var pieces []*unit
+	for _, u := range taken {
+		if len(u.whole) > 1 {
+			pieces = append(pieces, fine.byGang[u.gang]...)
+		} else {
+			pieces = append(pieces, u)
 		}
 	}
-	return offer{}, false
-}
-
-// mostUseful returns the unit that brings a node nearest to one more member for its cost, or nil.
-func (s *search) mostUseful(node int, class *class, c *cut, l limits) (best *unit) {
-	var lowest price
-	wanted := int64(s.slots(class, node) + 1)
-	for _, u := range c.onNode[node] {
-		if u.taken || u.tier > l.tier {
-			continue
-		}
-		var p price
-		for q, amount := range class.demand {
-			if deficit := wanted*amount - s.free[node][q]; amount > 0 && deficit > 0 {
-				p.gain += float64(min(u.takes(node, q), deficit)) / float64(deficit)
-			}
-		}
-		if p.gain == 0 {
-			continue
-		}
-		if p.cost = s.extra(u); (l.breakBudgets || p.cost[violations] == 0) && (best == nil || p.compare(lowest) < 0) {
-			best, lowest = u, p
-		}
+	s.take(pieces...)
+	pieces = s.spareNeedless(pieces)
+	d.cost = s.cost
+	s.spare(pieces...)
+	for _, u := range pieces {
+		d.units, d.tier = append(d.units, u.whole...), max(d.tier, u.tier)
 	}
-	return best
-}
-
-func (u *unit) takes(node, quantity int) (amount int64) {
-	for _, p := range u.pods {
-		if p.Node == node {
-			amount += p.Takes[quantity]
-		}
-	}
-	return amount
+	slices.SortFunc(d.units, func(a, b *unit) int { return cmp.Or(cheaper(a, b), cmp.Compare(a.id, b.id)) })
+	return d
 }
 
 // spareNeedless spares each taken unit that the model can do without, the dearest first, and returns the others.
@@ -200,20 +143,5 @@ func (s *search) spareNeedless(units []*unit) []*unit {
 			s.take(u)
 		}
 	}
-	return slices.DeleteFunc(units, func(u *unit) bool { return !u.taken })
-}
-
-// offers is a heap with the lowest price on top.
-type offers []offer
-
-func (h offers) Len() int      { return len(h) }
-func (h offers) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h offers) Less(i, j int) bool {
-	return cmp.Or(h[i].compare(h[j].price), cmp.Compare(h[i].node, h[j].node)) < 0
-}
-func (h *offers) Push(x any) { *h = append(*h, x.(offer)) }
-func (h *offers) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+	return chosen(units)
 }

@@ -11,8 +11,10 @@ import (
 type model struct {
 	free    [][]int64
 	classes []*class
-	// inScope marks the nodes of the topology domain that is being looked at.
-	inScope []bool
+	// domains are the sets of nodes of which the gang must keep to one, and scope is the one that is being looked at.
+	domains  [][]int
+	domainOf []int
+	scope    int
 }
 
 // class is the members that need at least a demand.
@@ -20,15 +22,19 @@ type class struct {
 	demand   []int64
 	count    int
 	eligible []bool
-	// slots is the room for such members in the scope.
-	slots int
+	// slots is the room for such members in each domain.
+	slots []int
 }
+
+// nowhere is the domain of a node that the gang's topology rules out.
+const nowhere = -1
 
 // maxClasses bounds the model's size. Leaving a class out only makes it less sharp.
 const maxClasses = 8
 
 func newModel(p placement.Problem) model {
-	m := model{inScope: make([]bool, len(p.Nodes))}
+	var m model
+	m.domains, m.domainOf = domains(p)
 	for _, node := range p.Nodes {
 		m.free = append(m.free, slices.Clone(node.Free))
 	}
@@ -41,7 +47,7 @@ func newModel(p placement.Problem) model {
 	demands = slices.CompactFunc(demands, slices.Equal)
 
 	for _, demand := range demands[:min(len(demands), maxClasses)] {
-		c := &class{demand: demand, count: p.Root.Least(), eligible: make([]bool, len(p.Nodes))}
+		c := &class{demand: demand, count: p.Root.Least(), eligible: make([]bool, len(p.Nodes)), slots: make([]int, len(m.domains))}
 		for _, lot := range p.Root.AllLots() {
 			shape := p.Shapes[lot.Shape]
 			if placement.Times(demand, shape.Demand) == 0 {
@@ -56,68 +62,68 @@ func newModel(p placement.Problem) model {
 			m.classes = append(m.classes, c)
 		}
 	}
+	for node := range p.Nodes {
+		m.count(node, 1)
+	}
 	return m
 }
 
-// domains returns the sets of nodes of which the gang must keep to one.
-func domains(p placement.Problem) (scopes [][]int) {
+func domains(p placement.Problem) (domains [][]int, domainOf []int) {
 	t, index := p.Root.Required, map[int]int{}
+	domainOf = slices.Repeat([]int{nowhere}, len(p.Nodes))
 	for node := range p.Nodes {
-		domain := 0
+		id := 0
 		if t != nil {
-			if domain = t.Domains[node]; domain == placement.NoDomain || len(t.Home) > 0 && domain != t.Home[0] {
+			if id = t.Domains[node]; id == placement.NoDomain || len(t.Home) > 0 && id != t.Home[0] {
 				continue
 			}
 		}
-		if _, known := index[domain]; !known {
-			index[domain], scopes = len(scopes), append(scopes, nil)
+		if _, known := index[id]; !known {
+			index[id], domains = len(domains), append(domains, nil)
 		}
-		scopes[index[domain]] = append(scopes[index[domain]], node)
+		domainOf[node], domains[index[id]] = index[id], append(domains[index[id]], node)
 	}
-	return scopes
-}
-
-// enter adds nodes to the scope, and returns what takes them out.
-func (m *model) enter(nodes []int) (leave func()) {
-	for _, node := range nodes {
-		m.inScope[node] = true
-		m.count(node, 1)
-	}
-	return func() {
-		for _, node := range nodes {
-			m.count(node, -1)
-			m.inScope[node] = false
-		}
-	}
+	return domains, domainOf
 }
 
 // vacate frees an occupant's room, or with a sign of -1 takes it again.
 func (m *model) vacate(o *Occupant, sign int) {
 	m.count(o.Node, -1)
-	for q, amount := range o.Takes {
-		m.free[o.Node][q] += int64(sign) * amount
-	}
+	add(m.free[o.Node], o.Takes, sign)
 	m.count(o.Node, 1)
+}
+
+func add(sum, amounts []int64, sign int) {
+	for i, amount := range amounts {
+		sum[i] += int64(sign) * amount
+	}
 }
 
 func (m *model) count(node, sign int) {
 	for _, c := range m.classes {
-		c.slots += sign * m.slots(c, node)
+		if domain := m.domainOf[node]; domain != nowhere && c.eligible[node] {
+			c.slots[domain] += sign * min(placement.Times(c.demand, m.free[node]), c.count)
+		}
 	}
 }
 
-func (m *model) slots(c *class, node int) int {
-	if !m.inScope[node] || !c.eligible[node] {
-		return 0
-	}
-	return min(placement.Times(c.demand, m.free[node]), c.count)
-}
+func (m *model) shortfall() int { return m.shortfallIn(m.scope) }
 
-func (m *model) shortfall() (members int) {
+func (m *model) shortfallIn(domain int) (members int) {
 	for _, c := range m.classes {
-		members += max(c.count-c.slots, 0)
+		members += max(c.count-c.slots[domain], 0)
 	}
 	return members
+}
+
+// mayFit reports whether any domain has the room.
+func (m *model) mayFit() bool {
+	for domain := range m.domains {
+		if m.shortfallIn(domain) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // size returns how many of the largest members an occupant's room is worth, by the quantity of which it has most.

@@ -10,8 +10,8 @@ import (
 // probe asks the real rules who is in the way, for when that is a matter of ports,
 // affinity or packing. It looks for the shortest run of the cheapest units that
 // will do, and then spares what it can of those.
-func (s *search) probe(c *cut, hint draft) ([]*Occupant, bool) {
-	order := s.byPreference(c, hint)
+func (s *search) probe(hint draft) ([]*Occupant, bool) {
+	order := s.byPreference(hint)
 	nodes, fits := s.cluster.Without(occupants(order))
 	if !fits {
 		return nil, false
@@ -25,21 +25,31 @@ func (s *search) probe(c *cut, hint draft) ([]*Occupant, bool) {
 		}
 	}
 
-	leave := s.enter(slices.Concat(domains(s.Problem)...))
-	defer leave()
-	s.take(order...)
-	chosen := func() []*unit {
-		return slices.DeleteFunc(slices.Clone(order), func(u *unit) bool { return !u.taken })
+	// Units away from the plan's nodes are most likely needless, so one trial often spares them all.
+	planned := sets.New(nodes...)
+	var near, far []*unit
+	for _, u := range order {
+		if slices.ContainsFunc(u.pods, func(o *Occupant) bool { return planned.Has(o.Node) }) {
+			near = append(near, u)
+		} else {
+			far = append(far, u)
+		}
 	}
+	return s.trim(order, far, near), true
+}
+
+// trim takes units that are known to be enough, and spares, batch by batch, those that the real rules can do without.
+func (s *search) trim(enough []*unit, batches ...[]*unit) []*Occupant {
+	s.take(enough...)
 	// spareSome halves the units until they can be spared together, the dearer half first.
 	var spareSome func(units []*unit)
 	spareSome = func(units []*unit) {
 		if len(units) == 0 {
 			return
 		}
-		if s.spare(units...); s.shortfall() == 0 && s.Trials > 0 {
+		if s.spare(units...); s.Trials > 0 && s.mayFit() {
 			s.Trials--
-			if _, fits := s.cluster.Without(occupants(chosen())); fits {
+			if _, fits := s.cluster.Without(occupants(chosen(enough))); fits {
 				return
 			}
 		}
@@ -48,24 +58,18 @@ func (s *search) probe(c *cut, hint draft) ([]*Occupant, bool) {
 			spareSome(units[:len(units)/2])
 		}
 	}
-	// Units away from the plan's nodes are most likely needless, so one trial often spares them all.
-	planned := sets.New(nodes...)
-	near := func(u *unit) bool {
-		return slices.ContainsFunc(u.pods, func(p *pod) bool { return planned.Has(p.Node) })
+	for _, batch := range batches {
+		spareSome(batch)
 	}
-	spareSome(slices.DeleteFunc(slices.Clone(order), near))
-	spareSome(slices.DeleteFunc(slices.Clone(order), func(u *unit) bool { return !near(u) }))
-	return occupants(chosen()), true
+	return occupants(chosen(enough))
 }
 
 // byPreference orders all units. Those of the hint lead their tier, the members
 // of a gang are side by side, and what would then break a budget comes last.
-func (s *search) byPreference(c *cut, hint draft) []*unit {
-	hinted, position := sets.New(hint.units...), map[*unit]int{}
-	for i, u := range c.units {
-		if position[u] = i; u.pods[0].Gang != nil {
-			position[u] = position[c.byGang[u.pods[0].Gang][0]]
-		}
+func (s *search) byPreference(hint draft) []*unit {
+	hinted, first := sets.New(hint.units...), map[*Gang]int{}
+	for _, u := range slices.Backward(s.units) {
+		first[u.gang] = u.id
 	}
 	bulk := func(u *unit) int64 {
 		if hinted.Has(u) {
@@ -74,10 +78,10 @@ func (s *search) byPreference(c *cut, hint draft) []*unit {
 		return u.alone[lost]
 	}
 	var within, beyond []*unit
-	for _, u := range slices.SortedStableFunc(slices.Values(c.units), func(a, b *unit) int {
-		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(bulk(a), bulk(b)), cmp.Compare(position[a], position[b]))
+	for _, u := range slices.SortedStableFunc(slices.Values(s.units), func(a, b *unit) int {
+		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(bulk(a), bulk(b)), cmp.Compare(first[a.gang], first[b.gang]))
 	}) {
-		if s.extra(u)[violations] > 0 {
+		if s.extra(u.toll)[violations] > 0 {
 			beyond = append(beyond, u)
 			continue
 		}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -52,14 +54,21 @@ func Diagnose(p Patient, after time.Duration) (_ Diagnosis, stuck bool) {
 		return Diagnosis{}, false
 	}
 	placed, pending := p.in(gang.Placed), p.in(gang.Pending)
+	if len(pending) == 0 {
+		return Diagnosis{}, false
+	}
 	first := slices.MinFunc(placed, func(a, b Member) int { return a.Bound.Compare(b.Bound) }).Bound
 
 	var d Diagnosis
-	short := t.Since
+	var short time.Time
 	switch size := fmt.Sprintf("%d of its %d pods", t.Placed, t.Placed+t.Need); {
-	case !p.Ran && len(p.Members) == t.Placed+t.Need && slices.ContainsFunc(pending, leftBehind(first)):
+	case !p.Ran && !p.hasSurplus() && slices.ContainsFunc(pending, leftBehind(first)):
 		d.Cause, short = "its start stopped at "+size, first
 	case t.Declaration.DeclaredInseparable && (p.Lost || slices.ContainsFunc(pending, replaces(placed))):
+		// A surplus member may have been pending since long before the loss, so only a replacement dates it.
+		if short = slices.MaxFunc(pending, func(a, b Member) int { return a.Created.Compare(b.Created) }).Created; short.Before(first) {
+			return Diagnosis{}, false
+		}
 		d.Cause = "it is down to " + size + `, and its disruption is "all"`
 	default:
 		return Diagnosis{}, false
@@ -77,6 +86,12 @@ func (p Patient) in(state gang.State) []Member {
 	return slices.DeleteFunc(slices.Clone(p.Members), func(m Member) bool { return m.State != state })
 }
 
+// hasSurplus reports whether the gang has, or its owners keep, more pods than its minimum. Then it may have run without one.
+func (p Patient) hasSurplus() bool {
+	minimum := p.Tally.Placed + p.Tally.Need
+	return len(p.Members) != minimum || slices.ContainsFunc(p.Members, func(m Member) bool { return m.Declaration.Headcount.Full > minimum })
+}
+
 func finishing(m Member) bool {
 	h := m.Declaration.Headcount
 	return m.State == gang.Succeeded || h.Now < h.Full || m.Declaration.Tenure.Finishing
@@ -92,10 +107,15 @@ func leftBehind(firstBinding time.Time) func(Member) bool {
 
 // replaces tells a replacement from a pod that scales a set up: its owner has bound pods, and has never been edited.
 func replaces(placed []Member) func(Member) bool {
+	first := map[types.UID]time.Time{}
+	for _, m := range placed {
+		if bound, seen := first[m.Declaration.Headcount.Owner]; !seen || m.Bound.Before(bound) {
+			first[m.Declaration.Headcount.Owner] = m.Bound
+		}
+	}
 	return func(m Member) bool {
-		return m.Declaration.Tenure.Unedited && slices.ContainsFunc(placed, func(sibling Member) bool {
-			return sibling.Declaration.Headcount.Owner == m.Declaration.Headcount.Owner && sibling.Bound.Before(m.Created)
-		})
+		bound, seen := first[m.Declaration.Headcount.Owner]
+		return m.Declaration.Tenure.Unedited && seen && bound.Before(m.Created)
 	}
 }
 

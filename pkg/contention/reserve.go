@@ -1,8 +1,6 @@
 package contention
 
-import (
-	"time"
-)
+import "time"
 
 // Forecast is when the room of a reservation will be free.
 type Forecast struct {

@@ -1,9 +1,6 @@
 package contention
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // search chooses the occupants that are to make room. It drafts choices in the
 // model (draft.go), and lets the real rules confirm one. If they refuse, it goes
@@ -13,22 +10,9 @@ type search struct {
 	cluster WhatIf
 	model
 	bill
-	pods []*pod
-}
-
-type pod struct {
-	*Occupant
-	tier int
-	work int64
-}
-
-// unit is pods that are chosen and spared together.
-type unit struct {
-	pods []*pod
-	tier int
-	// alone is its cost when nothing else is chosen.
-	alone cost
-	taken bool
+	// units are the smallest that there can be: a pod, or an inseparable gang.
+	units []*unit
+	ids   int
 }
 
 // maxDrafts is how many drafts are held against the real rules.
@@ -36,79 +20,68 @@ const maxDrafts = 3
 
 func newSearch(cluster WhatIf, c Contest, dearer func(a, b *Occupant) int) *search {
 	s := &search{Contest: c, cluster: cluster, model: newModel(c.Problem), bill: bill{drawn: map[*Allowance]int{}, breaches: map[*Gang]int{}}}
-	tiers := tiers(c.Occupants, dearer)
+	tiers, gangTiers := tiers(c.Occupants, dearer), map[*Gang]int{}
 	for _, o := range c.Occupants {
-		p := &pod{Occupant: o, tier: tiers[o]}
-		if !o.Started.IsZero() {
-			p.work = int64((max(c.Now.Sub(o.Started).Seconds(), 0) + 1) * min(s.size(o), 1000) * 1000)
+		gangTiers[o.Gang] = max(gangTiers[o.Gang], tiers[o])
+	}
+	for _, o := range c.Occupants {
+		u := s.newUnit(toll{})
+		if u.pods = []*Occupant{o}; !o.Leaving {
+			u.toll = newToll(o, tiers[o], gangTiers[o.Gang], s.work(o))
 		}
-		s.pods = append(s.pods, p)
+		s.units = append(s.units, u)
+	}
+	s.units = s.join(s.units, func(g *Gang) bool { return g.Inseparable })
+	for _, u := range s.units {
+		u.alone = s.extra(u.toll)
 	}
 	return s
 }
 
-func (s *search) run() ([]*Occupant, bool) {
-	// Members of a gang are cheap one by one while it has some to spare, and cheap in bulk once it is lost.
-	fine := s.cut(func(g *Gang) bool { return g.Inseparable })
-	cuts := []*cut{fine}
-	if slices.ContainsFunc(s.pods, func(p *pod) bool { return p.Gang != nil && !p.Gang.Inseparable }) {
-		cuts = append(cuts, s.cut(func(*Gang) bool { return true }))
+func (s *search) work(o *Occupant) int64 {
+	if o.Started.IsZero() {
+		return 0
 	}
+	return int64((max(s.Now.Sub(o.Started).Seconds(), 0) + 1) * min(s.size(o), 1000) * 1000)
+}
 
-	var drafts []draft
-	for _, scope := range domains(s.Problem) {
-		leave := s.enter(scope)
-		for _, c := range cuts {
-			if d, ok := s.draft(scope, c, fine); ok {
-				drafts = append(drafts, d)
-			}
+// tiers numbers the occupants by how dear they are, from 1. Those that are leaving cost nothing, and get 0.
+func tiers(occupants []*Occupant, compare func(a, b *Occupant) int) map[*Occupant]int {
+	staying := slices.DeleteFunc(slices.Clone(occupants), func(o *Occupant) bool { return o.Leaving })
+	slices.SortFunc(staying, compare)
+	tiers, tier := make(map[*Occupant]int, len(staying)), 0
+	for i, o := range staying {
+		if i == 0 || compare(staying[i-1], o) != 0 {
+			tier++
 		}
-		leave()
+		tiers[o] = tier
+	}
+	return tiers
+}
+
+func (s *search) run() ([]*Occupant, bool) {
+	var drafts []draft
+	for domain, units := range s.byDomain(s.units) {
+		s.scope = domain
+		drafts = append(drafts, s.drafts(units)...)
 	}
 	if len(drafts) == 0 {
 		return nil, false
 	}
 	slices.SortStableFunc(drafts, draft.compare)
 	drafts = slices.CompactFunc(drafts, func(a, b draft) bool { return slices.Equal(a.units, b.units) })
+	best := drafts[0]
 	for _, d := range drafts[:min(len(drafts), maxDrafts)] {
+		// What the real rules hold against a draft may be mended for less than a budget or a tier.
+		if d.tier != best.tier || d.cost[violations] != best.cost[violations] {
+			break
+		}
 		if _, fits := s.cluster.Without(occupants(d.units)); fits {
-			return occupants(d.units), true
+			// A gang that spans domains may have made room in another.
+			return s.trim(d.units, d.units), true
 		}
 	}
-	return s.probe(fine, drafts[0])
-}
-
-// cut is one way to divide the pods into units.
-type cut struct {
-	units  []*unit
-	of     map[*pod]*unit
-	onNode map[int][]*unit
-	byGang map[*Gang][]*unit
-}
-
-func (s *search) cut(whole func(*Gang) bool) *cut {
-	c := &cut{of: map[*pod]*unit{}, onNode: map[int][]*unit{}, byGang: map[*Gang][]*unit{}}
-	for _, p := range s.pods {
-		u := &unit{}
-		switch g := p.Gang; {
-		case g == nil:
-		case whole(g) && len(c.byGang[g]) > 0:
-			u = c.byGang[g][0]
-		default:
-			c.byGang[g] = append(c.byGang[g], u)
-		}
-		if len(u.pods) == 0 {
-			c.units = append(c.units, u)
-		}
-		u.pods, u.tier, c.of[p] = append(u.pods, p), max(u.tier, p.tier), u
-		if !slices.Contains(c.onNode[p.Node], u) {
-			c.onNode[p.Node] = append(c.onNode[p.Node], u)
-		}
-	}
-	for _, u := range c.units {
-		u.alone = s.extra(u)
-	}
-	return c
+	return s.probe(best)
 }
 
 func (s *search) take(units ...*unit)  { s.move(units, 1) }
@@ -117,35 +90,9 @@ func (s *search) spare(units ...*unit) { s.move(units, -1) }
 func (s *search) move(units []*unit, sign int) {
 	for _, u := range units {
 		u.taken = sign > 0
-		for _, p := range u.pods {
-			s.charge(p, sign)
-			s.vacate(p.Occupant, sign)
+		s.charge(u.toll, sign)
+		for _, o := range u.pods {
+			s.vacate(o, sign)
 		}
 	}
-}
-
-// extra returns what a unit would add to the bill.
-func (s *search) extra(u *unit) cost {
-	before := s.cost
-	for _, p := range u.pods {
-		s.charge(p, 1)
-	}
-	extra := s.minus(before)
-	for _, p := range u.pods {
-		s.charge(p, -1)
-	}
-	return extra
-}
-
-func cheaper(a, b *unit) int {
-	return cmp.Or(cmp.Compare(a.alone[violations], b.alone[violations]), cmp.Compare(a.tier, b.tier), a.alone.compare(b.alone))
-}
-
-func occupants(units []*unit) (all []*Occupant) {
-	for _, u := range units {
-		for _, p := range u.pods {
-			all = append(all, p.Occupant)
-		}
-	}
-	return all
 }

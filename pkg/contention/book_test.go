@@ -1,0 +1,84 @@
+package contention
+
+import (
+	"testing"
+	"time"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+func newBook(limit int) *Book {
+	return &Book{After: 5 * time.Minute, Patience: 30 * time.Minute, Limit: limit}
+}
+
+func TestBookAdmits(t *testing.T) {
+	for name, tc := range map[string]struct {
+		limit int
+		gang  string
+		rank  gang.Rank
+		want  bool
+	}{
+		"too early":              {3, "new", rank(0, -4), false},
+		"due":                    {3, "new", rank(0, -5), true},
+		"no place":               {2, "new", rank(0, -5), false},
+		"before the last":        {2, "new", rank(0, -15), true},
+		"of higher priority":     {2, "new", rank(1, -5), true},
+		"higher, but too early":  {2, "new", rank(1, -4), false},
+		"one that has its place": {2, "b", rank(0, -10), true},
+	} {
+		b := newBook(tc.limit)
+		b.Record(id("a"), rank(0, -20), Forecast{}, now)
+		b.Record(id("b"), rank(0, -10), Forecast{}, now)
+		if got := b.Admits(id(tc.gang), tc.rank, now); got != tc.want {
+			t.Errorf("%s: admitted is %v, want %v", name, got, tc.want)
+		}
+	}
+	if newBook(0).Admits(id("a"), rank(0, -99), now) {
+		t.Error("a book without places admits a gang")
+	}
+}
+
+func TestBookDisplacesTheLast(t *testing.T) {
+	// The order of a map's keys must not decide between equals.
+	for range 20 {
+		b, twin := newBook(3), id("twin")
+		twin.Namespace = "other"
+		b.Record(id("twin"), rank(0, -10), Forecast{}, now)
+		b.Record(twin, rank(0, -10), Forecast{}, now)
+		b.Record(id("old"), rank(0, -20), Forecast{}, now)
+		if displaced, ok := b.Record(id("old"), rank(0, -20), Forecast{}, now); ok {
+			t.Fatalf("a renewal displaces %v", displaced)
+		}
+		if displaced, ok := b.Record(id("older"), rank(0, -30), Forecast{}, now); !ok || displaced != twin || b.Len() != 3 {
+			t.Fatalf("displaced %#v (%v), leaving %d; want %#v, leaving 3", displaced, ok, b.Len(), twin)
+		}
+	}
+}
+
+func TestBookLetsGoAndComesBack(t *testing.T) {
+	b, a, r := newBook(1), id("a"), rank(0, -5)
+	for _, step := range []struct {
+		minute  int
+		lacking float64
+		expiry  int
+	}{{0, 4, 30}, {10, 4, 30}, {20, 3, 50}, {25, 5, 50}} {
+		b.Record(a, r, Forecast{Lacking: step.lacking}, in(step.minute))
+		if got, _ := b.Expiry(a); got != in(step.expiry) {
+			t.Errorf("at minute %d the expiry is %v, want %v", step.minute, got, in(step.expiry))
+		}
+	}
+	if b.Expire(a, in(49)) || !b.Expire(a, in(50)) || b.Expire(a, in(51)) || b.Len() != 0 {
+		t.Error("the reservation does not end once, at its expiry")
+	}
+	if b.Due(a, r) != in(55) || b.Admits(a, r, in(54)) || !b.Admits(a, r, in(55)) {
+		t.Errorf("the gang comes back at %v, want %v", b.Due(a, r), in(55))
+	}
+	b.Record(a, r, Forecast{Lacking: 9}, in(55))
+	if got, _ := b.Expiry(a); got != in(85) {
+		t.Errorf("the second expiry is %v, want %v", got, in(85))
+	}
+	b.Forget(a)
+	if _, open := b.Expiry(a); open || b.Due(a, r) != now {
+		t.Error("a gang is remembered after Forget")
+	}
+}

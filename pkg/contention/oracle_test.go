@@ -1,0 +1,166 @@
+package contention
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func randomWorld(seed uint64, hiddenRules bool) *world {
+	r := rand.New(rand.NewPCG(seed, 0))
+	w := &world{apart: hiddenRules && r.IntN(2) == 0}
+	for range 2 + r.IntN(4) {
+		w.free = append(w.free, r.Int64N(3)/2)
+	}
+	if r.IntN(3) == 0 {
+		for range w.free {
+			w.racks = append(w.racks, r.IntN(2))
+		}
+	}
+	if r.IntN(4) == 0 {
+		w.closed = []int{0}
+	}
+	if w.members = gpus(1+r.Int64N(3), 1+r.IntN(3)); hiddenRules && r.IntN(2) == 0 {
+		w.members = append(w.members, 1)
+	}
+	gangs := []trait{inseparable(), inseparable(), separable(r.IntN(3)), separable(0)}
+	priorities := []int32{r.Int32N(3), r.Int32N(3), r.Int32N(3), r.Int32N(3)}
+	budgets := []trait{budget(r.IntN(2)), budget(r.IntN(3))}
+	for i := range 4 + r.IntN(6) {
+		p := on(fmt.Sprint(i), r.IntN(len(w.free)), 1+r.Int64N(3), priority(r.Int32N(3)), started(-r.IntN(100)))
+		p.Leaving, p.repels = r.IntN(12) == 0, hiddenRules && r.IntN(5) == 0
+		if g := r.IntN(7); g < len(gangs) {
+			gangs[g](p)
+			p.Priority = priorities[g]
+		}
+		if b := r.IntN(7); b < len(budgets) {
+			budgets[b](p)
+		}
+		w.pods = append(w.pods, p)
+	}
+	return w
+}
+
+var rungs = [...]string{"budgets", "priority", "minimums", "pods", "work"}
+
+// judge returns what the victims cost on each rung, and whether inseparable gangs go whole.
+func judge(victims []*Occupant) (cost [len(rungs)]int64, whole bool) {
+	drawn, members, broken := map[*Allowance]int{}, map[*Gang]int{}, map[*Gang]bool{}
+	for _, o := range victims {
+		if o.Leaving {
+			continue
+		}
+		for _, a := range o.Budgets {
+			if drawn[a]++; drawn[a] > a.Left {
+				cost[0]++
+			}
+		}
+		cost[1] = max(cost[1], int64(o.Priority)+1)
+		if members[o.Gang]++; o.Gang == nil {
+			cost[2]++
+		}
+		for _, a := range o.Margins {
+			if drawn[a]++; drawn[a] > a.Left && !broken[o.Gang] {
+				broken[o.Gang] = true
+				cost[2] += int64(o.Gang.Size)
+			}
+		}
+		cost[3]++
+		cost[4] += int64(now.Sub(o.Started).Seconds()+1) * o.Takes[0]
+	}
+	for g, n := range members {
+		if g != nil && g.Inseparable && n < g.Size {
+			return cost, false
+		}
+	}
+	return cost, true
+}
+
+// cheapest tries every set of victims.
+func (w *world) cheapest() (best [len(rungs)]int64, exists bool) {
+	for set := range 1 << len(w.pods) {
+		var victims []*Occupant
+		for i, r := range w.pods {
+			if set>>i&1 == 1 {
+				victims = append(victims, &r.Occupant)
+			}
+		}
+		if cost, whole := judge(victims); whole && (!exists || slices.Compare(cost[:], best[:]) < 0) {
+			if _, fits := w.plan(victims); fits {
+				best, exists = cost, true
+			}
+		}
+	}
+	return best, exists
+}
+
+func TestPreemptAgainstBruteForce(t *testing.T) {
+	const worlds = 3000
+	// The floors are about two points below what these seeds give.
+	for name, tc := range map[string]struct {
+		hiddenRules bool
+		floors      [len(rungs)]int
+	}{
+		"quantities":   {false, [...]int{98, 98, 94, 93, 91}},
+		"hidden rules": {true, [...]int{98, 97, 92, 91, 86}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var solved int
+			var optimal [len(rungs)]int
+			for seed := range uint64(worlds) {
+				w := randomWorld(seed, tc.hiddenRules)
+				victims, found := Preempt(w, w.contest())
+				best, exists := w.cheapest()
+				if found != exists {
+					t.Fatalf("seed %d: found is %v, want %v", seed, found, exists)
+				}
+				if fault := w.fault(victims); found && fault != "" {
+					t.Fatalf("seed %d: victims %v: %s", seed, w.names(victims), fault)
+				}
+				if len(victims) == 0 {
+					continue
+				}
+				solved++
+				cost, _ := judge(victims)
+				for i := 0; i < len(rungs) && cost[i] == best[i]; i++ {
+					optimal[i]++
+				}
+			}
+			for i, rung := range rungs {
+				share := 100 * float64(optimal[i]) / float64(solved)
+				if t.Logf("cheapest down to %s: %.1f%% of %d", rung, share, solved); share < float64(tc.floors[i]) {
+					t.Errorf("want at least %d%%", tc.floors[i])
+				}
+			}
+		})
+	}
+}
+
+// fault returns the first promise that the victims break.
+func (w *world) fault(victims []*Occupant) string {
+	if _, fits := w.plan(victims); !fits {
+		return "the gang does not fit"
+	}
+	if _, whole := judge(victims); !whole {
+		return "an inseparable gang is split"
+	}
+	if len(w.names(victims)) != len(victims) {
+		return "one is named twice"
+	}
+	if !slices.Equal(w.names(w.planned), w.names(victims)) {
+		return fmt.Sprint("the last plan is without ", w.names(w.planned))
+	}
+	for _, spared := range victims {
+		others := slices.DeleteFunc(slices.Clone(victims), func(o *Occupant) bool {
+			return o == spared || o.Gang != nil && o.Gang == spared.Gang && o.Gang.Inseparable && !o.Leaving && !spared.Leaving
+		})
+		if _, fits := w.plan(others); fits {
+			return fmt.Sprint(w.names(others), " are enough")
+		}
+	}
+	if again, _ := Preempt(w, w.contest()); !slices.Equal(again, victims) {
+		return fmt.Sprint("a second search gives ", w.names(again))
+	}
+	return ""
+}
