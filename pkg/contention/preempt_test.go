@@ -66,6 +66,9 @@ func TestPreemptOrderOfCosts(t *testing.T) {
 		"the number of pods outweighs work": {world{free: gpus(0, 2), members: gpus(2, 1), pods: pods{
 			on("a", 0, 1, started(-1)), on("b", 0, 1, started(-1)), on("old", 1, 2, started(-999)),
 		}}, "old"},
+		"one pod that makes room for three members": {world{free: gpus(0, 4), members: gpus(1, 3), pods: pods{
+			on("a", 0, 1), on("b", 1, 1), on("c", 2, 1), on("large", 3, 3),
+		}}, "large"},
 		"the youngest loses least work": {world{free: gpus(0, 3), members: gpus(1, 1), pods: pods{
 			on("old", 0, 1, started(-60)), on("young", 1, 1, started(-1)), on("older", 2, 1, started(-90)),
 		}}, "young"},
@@ -207,6 +210,15 @@ func TestPreemptByRulesThatQuantitiesDoNotShow(t *testing.T) {
 			on("low", 0, 1), on("port", 0, 0, repels), on("high", 1, 1, priority(9)),
 		}}, "low port"},
 	})
+}
+
+func TestPreemptPlansOnceWhereQuantitiesDecide(t *testing.T) {
+	w := world{free: gpus(0, 3), racks: []int{0, 1, 1}, home: []int{1}, closed: []int{1}, members: gpus(1, 1), pods: pods{
+		on("away", 0, 1), on("closed", 1, 1), on("high", 2, 1, priority(1)),
+	}}
+	if _, found := Preempt(&w, w.contest()); !found || w.plans != 1 {
+		t.Errorf("found is %v after %d plans, want true after 1", found, w.plans)
+	}
 }
 
 func TestPreemptBoundsItsTrials(t *testing.T) {
