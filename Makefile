@@ -12,7 +12,7 @@ LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)+muster
 
 TEST_FLAGS ?= -count=1 -timeout=30m
 
-.PHONY: help build demo playground test test-1.34 test-ecosystem lint vet clean
+.PHONY: help build demo playground simulate test test-1.34 test-ecosystem lint vet clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,6 +29,9 @@ playground: ## Keep a simulated cluster running, for your own manifests.
 	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
 	@go build -o bin/playground ./test/playground
 	@bin/playground
+
+simulate: ## Compare reservations with other policies on a virtual clock, and redraw the plot.
+	go run ./test/simulation -plot docs/simulation.svg
 
 test: build ## Run the unit and integration tests.
 	go run ./test/cluster/prebuild
