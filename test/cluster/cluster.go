@@ -1,6 +1,6 @@
 // Package cluster runs a real Kubernetes control plane on loopback, for tests,
-// the demo and the playground. Its programs are built from the modules under
-// tools/, so it needs only Go and make. It runs on Linux and macOS.
+// the benchmark, the demo and the playground. Its programs are built from the
+// modules under tools/, so it needs only Go and make. It runs on Linux and macOS.
 package cluster
 
 import (
@@ -30,6 +30,12 @@ type Options struct {
 	// go, and pods with RunTimeAnnotation finish. Without it the caller plays
 	// the kubelet, and nothing else writes the status of a bound pod.
 	Kubelets bool
+	// NoControllers leaves out the controller manager, whose watches cost CPU
+	// even when it has nothing to do. Then only bare pods work.
+	NoControllers bool
+	// UnreadySchedulers makes the start of a scheduler return as soon as it
+	// serves requests, while it is still filling its caches.
+	UnreadySchedulers bool
 	// Progress is told about builds, which take minutes the first time. Nil is silent.
 	Progress io.Writer
 }
@@ -87,8 +93,10 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if err := c.startAPIServer(ctx, etcdURL); err != nil {
 		return err
 	}
-	if err := c.startControllerManager(ctx); err != nil {
-		return err
+	if !c.options.NoControllers {
+		if err := c.startControllerManager(ctx); err != nil {
+			return err
+		}
 	}
 	if c.options.Kubelets {
 		return c.startKubelets(ctx)

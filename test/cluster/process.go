@@ -25,6 +25,9 @@ const (
 
 // Process is one of the cluster's servers. It ends with the cluster at the latest.
 type Process struct {
+	// Started is when the process was launched, after any build.
+	Started time.Time
+
 	name   string
 	cmd    *exec.Cmd
 	exited <-chan struct{}
@@ -45,6 +48,7 @@ func (c *Cluster) serve(ctx context.Context, cmd *exec.Cmd, server *rest.Config,
 		return nil, err
 	}
 	cmd.Stdout, cmd.Stderr = p.log, p.log
+	p.Started = time.Now()
 	if p.exited, err = c.sandbox.start(cmd); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", p.name, err)
 	}
@@ -70,10 +74,10 @@ func (p *Process) waitUntil(ctx context.Context, ready func(context.Context) err
 		select {
 		case <-tick:
 		case <-p.exited:
-			return fmt.Errorf("%s exited before it was ready (%s); its log ends:\n%s", p.name, p.cmd.ProcessState, p.logTail())
+			return fmt.Errorf("%s exited before it was ready (%s); its log ends:\n%s", p.name, p.cmd.ProcessState, p.LogTail())
 		case <-ctx.Done():
 			p.Kill()
-			return fmt.Errorf("waiting for %s: %w (last check: %w); its log ends:\n%s", p.name, ctx.Err(), notReady, p.logTail())
+			return fmt.Errorf("waiting for %s: %w (last check: %w); its log ends:\n%s", p.name, ctx.Err(), notReady, p.LogTail())
 		}
 	}
 }
@@ -113,7 +117,8 @@ func (p *Process) Log() string {
 	return string(log)
 }
 
-func (p *Process) logTail() string {
+// LogTail returns the last lines of Log.
+func (p *Process) LogTail() string {
 	lines := strings.Split(strings.TrimSpace(p.Log()), "\n")
 	return strings.Join(lines[max(0, len(lines)-logTailLines):], "\n")
 }

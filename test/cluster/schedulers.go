@@ -33,6 +33,15 @@ func (c *Cluster) StartMuster(ctx context.Context, args ...string) (*Process, er
 	return c.StartAsMuster(ctx, binary, args...)
 }
 
+// StartMusterAsAdmin is StartMuster with the stock scheduler's credentials, and no manifests.
+func (c *Cluster) StartMusterAsAdmin(ctx context.Context, args ...string) (*Process, error) {
+	binary, err := c.musterBinary(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.startScheduler(ctx, binary, c.Kubeconfig, args)
+}
+
 // StartAsMuster is StartMuster for another scheduler that is built on Muster.
 func (c *Cluster) StartAsMuster(ctx context.Context, binary string, args ...string) (*Process, error) {
 	kubeconfig, err := c.MusterKubeconfig(ctx)
@@ -63,7 +72,11 @@ func (c *Cluster) startScheduler(ctx context.Context, binary, kubeconfig string,
 		"--authorization-kubeconfig="+kubeconfig,
 		"--authentication-tolerate-lookup-failure=false", // Or a missing permission is only logged.
 	)
-	return c.serve(ctx, exec.Command(binary, slices.Concat(flags, args)...), c.credentials.adminConfig(port), "/readyz")
+	readyPath := "/readyz"
+	if c.options.UnreadySchedulers {
+		readyPath = "/livez"
+	}
+	return c.serve(ctx, exec.Command(binary, slices.Concat(flags, args)...), c.credentials.adminConfig(port), readyPath)
 }
 
 // MusterKubeconfig returns the path of a kubeconfig for Muster's ServiceAccount.
