@@ -12,7 +12,7 @@ LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)+muster
 
 TEST_FLAGS ?= -count=1 -timeout=30m
 
-.PHONY: help build demo playground simulate test test-1.34 test-ecosystem lint vet clean
+.PHONY: help build demo playground simulate test test-1.34 test-ecosystem bench lint vet clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,6 +45,10 @@ test-1.34: build ## Run the integration tests against a Kubernetes 1.34 API serv
 test-ecosystem: build ## Run the stories with the real Kueue, JobSet and LeaderWorkerSet controllers, and on 1.36.
 	go run ./test/cluster/prebuild
 	go test $(TEST_FLAGS) -timeout=60m -v -tags=ecosystem -run=^TestEcosystem ./test/integration
+
+bench: build ## Measure Muster against kube-scheduler. BENCH_FLAGS=-help lists the options.
+	go build -o bin/bench ./test/bench
+	bin/bench $(BENCH_FLAGS)
 
 lint: bin/golangci-lint ## Run golangci-lint on all code, tests included.
 	bin/golangci-lint run ./...

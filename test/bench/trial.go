@@ -1,0 +1,210 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+
+	"muster.dev/muster/test/cluster"
+)
+
+const (
+	// patience is how long a trial may go without a binding, or go on writing.
+	patience = 3 * time.Minute
+	// lull is how long the writes must pause to count as ceased.
+	lull = 2 * time.Second
+)
+
+// A trial is one contestant on one load, on a control plane of its own.
+type trial struct {
+	load       load
+	contestant contestant
+	profiler   *profiler // Nil if the trial is for its figures.
+
+	cluster   *cluster.Cluster
+	client    kubernetes.Interface
+	log       *bindingLog
+	scheduler *cluster.Process // Nil for the floor.
+	started   time.Time
+	lastWrite time.Time
+}
+
+func (t *trial) run(ctx context.Context) (s sample, err error) {
+	t.cluster, err = cluster.Start(ctx, cluster.Options{NativeGroups: true, NoControllers: true, UnreadySchedulers: true, Progress: os.Stderr})
+	if err != nil {
+		return s, err
+	}
+	defer t.cluster.Stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	initial := t.load.objects(t.contestant.schedulerName())
+	if err := t.populate(ctx, initial); err != nil {
+		return s, fmt.Errorf("creating the load: %w", err)
+	}
+	if t.log, err = watchBindings(ctx, t.client); err != nil {
+		return s, err
+	}
+	if err := t.start(ctx, initial); err != nil {
+		return s, err
+	}
+	play, quiet := t.playBurst, lull
+	if t.load.Kind == backlog {
+		play, quiet = t.playBacklog, backlogLull
+	}
+	if s, err = play(ctx); err != nil {
+		return s, err
+	}
+	if t.scheduler != nil {
+		if err := t.account(ctx, quiet, &s); err != nil {
+			return s, err
+		}
+	}
+	return s, t.verify(ctx, &s)
+}
+
+func (t *trial) populate(ctx context.Context, initial objects) (err error) {
+	if t.client, err = newClient(t.cluster.Config); err != nil {
+		return err
+	}
+	home := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
+	if _, err := t.client.CoreV1().Namespaces().Create(ctx, home, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	return create(ctx, t.client, initial)
+}
+
+func (t *trial) start(ctx context.Context, initial objects) (err error) {
+	if t.contestant == floor {
+		t.started = time.Now()
+		return bindInTurn(ctx, t.client, initial)
+	}
+	if t.scheduler, err = t.contestant.startScheduler(ctx, t.cluster); err != nil {
+		return err
+	}
+	t.started = t.scheduler.Started
+	if t.profiler != nil {
+		t.profiler.start(ctx, t.scheduler)
+	}
+	return nil
+}
+
+func (t *trial) playBurst(ctx context.Context) (sample, error) {
+	bindings, err := t.awaitBindings(ctx, t.load.pods())
+	if err != nil {
+		return sample{}, err
+	}
+	return sample{Bound: len(bindings), Seconds: bindings[len(bindings)-1].at.Sub(t.started).Seconds()}, nil
+}
+
+// awaitBindings returns the first n bindings.
+func (t *trial) awaitBindings(ctx context.Context, n int) (bindings []binding, err error) {
+	progress := time.Now()
+	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (done bool, err error) {
+		seen := len(bindings)
+		if bindings, err = t.log.read(); err != nil || len(bindings) >= n {
+			return true, err
+		}
+		if len(bindings) > seen {
+			progress = time.Now()
+		}
+		return false, t.checkAlive(progress, fmt.Sprintf("%d of %d pods are bound", len(bindings), n))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return bindings[:n], nil
+}
+
+// awaitQuiet returns the scheduler's writes once it has made some, and then none for a while.
+func (t *trial) awaitQuiet(ctx context.Context, quiet time.Duration) (w writes, err error) {
+	began := time.Now()
+	t.lastWrite = began
+	err = wait.PollUntilContextCancel(ctx, lull/4, true, func(ctx context.Context) (done bool, err error) {
+		before, asked := w.total(), time.Now()
+		if w, err = readWrites(ctx, t.client); err != nil {
+			return false, err
+		}
+		if w.total() != before {
+			t.lastWrite = time.Now()
+		}
+		if w.total() > 0 && asked.Sub(t.lastWrite) >= quiet {
+			return true, nil
+		}
+		return false, t.checkAlive(began, fmt.Sprintf("the writes stand at %v", w))
+	})
+	return w, err
+}
+
+// checkAlive ends a wait that is of no use any more.
+func (t *trial) checkAlive(since time.Time, state string) error {
+	var cause string
+	switch {
+	case t.scheduler != nil && t.scheduler.Exited():
+		cause = "the scheduler has exited"
+	case time.Since(since) > patience:
+		cause = fmt.Sprint("gave up after ", patience)
+	default:
+		return nil
+	}
+	if t.scheduler == nil {
+		return fmt.Errorf("%s, and %s", cause, state)
+	}
+	return fmt.Errorf("%s, and %s; the log ends:\n%s", cause, state, t.scheduler.LogTail())
+}
+
+// account lets the scheduler finish the writes that trail its bindings, then
+// ends it and adds up what it has cost.
+func (t *trial) account(ctx context.Context, quiet time.Duration, s *sample) (err error) {
+	if t.profiler != nil {
+		if err := t.profiler.saveHeap(ctx, t.scheduler); err != nil {
+			return err
+		}
+	}
+	if s.Writes, err = t.awaitQuiet(ctx, quiet); err != nil {
+		return err
+	}
+	s.BusySeconds = t.lastWrite.Sub(t.started).Seconds()
+	if t.profiler != nil {
+		if err := t.profiler.finish(t.lastWrite); err != nil {
+			return err
+		}
+	}
+	usage, err := t.scheduler.KillAndMeasure()
+	s.CPUSeconds, s.PeakMemoryBytes = usage.CPU.Seconds(), usage.PeakMemory
+	return err
+}
+
+// verify checks the outcome, and counts the Scheduled events.
+func (t *trial) verify(ctx context.Context, s *sample) error {
+	final, err := readBack(ctx, t.client)
+	if err != nil {
+		return err
+	}
+	if err := checkPlacement(final, t.load.boundAtEnd()); err != nil || t.contestant == floor {
+		return err
+	}
+	announced, err := announcedPods(ctx, t.client)
+	if err != nil {
+		return err
+	}
+	bindings, err := t.log.read()
+	if err != nil {
+		return err
+	}
+	for _, b := range bindings {
+		if announced.Has(b.pod) {
+			s.ScheduledEvents++
+		}
+	}
+	if t.contestant == muster && s.ScheduledEvents < s.Bound {
+		return fmt.Errorf("only %d of %d bound pods have a Scheduled event", s.ScheduledEvents, s.Bound)
+	}
+	return nil
+}
