@@ -17,8 +17,9 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"strings"
+	"slices"
 	"syscall"
+	"time"
 )
 
 type options struct {
@@ -26,6 +27,7 @@ type options struct {
 	contestants []contestant
 	runs        int
 	scale       float64
+	patience    time.Duration
 	profileDir  string
 
 	in, out, svg, markdown string
@@ -47,6 +49,7 @@ func parseFlags() (o options, err error) {
 	names := flag.String("contestants", "stock,muster,floor", "a comma-separated `list` of who runs")
 	flag.IntVar(&o.runs, "runs", 3, "how often each contestant runs each load")
 	flag.Float64Var(&o.scale, "scale", 1, "multiply the nodes and pods by this `factor`; the targets are meant for 1")
+	flag.DurationVar(&o.patience, "patience", 5*time.Minute, "fail if a scheduler binds nothing, or does not cease to write, for this `long`")
 	flag.StringVar(&o.profileDir, "profile", "", "run Muster once more on each load, and save its CPU and heap profiles in this `directory`")
 	flag.StringVar(&o.out, "out", "", "save the results as JSON in this `file`")
 	flag.StringVar(&o.in, "in", "", "run nothing, and read the results from this `file`")
@@ -65,7 +68,7 @@ func parseFlags() (o options, err error) {
 	if o.contestants, err = parseContestants(*names); err != nil {
 		return o, err
 	}
-	if o.profileDir != "" && !strings.Contains(*names, string(muster)) {
+	if o.profileDir != "" && !slices.Contains(o.contestants, muster) {
 		return o, errors.New("-profile needs muster among the contestants")
 	}
 	wanted, err := regexp.Compile(*pattern)

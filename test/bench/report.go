@@ -93,7 +93,7 @@ func brief(l load, s sample) string {
 		text = fmt.Sprintf("small gang %s s, waiting gang %s s", number(s.SmallGangSeconds), number(s.WaitingGangSeconds))
 	}
 	if s.CPUSeconds > 0 {
-		text += fmt.Sprintf(", CPU %s s, %s writes", number(s.CPUSeconds), count(s.Writes.total()))
+		text += fmt.Sprintf(", CPU %s s, writes %s", number(s.CPUSeconds), s.Writes)
 	}
 	return text
 }

@@ -3,29 +3,24 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 
 	"muster.dev/muster/test/cluster"
 )
 
-const (
-	// patience is how long a trial may go without a binding, or go on writing.
-	patience = 3 * time.Minute
-	// lull is how long the writes must pause to count as ceased.
-	lull = 2 * time.Second
-)
+// lull is how long the writes must pause to count as ceased.
+const lull = 2 * time.Second
 
 // A trial is one contestant on one load, on a control plane of its own.
 type trial struct {
 	load       load
 	contestant contestant
-	profiler   *profiler // Nil if the trial is for its figures.
+	stage      *cluster.Cluster // Frozen, with the load in it.
+	patience   time.Duration    // How long it may go without a binding, or go on writing.
+	profiler   *profiler        // Nil if the trial is for its figures.
 
 	cluster   *cluster.Cluster
 	client    kubernetes.Interface
@@ -36,17 +31,17 @@ type trial struct {
 }
 
 func (t *trial) run(ctx context.Context) (s sample, err error) {
-	t.cluster, err = cluster.Start(ctx, cluster.Options{NativeGroups: true, NoControllers: true, UnreadySchedulers: true, Progress: os.Stderr})
-	if err != nil {
+	if t.cluster, t.client, err = startCluster(ctx, t.stage); err != nil {
 		return s, err
 	}
 	defer t.cluster.Stop()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	initial := t.load.objects(t.contestant.schedulerName())
-	if err := t.populate(ctx, initial); err != nil {
-		return s, fmt.Errorf("creating the load: %w", err)
+	// This also waits until the API server has filled its caches.
+	initial, err := readBack(ctx, t.client)
+	if err != nil {
+		return s, err
 	}
 	if t.log, err = watchBindings(ctx, t.client); err != nil {
 		return s, err
@@ -67,17 +62,6 @@ func (t *trial) run(ctx context.Context) (s sample, err error) {
 		}
 	}
 	return s, t.verify(ctx, &s)
-}
-
-func (t *trial) populate(ctx context.Context, initial objects) (err error) {
-	if t.client, err = newClient(t.cluster.Config); err != nil {
-		return err
-	}
-	home := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
-	if _, err := t.client.CoreV1().Namespaces().Create(ctx, home, metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	return create(ctx, t.client, initial)
 }
 
 func (t *trial) start(ctx context.Context, initial objects) (err error) {
@@ -148,8 +132,8 @@ func (t *trial) checkAlive(since time.Time, state string) error {
 	switch {
 	case t.scheduler != nil && t.scheduler.Exited():
 		cause = "the scheduler has exited"
-	case time.Since(since) > patience:
-		cause = fmt.Sprint("gave up after ", patience)
+	case time.Since(since) > t.patience:
+		cause = fmt.Sprint("gave up after ", t.patience)
 	default:
 		return nil
 	}

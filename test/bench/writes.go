@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +21,14 @@ func (w writes) total() int {
 		total += n
 	}
 	return total
+}
+
+func (w writes) String() string {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(w)) {
+		parts = append(parts, fmt.Sprintf("%s %d", key, w[key]))
+	}
+	return "[" + strings.Join(parts, ", ") + "]"
 }
 
 // readWrites asks the API server, where no controller runs, what the contestant

@@ -8,6 +8,7 @@ import (
 	"io"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 
 	"k8s.io/client-go/kubernetes"
@@ -36,6 +37,9 @@ type Options struct {
 	// UnreadySchedulers makes the start of a scheduler return as soon as it
 	// serves requests, while it is still filling its caches.
 	UnreadySchedulers bool
+	// CopyOf is a frozen cluster whose objects this one starts with. That is
+	// much quicker than creating thousands of them again.
+	CopyOf *Cluster
 	// Progress is told about builds, which take minutes the first time. Nil is silent.
 	Progress io.Writer
 }
@@ -56,6 +60,9 @@ type Cluster struct {
 	sandbox     *sandbox
 	builder     builder
 	credentials *credentials
+
+	processesMu sync.Mutex
+	processes   []*Process
 
 	musterMu         sync.Mutex
 	musterKubeconfig string // Empty until the manifests have been applied.
@@ -108,6 +115,15 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 // Dir. It may be called more than once.
 func (c *Cluster) Stop() {
 	c.sandbox.close()
+}
+
+// Freeze kills every process of the cluster, but keeps its data until Stop, for Options.CopyOf.
+func (c *Cluster) Freeze() {
+	c.processesMu.Lock()
+	defer c.processesMu.Unlock()
+	for _, p := range slices.Backward(c.processes) {
+		p.Kill()
+	}
 }
 
 // Root returns the root directory of the repository.

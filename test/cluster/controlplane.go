@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -40,9 +41,14 @@ func (c *Cluster) startEtcd(ctx context.Context) (url string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if original := c.options.CopyOf; original != nil {
+		if err := os.CopyFS(c.etcdDir(), os.DirFS(original.etcdDir())); err != nil {
+			return "", err
+		}
+	}
 	url = clientPort.url("http")
 	cmd := exec.Command(binary,
-		"--data-dir="+filepath.Join(c.Dir, "etcd"),
+		"--data-dir="+c.etcdDir(),
 		"--listen-client-urls="+url,
 		"--advertise-client-urls="+url,
 		"--listen-peer-urls="+port(0).url("http"), // It has no peers.
@@ -55,6 +61,8 @@ func (c *Cluster) startEtcd(ctx context.Context) (url string, err error) {
 	_, err = c.serve(ctx, cmd, &rest.Config{Host: url}, "/readyz")
 	return url, err
 }
+
+func (c *Cluster) etcdDir() string { return filepath.Join(c.Dir, "etcd") }
 
 func (c *Cluster) startAPIServer(ctx context.Context, etcdURL string) error {
 	binary, err := c.builder.binary(ctx, c.options.Version.apiServer())

@@ -52,6 +52,10 @@ func (c *Cluster) serve(ctx context.Context, cmd *exec.Cmd, server *rest.Config,
 	if p.exited, err = c.sandbox.start(cmd); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", p.name, err)
 	}
+	c.processesMu.Lock()
+	c.processes = append(c.processes, p)
+	c.processesMu.Unlock()
+
 	err = p.waitUntil(ctx, func(ctx context.Context) error {
 		_, err := p.Get(ctx, readyPath)
 		return err
