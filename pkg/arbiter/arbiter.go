@@ -74,6 +74,7 @@ type suit struct {
 	// unevictable are the pods whose eviction the API server has refused, until lookAgain.
 	unevictable sets.Set[types.UID]
 	lookAgain   time.Time
+	interval    time.Duration
 	// decided is when the suit was last looked at. The timer is for the first thing that is due after that.
 	decided time.Time
 	timer   *time.Timer

@@ -8,7 +8,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/util"
 
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
@@ -30,12 +29,13 @@ type tenant struct {
 	*v1.Pod
 	info fwk.PodInfo
 	node int
-	// leaving is set for a pod that is terminating or has been chosen to, and stuck if that takes too long.
+	// leaving is set for a pod that is terminating or has been chosen to, and stuck if its
+	// room will not be free even so: it takes too long, or will be kept for its replacement.
 	leaving, stuck bool
 }
 
 // census returns the pods that pass a test, which has to be quick.
-func (a *Arbiter) census(nodes []fwk.NodeInfo, include func(*v1.Pod) bool) []*tenant {
+func (a *Arbiter) census(c Claimant, nodes []fwk.NodeInfo, include func(*v1.Pod) bool) []*tenant {
 	var tenants []*tenant
 	var pods []*v1.Pod
 	for i, node := range nodes {
@@ -53,7 +53,11 @@ func (a *Arbiter) census(nodes []fwk.NodeInfo, include func(*v1.Pod) bool) []*te
 	defer a.mu.Unlock()
 	for i, t := range tenants {
 		t.Resident, t.leaving = residents[i], t.DeletionTimestamp != nil || a.doomed.Has(t.UID)
-		t.stuck = t.DeletionTimestamp != nil && time.Since(t.DeletionTimestamp.Time) > lingering
+		if t.DeletionTimestamp != nil {
+			kept := a.Args.Repair.Mode == config.Enabled && t.Ours && !roster.Preempted(t.Pod) &&
+				t.Crew != nil && t.Crew.Short && t.Crew.ID != c.Gang && t.Crew.Priority >= c.Rank.Priority
+			t.stuck = kept || time.Since(t.DeletionTimestamp.Time) > lingering
+		}
 	}
 	return tenants
 }
@@ -64,8 +68,6 @@ func (t *tenant) priority() int32 {
 	}
 	return t.Crew.Priority
 }
-
-func (t *tenant) started() time.Time { return util.GetPodStartTime(t.Pod).Time }
 
 // mayEvict reports whether the policy lets a claimant have a tenant evicted.
 func (a *Arbiter) mayEvict(c Claimant, t *tenant) bool {

@@ -14,10 +14,14 @@ import (
 
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/roster"
 )
 
-// startPoll is how often a claimant looks again at lesser gangs that were starting.
-const startPoll = time.Second
+// A claimant looks again at lesser gangs that were starting: soon, and then ever less often.
+const (
+	firstLook = 100 * time.Millisecond
+	lastLook  = 15 * time.Second
+)
 
 // choice is the pods that are to make room for a plan.
 type choice struct {
@@ -38,7 +42,7 @@ func (a *Arbiter) preempt(ctx context.Context, s *suit, c Claimant) (Ruling, err
 	if ruling, settled := a.followRound(s, c, nodes); settled {
 		return ruling, nil
 	}
-	tenants := a.candidates(s, c, a.census(nodes, func(pod *v1.Pod) bool {
+	tenants := a.candidates(s, c, a.census(c, nodes, func(pod *v1.Pod) bool {
 		return pod.DeletionTimestamp != nil || corev1helpers.PodPriority(pod) < c.Rank.Priority
 	}))
 	lesser := func(t *tenant) bool { return a.mayEvict(c, t) }
@@ -69,8 +73,9 @@ func (a *Arbiter) candidates(s *suit, c Claimant, tenants []*tenant) []*tenant {
 			return true
 		case t.Crew == nil:
 			return false
-		case t.Crew.Starting && len(s.unevictable) == 0:
-			s.lookAgain = time.Now().Add(startPoll)
+		case t.Crew.Starting && time.Now().After(s.lookAgain):
+			s.interval = min(max(2*s.interval, firstLook), lastLook)
+			s.lookAgain = time.Now().Add(s.interval)
 		}
 		return t.Crew.Starting || len(s.unevictable) > 0 && t.Crew.Inseparable && slices.ContainsFunc(t.Crew.Pods, unevictable)
 	})
@@ -82,7 +87,7 @@ func (a *Arbiter) choose(ctx context.Context, c Claimant, tenants []*tenant) (ch
 		if t.leaving {
 			return
 		}
-		o.Priority, o.Started, o.Budgets = t.priority(), t.started(), budgets.Of(t.Pod)
+		o.Priority, o.Started, o.Budgets = t.priority(), roster.StartTime(t.Pod), budgets.Of(t.Pod)
 		if t.Crew != nil {
 			o.Gang, o.Margins = &t.Crew.Gang, t.Margins
 		}

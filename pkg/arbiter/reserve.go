@@ -12,6 +12,7 @@ import (
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/status"
 )
 
@@ -29,8 +30,11 @@ func (a *Arbiter) reserve(ctx context.Context, s *suit, c Claimant) (note string
 	if err != nil {
 		return "", err
 	}
+	// The gang may end in time to use another's reservation now, but not once it has waited for its own.
+	c.Ends = time.Time{}
+	c.Held = a.Holds.Barring(c.Seeker)
 	// What the gang may evict is as good as gone, once the rest is.
-	tenants := slices.DeleteFunc(a.census(nodes, func(*v1.Pod) bool { return true }), func(t *tenant) bool {
+	tenants := slices.DeleteFunc(a.census(c, nodes, func(*v1.Pod) bool { return true }), func(t *tenant) bool {
 		t.leaving = t.leaving || mayPreempt && a.mayEvict(c, t)
 		endless := t.Spec.RestartPolicy == v1.RestartPolicyAlways && t.Lifespan == gang.Lifespan{}
 		return t.stuck || !t.leaving && endless || t.Crew != nil && t.Crew.ID == s.id && !t.leaving
@@ -38,7 +42,7 @@ func (a *Arbiter) reserve(ctx context.Context, s *suit, c Claimant) (note string
 
 	var plan []*framework.PodInfo
 	var forecast contention.Forecast
-	describe := func(t *tenant, o *contention.Occupant) { o.Ends = t.Lifespan.End(t.started()) }
+	describe := func(t *tenant, o *contention.Occupant) { o.Ends = t.Lifespan.End(roster.StartTime(t.Pod)) }
 	if err := a.hear(ctx, c, tenants, describe, func(h *hearing) {
 		if f, found := contention.Reserve(h.Vacancy, h.Contest); found {
 			plan, forecast = h.Plan, f

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/ptr"
 
@@ -113,7 +112,12 @@ func names(victims []*v1.Pod, namespace string) string {
 }
 
 func (a *Arbiter) evict(s *suit, r *round, c Claimant, victims []*v1.Pod) {
-	refusals := a.Evictor.Preempt(a.ctx, victims, func(victim *v1.Pod) string { return explain(c, victim) })
+	wanted := func() bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return a.current(s) && s.round == r
+	}
+	refusals, evicted := a.Evictor.Preempt(a.ctx, victims, func(victim *v1.Pod) string { return explain(c, victim) }, wanted)
 	forget := func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -121,50 +125,72 @@ func (a *Arbiter) evict(s *suit, r *round, c Claimant, victims []*v1.Pod) {
 			a.doomed.Delete(victim.UID)
 		}
 	}
-	if len(refusals) == 0 {
+	if evicted {
 		time.AfterFunc(lingering, forget)
 		return
 	}
-	utilruntime.HandleErrorWithContext(a.ctx, refusals[0], "Could not preempt", "namespace", s.id.Namespace, "gang", s.id)
 	forget()
+	if len(refusals) > 0 {
+		utilruntime.HandleErrorWithContext(a.ctx, refusals[0], "Could not preempt", "namespace", s.id.Namespace, "gang", s.id)
+	}
 
-	// The round is void. Whoever did go is counted on by the next.
+	// The round is void, and so is any that counted on its victims. Whoever did go is counted on by the next.
 	a.mu.Lock()
 	defer a.unlock()
-	if !a.current(s) || s.round != r {
-		return
+	if s.round == r {
+		s.lookAgain, s.unevictable = time.Now().Add(refusalPeriod), s.unevictable.Clone()
+		for _, refusal := range refusals {
+			s.unevictable.Insert(refusal.Pod.UID)
+		}
 	}
-	s.round, s.lookAgain, s.unevictable = nil, time.Now().Add(refusalPeriod), s.unevictable.Clone()
-	for _, refusal := range refusals {
-		s.unevictable.Insert(refusal.Pod.UID)
+	for _, other := range a.suits {
+		if other.round != nil && (other.round == r || slices.ContainsFunc(victims, other.round.awaits)) {
+			other.round = nil
+			a.release(other, contention.Preemption)
+			a.wake(other)
+		}
 	}
-	a.release(s, contention.Preemption)
-	a.wake(s)
+}
+
+func (r *round) awaits(pod *v1.Pod) bool {
+	return slices.Contains(r.awaited[pod.Spec.NodeName], pod.UID)
 }
 
 // followRound says what has become of a suit's round. It returns false if a new one may begin.
 func (a *Arbiter) followRound(s *suit, c Claimant, nodes []fwk.NodeInfo) (_ Ruling, settled bool) {
 	a.mu.Lock()
-	defer a.unlock()
 	r := s.round
-	switch {
-	case r == nil:
+	a.mu.Unlock()
+	if r == nil {
 		return Ruling{}, false
-	case r.need != c.Tally.Need:
+	}
+	sites := slices.DeleteFunc(slices.Clone(nodes), func(node fwk.NodeInfo) bool { return r.sites[node.Node().Name] == nil })
+	tenants := a.census(c, sites, func(*v1.Pod) bool { return true })
+	newcomer := func(t *tenant) bool { return !r.neighbours.Has(t.UID) }
+	// Room that is lost to a higher priority, or with its node, makes a new need. Whatever else takes it may well take the next too.
+	overtaken := !r.sound(sites) || slices.ContainsFunc(tenants, func(t *tenant) bool { return newcomer(t) && t.priority() > c.Rank.Priority })
+	// The victims of other gangs on the same nodes can be in the way for as long as they last.
+	taken := slices.ContainsFunc(tenants, newcomer) && !slices.ContainsFunc(tenants, func(t *tenant) bool { return t.leaving })
+	pending, inTime := r.pending(nodes), time.Now().Before(r.deadline)
+
+	a.mu.Lock()
+	defer a.unlock()
+	note := "the room that was freed for it has been taken"
+	switch {
+	case s.round != r || r.need != c.Tally.Need || a.enabled() && overtaken && !pending:
+		s.round = nil
+		a.release(s, contention.Preemption)
+		return Ruling{}, false
 	case !a.enabled():
 		return Ruling{}, true
-	case r.pending(nodes) && time.Now().Before(r.deadline):
+	case inTime && (pending || !taken):
 		return r.ruling, true
-	case r.pending(nodes):
-		a.release(s, contention.Preemption)
-		return Ruling{Note: "pods that were evicted for it are still terminating, and no more are evicted"}, true
-	case !r.overtaken(nodes, c.Rank.Priority):
-		a.release(s, contention.Preemption)
-		return Ruling{Note: "the room that was freed for it has been taken, and no more pods are evicted"}, true
+	case pending:
+		note = "pods that were evicted for it are still terminating"
 	}
-	s.round = nil
 	a.release(s, contention.Preemption)
-	return Ruling{}, false
+	r.deadline = time.Time{}
+	return Ruling{Note: note + ", and no more pods are evicted"}, true
 }
 
 // pending reports whether any awaited pod is still there.
@@ -174,23 +200,10 @@ func (r *round) pending(nodes []fwk.NodeInfo) bool {
 	})
 }
 
-// overtaken reports whether the room was lost to a higher priority or with its
-// node, which makes a new need. Anything else may well take the next room too.
-func (r *round) overtaken(nodes []fwk.NodeInfo, priority int32) bool {
-	sound := 0
-	for _, node := range nodes {
-		was := r.sites[node.Node().Name]
-		if was == nil {
-			continue
-		}
-		if len(node.Node().Spec.Taints) <= len(was.Spec.Taints) && node.Node().Spec.Unschedulable == was.Spec.Unschedulable {
-			sound++
-		}
-		for _, info := range node.GetPods() {
-			if pod := info.GetPod(); !r.neighbours.Has(pod.UID) && corev1helpers.PodPriority(pod) > priority {
-				return true
-			}
-		}
-	}
-	return sound < len(r.sites)
+// sound reports whether the planned nodes are all there, and none has been cordoned or tainted.
+func (r *round) sound(sites []fwk.NodeInfo) bool {
+	return len(sites) == len(r.sites) && !slices.ContainsFunc(sites, func(node fwk.NodeInfo) bool {
+		is, was := node.Node().Spec, r.sites[node.Node().Name].Spec
+		return len(is.Taints) > len(was.Taints) || is.Unschedulable && !was.Unschedulable
+	})
 }

@@ -49,6 +49,12 @@ func (r Reader) Survey(pods []*v1.Pod) Survey {
 	return survey
 }
 
+// Competes reports whether a pod has a claim that picks from what a node offers:
+// any device, or a volume that is not bound yet.
+func (r Reader) Competes(pod *v1.Pod) bool {
+	return slices.ContainsFunc(Of(pod), func(c Claim) bool { return c.Kind == Device || r.read(pod.Namespace, c).open })
+}
+
 func (r Reader) read(namespace string, claim Claim) *state {
 	if claim.Kind == Device {
 		c, err := r.Devices.Get(namespace, claim.Name)

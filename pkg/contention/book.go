@@ -23,7 +23,8 @@ type Book struct {
 type reservation struct {
 	rank gang.Rank
 	// serial tells apart those of equal rank: the latest to open is the first to go.
-	serial  int
+	serial int
+	// lacking is the least that it has lacked, so that pods which pass through its room do not renew it.
 	lacking float64
 	gained  time.Time
 }
@@ -58,13 +59,13 @@ func (b *Book) Record(id gang.ID, rank gang.Rank, f Forecast, now time.Time) (di
 			b.open = map[gang.ID]*reservation{}
 		}
 		b.opened++
-		r = &reservation{serial: b.opened, gained: now}
+		r = &reservation{serial: b.opened, gained: now, lacking: f.Lacking}
 		b.open[id] = r
 	}
 	if f.Lacking < r.lacking {
-		r.gained = now
+		r.gained, r.lacking = now, f.Lacking
 	}
-	r.rank, r.lacking = rank, f.Lacking
+	r.rank = rank
 	return displaced, ok
 }
 

@@ -23,7 +23,7 @@ type Patient struct {
 // Member is a pod of a Patient.
 type Member struct {
 	gang.Member
-	// Controlled is set when the pod has a controller, and Ours when it asks for Muster.
+	// Controlled is set when the pod has a controller that replaces pods, and Ours when it asks for Muster.
 	Controlled, Ours bool
 	// Refused is set when the pod's status says that its own start has failed.
 	Refused bool
@@ -32,8 +32,9 @@ type Member struct {
 // History is what this process has seen of a gang's present run. A restart
 // loses it, and then only the API's evidence counts.
 type History struct {
-	// Ran is set once the gang had its minimum, and Lost when it has lost a member since it last had.
-	Ran, Lost bool
+	// Ran is set once the gang had its minimum. Lost, unless zero, is when it has lost a member, and with that its minimum.
+	Ran  bool
+	Lost time.Time
 	// Rounds is how often the gang has been evicted for repair, most recently at LastRound.
 	Rounds    int
 	LastRound time.Time
@@ -64,10 +65,13 @@ func Diagnose(p Patient, after time.Duration) (_ Diagnosis, stuck bool) {
 	switch size := fmt.Sprintf("%d of its %d pods", t.Placed, t.Placed+t.Need); {
 	case !p.Ran && !p.hasSurplus() && slices.ContainsFunc(pending, leftBehind(first)):
 		d.Cause, short = "its start stopped at "+size, first
-	case t.Declaration.DeclaredInseparable && (p.Lost || slices.ContainsFunc(pending, replaces(placed))):
+	case t.Declaration.DeclaredInseparable && (!p.Lost.IsZero() || slices.ContainsFunc(pending, replaces(placed))):
 		// A surplus member may have been pending since long before the loss, so only a replacement dates it.
 		if short = slices.MaxFunc(pending, func(a, b Member) int { return a.Created.Compare(b.Created) }).Created; short.Before(first) {
 			return Diagnosis{}, false
+		}
+		if p.Lost.After(short) {
+			short = p.Lost
 		}
 		d.Cause = "it is down to " + size + `, and its disruption is "all"`
 	default:
@@ -128,7 +132,7 @@ func obstacle(placed []Member) string {
 		case !m.Ours:
 			return fmt.Sprintf("pod %s belongs to another scheduler", m.Name)
 		case !m.Controlled:
-			return fmt.Sprintf("no controller would make pod %s again", m.Name)
+			return fmt.Sprintf("no controller is known that would make pod %s again", m.Name)
 		case tenure.Limited && losses[owner] > tenure.Retries:
 			return fmt.Sprintf("the owner of pod %s would count the evictions as failures, and give up; let its podFailurePolicy ignore DisruptionTarget", m.Name)
 		}

@@ -38,7 +38,7 @@ func TestDiagnose(t *testing.T) {
 		return func(m *Member) { m.Declaration.Tenure = gang.Tenure{Limited: true, Retries: n} }
 	}
 	original, later := member(gang.Pending, -1), member(gang.Pending, 60)
-	lost := History{Ran: true, Lost: true}
+	lost := History{Ran: true, Lost: in(1)}
 
 	for name, tc := range map[string]struct {
 		// others are beside two bound members, and every changes them all.
@@ -70,6 +70,7 @@ func TestDiagnose(t *testing.T) {
 		"a loss, where all is declared":     {others: members{later}, history: lost, every: changes{all}, cause: down, due: 70},
 		"a loss before a restart":           {others: members{later}, every: changes{all, unedited}, cause: down, due: 70},
 		"an old surplus does not date it":   {others: members{original, later}, history: lost, every: changes{all}, cause: down, due: 70},
+		"nor does a later one":              {others: members{later}, history: History{Ran: true, Lost: in(90)}, every: changes{all}, cause: down, due: 100},
 		"nor stand for a replacement":       {others: members{original}, history: lost, every: changes{all}},
 		"a set that scales up":              {others: members{later}, history: History{Ran: true}, every: changes{all}},
 		"a set that gains another owner":    {others: members{member(gang.Pending, 60, func(m *Member) { m.Declaration.Headcount.Owner = "new" })}, every: changes{all, unedited}},
@@ -77,7 +78,7 @@ func TestDiagnose(t *testing.T) {
 		"a job with less work left":         {others: members{original}, every: changes{func(m *Member) { m.Declaration.Headcount.Full, m.Declaration.Headcount.Now = 3, 2 }}},
 		"a job with a member that finished": {others: members{later, member(gang.Succeeded, -9)}, history: lost, every: changes{all}},
 
-		"bare pods":                {others: members{original}, every: changes{func(m *Member) { m.Controlled = false }}, cause: stopped, due: 10, obstacle: "no controller would make pod p0"},
+		"bare pods":                {others: members{original}, every: changes{func(m *Member) { m.Controlled = false }}, cause: stopped, due: 10, obstacle: "no controller is known that would make pod p0"},
 		"another scheduler's pods": {others: members{original}, every: changes{func(m *Member) { m.Ours = false }}, cause: stopped, due: 10, obstacle: "pod p0 belongs to another"},
 		"too few retries":          {others: members{original}, every: changes{retries(1)}, cause: stopped, due: 10, obstacle: "the owner of pod p1 would count"},
 		"enough retries":           {others: members{original}, every: changes{retries(2)}, cause: stopped, due: 10},

@@ -36,6 +36,8 @@ type Scheduler interface {
 	Reject(pod *v1.Pod, cause error)
 	// HoldsBack says why another plugin keeps a pod out of the queue, if one does.
 	HoldsBack(pod *v1.Pod) gang.Wait
+	// MayEvict says why disruption budgets would not let the members go.
+	MayEvict(members []*v1.Pod) error
 	// Evict removes the members of a stuck gang. It blocks.
 	Evict(members []*v1.Pod, why string) error
 	// ReportChanged says that a gang's Report may have changed.

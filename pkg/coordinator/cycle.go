@@ -89,7 +89,7 @@ func (c *Coordinator) turnOf(g *progress, pod *v1.Pod) Turn {
 		g.retry, g.unchecked = g.retry && resume != placement.Cursor{}, false
 		c.releaseKept(g) // Nobody else is scheduled before this plan is made.
 		pending := goalPods(members, tally)
-		turn.Role = Scout
+		turn.Role, g.planning = Scout, true
 		turn.Ends, turn.Queued = members.Outlook(pending, time.Now())
 		turn.Request = whatif.Request{
 			Tally:   tally,
@@ -111,10 +111,11 @@ func (c *Coordinator) Planned(scout *v1.Pod, turn Turn, outcome whatif.Outcome, 
 	defer c.unlock()
 	idle := Turn{Role: Idle, Seeker: turn.Seeker}
 	g := c.gangs[turn.Gang]
-	switch {
-	case g == nil:
+	if g == nil {
 		c.withdraw(turn.Gang)
 		return idle
+	}
+	switch g.planning = false; {
 	case err != nil:
 		c.setVerdict(g, nil)
 		g.setback = gang.Waitf(gang.StartFailed, "planning failed: %v", err)

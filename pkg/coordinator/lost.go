@@ -5,7 +5,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/apis/config"
@@ -35,8 +34,7 @@ func (c *Coordinator) Leaving(pod *v1.Pod) {
 		return
 	}
 	g.losses = append(g.losses, loss{pod, time.Now()})
-	_, disruption := podutil.GetPodCondition(&pod.Status, v1.DisruptionTarget)
-	if preempted := disruption != nil && disruption.Reason == v1.PodReasonPreemptionByScheduler; !preempted && c.args.Repair.Mode == config.Enabled {
+	if !roster.Preempted(pod) && c.args.Repair.Mode == config.Enabled {
 		info, _ := framework.NewPodInfo(pod) // Its terms were parsed when it was placed.
 		c.holds.Add(holds.Hold{Pod: info, Claim: g.claim(contention.Replacement)})
 	}
@@ -48,14 +46,16 @@ func (c *Coordinator) settleLosses(g *progress, members *roster.Gang, tally gang
 	short := tally.Placed > 0 && !tally.HasMinimum
 	switch {
 	case tally.Placed == 0:
-		g.history.Ran, g.history.Lost = false, false
+		g.history.Ran, g.history.Lost = false, time.Time{}
 	case tally.HasMinimum:
-		g.history = contention.History{Ran: true}
+		g.history, g.strength = contention.History{Ran: true}, tally.Placed
 	}
 	g.losses = slices.DeleteFunc(g.losses, func(l loss) bool {
 		// The roster hears of a loss from a watch of its own, which may be behind.
 		counted := members.IsPlaced(l.pod.UID)
-		g.history.Lost = g.history.Lost || short && g.history.Ran && !counted
+		if short && !counted && g.history.Ran && g.history.Lost.IsZero() && tally.Placed < g.strength {
+			g.history.Lost = l.at
+		}
 		if (short || counted) && c.tooEarly(g, l.at.Add(c.args.Repair.After)) {
 			return false
 		}

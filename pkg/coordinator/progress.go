@@ -36,6 +36,8 @@ type progress struct {
 	// something has happened since it was begun.
 	verdict *verdict
 	retry   bool
+	// planning is set from a scout's turn until its findings.
+	planning bool
 
 	launch *launch.Launch
 	// unchecked says that the members have changed since the launch was last held against them.
@@ -53,8 +55,10 @@ type progress struct {
 	start status.Start
 
 	history contention.History
-	losses  []loss
-	repair  repair
+	// strength is how many members were placed when the gang last had its minimum.
+	strength int
+	losses   []loss
+	repair   repair
 }
 
 type verdict struct {

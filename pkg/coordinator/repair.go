@@ -39,11 +39,12 @@ func (c *Coordinator) settleRepair(g *progress, members *roster.Gang, tally gang
 	}
 	d, stuck := contention.Diagnose(members.Patient(g.history), c.args.Repair.After)
 	// A gang that has something new to try may complete after all, as after a restart.
-	untried := g.failures == 0 && (g.verdict == nil || g.retry) || g.preempting()
+	untried := g.failures == 0 && (g.verdict == nil || g.retry) || g.planning || g.preempting()
 	if !stuck || c.tooEarly(g, d.Due) || c.tooEarly(g, g.repair.notBefore) || untried {
 		return
 	}
 	bound := slices.Concat(slices.Collect(maps.Values(members.Placed()))...)
+	poll := min(max(c.args.Repair.After, time.Second), repairPoll)
 	witness, pods := members.Pending()[0], gang.Quantify(len(bound), "bound pod")
 	say := func(reason, what string) (news bool) {
 		note := fmt.Sprintf("Gang %s is stuck: %s. %s.", g.id, d.Cause, what)
@@ -52,6 +53,10 @@ func (c *Coordinator) settleRepair(g *progress, members *roster.Gang, tally gang
 			c.herald.Announce(g.id, witness, v1.EventTypeWarning, reason, note)
 		}
 		return news
+	}
+	if err := c.scheduler.MayEvict(bound); err != nil && d.Obstacle == "" {
+		d.Obstacle = err.Error()
+		c.unsettled.AddAfter(g.id, poll)
 	}
 	switch {
 	case d.Obstacle != "":
@@ -68,7 +73,7 @@ func (c *Coordinator) settleRepair(g *progress, members *roster.Gang, tally gang
 			defer c.unlock()
 			now := time.Now()
 			if err != nil {
-				g.repair.notBefore = now.Add(min(c.args.Repair.After, repairPoll))
+				g.repair.notBefore = now.Add(poll)
 				say(status.ReasonRepairBlocked, fmt.Sprintf("Its %s cannot be evicted: %v", pods, err))
 			} else {
 				g.history.Rounds, g.history.LastRound = g.history.Rounds+1, now

@@ -29,7 +29,7 @@ const parallelism = 16
 
 var backoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 6}
 
-// Evictor's methods block on the API server, so they belong off the scheduling loop.
+// Evictor removes pods. That blocks on the API server, so it belongs off the scheduling loop.
 type Evictor struct {
 	Client   kubernetes.Interface
 	Recorder events.EventRecorder
@@ -47,9 +47,10 @@ func (r Refusal) Error() string {
 }
 func (r Refusal) Unwrap() error { return r.Err }
 
-// Preempt deletes victims, whatever their budgets say, and tells each why.
-func (e *Evictor) Preempt(ctx context.Context, victims []*v1.Pod, why func(*v1.Pod) string) []Refusal {
-	return rehearsed(ctx, victims, func(pod *v1.Pod, options metav1.DeleteOptions) error {
+// Preempt deletes victims, whatever their budgets say, and tells each why. It
+// deletes none if that is no longer wanted after the rehearsal.
+func (e *Evictor) Preempt(ctx context.Context, victims []*v1.Pod, why func(*v1.Pod) string, wanted func() bool) (_ []Refusal, done bool) {
+	return e.rehearsed(ctx, victims, wanted, func(pod *v1.Pod, options metav1.DeleteOptions) error {
 		pods := e.Client.CoreV1().Pods(pod.Namespace)
 		if len(options.DryRun) > 0 {
 			return pods.Delete(ctx, pod.Name, options)
@@ -80,12 +81,17 @@ func (e *Evictor) markPreempted(ctx context.Context, pod *v1.Pod, message string
 	return err
 }
 
-// Repair evicts the members of a gang if their budgets allow all of them to go.
-func (e *Evictor) Repair(ctx context.Context, members []*v1.Pod, why string) error {
-	if name := e.Budgets().exceeded(members); name != "" {
+// Allows says why the budgets, as they are cached, would not let all the pods go. It does not block.
+func (e *Evictor) Allows(pods []*v1.Pod) error {
+	if name := e.Budgets().exceeded(pods); name != "" {
 		return fmt.Errorf("PodDisruptionBudget %q does not allow them all to go", name)
 	}
-	refusals := rehearsed(ctx, members, func(pod *v1.Pod, options metav1.DeleteOptions) error {
+	return nil
+}
+
+// Repair evicts the members of a gang, within their budgets.
+func (e *Evictor) Repair(ctx context.Context, members []*v1.Pod, why string) error {
+	refusals, _ := e.rehearsed(ctx, members, func() bool { return true }, func(pod *v1.Pod, options metav1.DeleteOptions) error {
 		err := e.Client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{
 			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options,
 		})
@@ -100,23 +106,41 @@ func (e *Evictor) Repair(ctx context.Context, members []*v1.Pod, why string) err
 	return nil
 }
 
-func rehearsed(ctx context.Context, pods []*v1.Pod, remove func(*v1.Pod, metav1.DeleteOptions) error) []Refusal {
-	transient := func(err error) bool {
-		_, answered := errors.AsType[*apierrors.StatusError](err)
-		return ctx.Err() == nil && (!answered || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err))
-	}
+func (e *Evictor) rehearsed(ctx context.Context, pods []*v1.Pod, wanted func() bool, remove func(*v1.Pod, metav1.DeleteOptions) error) (_ []Refusal, done bool) {
 	for _, dryRun := range [][]string{{metav1.DryRunAll}, nil} {
+		if !wanted() {
+			return nil, false
+		}
 		refusals := make([]Refusal, len(pods))
 		workqueue.ParallelizeUntil(ctx, parallelism, len(pods), func(i int) {
 			options := metav1.DeleteOptions{DryRun: dryRun, Preconditions: metav1.NewUIDPreconditions(string(pods[i].UID))}
-			err := retry.OnError(backoff, transient, func() error { return remove(pods[i], options) })
-			if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-				refusals[i] = Refusal{pods[i], err}
-			}
+			refusals[i] = Refusal{pods[i], retry.OnError(backoff, transient, func() error {
+				if err := remove(pods[i], options); !e.gone(ctx, pods[i], err) {
+					return err
+				}
+				return nil
+			})}
 		})
 		if refusals = slices.DeleteFunc(refusals, func(r Refusal) bool { return r.Err == nil }); len(refusals) > 0 {
-			return refusals
+			return refusals, false
 		}
 	}
-	return nil
+	return nil, true
+}
+
+func transient(err error) bool {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	return !answered || apierrors.IsConflict(err) || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err)
+}
+
+// gone reports whether a removal has failed because there is nothing to remove.
+// A conflict is either another pod of the same name, or a budget that is in demand.
+func (e *Evictor) gone(ctx context.Context, pod *v1.Pod, err error) bool {
+	if apierrors.IsConflict(err) {
+		var current *v1.Pod
+		if current, err = e.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{}); err == nil {
+			return current.UID != pod.UID
+		}
+	}
+	return apierrors.IsNotFound(err)
 }

@@ -19,6 +19,8 @@ func (l Lifespan) End(start time.Time) time.Time {
 
 // Tenure is what a pod's controller says about making it again.
 type Tenure struct {
+	// Known is set for the kinds that Muster knows. All of them replace a pod that is deleted; another might fail.
+	Known bool
 	// Limited is set when the controller gives up after losing more than Retries pods.
 	Limited bool
 	Retries int

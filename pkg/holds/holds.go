@@ -20,6 +20,8 @@ type Hold struct {
 	Pod *framework.PodInfo
 	// Claim is shared by the holds that were made together, and never changes.
 	*contention.Claim
+	// Beside is set, in an answer to a seeker, when that has a hold on the same node.
+	Beside bool
 }
 
 // Node returns the name of the hold's node.
@@ -103,9 +105,14 @@ func (l *Ledger) ByNode() map[string][]Hold {
 	return all
 }
 
+// appendBarring takes the holds of one node, the oldest first.
 func appendBarring(barring, holds []Hold, s contention.Seeker) []Hold {
-	for _, h := range holds {
-		if h.Bars(s) {
+	own := slices.IndexFunc(holds, func(h Hold) bool { return h.Gang == s.Gang && !h.Bars(s) })
+	for i, h := range holds {
+		// Later holds were planned around a preemptor's. They lie on top of the pods
+		// that they wait for, and would seem to cover the room that it has freed.
+		yields := own >= 0 && i > own && holds[own].Purpose == contention.Preemption && h.Purpose != contention.Start && h.Rank.Priority <= s.Rank.Priority
+		if h.Beside = own >= 0; h.Bars(s) && !yields {
 			barring = append(barring, h)
 		}
 	}

@@ -44,6 +44,20 @@ func (e *entry) placed() bool { return e.assumed != "" || e.pod.Spec.NodeName !=
 
 func succeeded(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded }
 
+// Preempted reports whether a scheduler has chosen the pod as a victim.
+func Preempted(pod *v1.Pod) bool {
+	_, c := podutil.GetPodCondition(&pod.Status, v1.DisruptionTarget)
+	return c != nil && c.Reason == v1.PodReasonPreemptionByScheduler
+}
+
+// StartTime returns when a pod that has a node began to use it.
+func StartTime(pod *v1.Pod) time.Time {
+	if started := pod.Status.StartTime; started != nil {
+		return started.Time
+	}
+	return bindTime(pod)
+}
+
 func bindTime(pod *v1.Pod) time.Time {
 	if _, c := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); c != nil && c.Status == v1.ConditionTrue {
 		return c.LastTransitionTime.Time

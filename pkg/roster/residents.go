@@ -29,6 +29,8 @@ type Crew struct {
 	Foreign bool
 	// Starting is set while some members are on their way to their nodes.
 	Starting bool
+	// Short is set when it has members placed, but not its minimum.
+	Short bool
 
 	margins map[string]*contention.Allowance
 }
@@ -74,7 +76,7 @@ func (g *Gang) crew(id gang.ID) *Crew {
 			c.Inseparable, c.Foreign = c.Inseparable || e.Declaration.Inseparable, c.Foreign || !e.Ours
 		}
 	}
-	c.Size = len(c.Pods)
+	c.Size, c.Short = len(c.Pods), len(c.Pods) > 0 && !g.Tally().HasMinimum
 	return c
 }
 
@@ -83,7 +85,7 @@ func (g *Gang) Patient(history contention.History) contention.Patient {
 	p := contention.Patient{Tally: g.Tally(), History: history}
 	for _, uid := range g.ordered() {
 		e := g.members[uid]
-		m := contention.Member{Member: e.member, Ours: e.Ours, Controlled: sources.ControllerOf(e.pod).UID != ""}
+		m := contention.Member{Member: e.member, Ours: e.Ours, Controlled: e.Declaration.Tenure.Known}
 		if _, c := podutil.GetPodCondition(&e.pod.Status, v1.PodScheduled); c != nil {
 			m.Refused = c.Reason == string(gang.BindingFailed) || c.Reason == string(gang.StartFailed)
 		}

@@ -65,7 +65,7 @@ func (c *Chain) Resolve(pod *v1.Pod) Resolution {
 	r.Lifespan, _ = q.lifespan() // A bad value has stopped the pod.
 	if q.Owner != nil {
 		r.Declaration.Headcount, r.Declaration.Tenure = q.Owner.Headcount, q.Owner.Tenure
-		r.Declaration.Tenure.Unedited = true
+		r.Declaration.Tenure.Known, r.Declaration.Tenure.Unedited = true, true
 	}
 	for owner := range q.Owners() {
 		d := &r.Declaration

@@ -1,14 +1,15 @@
 package whatif
 
 import (
+	"context"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 )
@@ -25,7 +26,7 @@ func (v *view) assumeHeld(profile *Profile, held []holds.Hold) {
 		seen.Insert(pod.UID)
 		profile.DeleteNominatedPodIfExists(pod) // It would count twice.
 		v.fail(v.snapshot.AssumePod(h.Pod))
-		if v.held = append(v.held, h); claims.Any(pod) {
+		if v.held = append(v.held, h); profile.takesAllClaims(h) {
 			v.claimed[h.Node()] = h
 		}
 	}
@@ -33,6 +34,10 @@ func (v *view) assumeHeld(profile *Profile, held []holds.Hold) {
 		v.refusers.Insert(profile.planner)
 	}
 }
+
+// takesAllClaims reports whether a hold keeps its node's devices and volumes from others.
+// The held pod has not picked its own yet, so it might need any of them.
+func (p *Profile) takesAllClaims(h holds.Hold) bool { return !h.Beside && p.claims.Competes(h.Pod.Pod) }
 
 func (v *view) forgetHeld() {
 	for _, h := range slices.Backward(v.held) {
@@ -42,13 +47,34 @@ func (v *view) forgetHeld() {
 	v.epoch++
 }
 
+// FitsBeside filters a pod on a node as if the pods that are held there were on it too.
+func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo, held []holds.Hold) *fwk.Status {
+	// The scheduler may have put a held pod on the node itself, for its nomination.
+	if held = slices.DeleteFunc(held, func(h holds.Hold) bool { return Hosts(node, h.Pod.Pod.UID) }); len(held) == 0 {
+		return nil
+	}
+	if i := slices.IndexFunc(held, p.takesAllClaims); i >= 0 && p.claims.Competes(pod) {
+		return heldStatus(held[i], pod.Namespace)
+	}
+	state, node = p.withoutBookkeepers(state, otherNodes), node.Snapshot()
+	for _, h := range held {
+		node.AddPodInfo(h.Pod)
+		if status := p.RunPreFilterExtensionAddPod(ctx, state, pod, h.Pod, node); !status.IsSuccess() {
+			return status
+		}
+	}
+	if status := p.RunFilterPlugins(ctx, state, pod, node); !status.IsRejected() {
+		return status
+	}
+	return heldStatus(held[0], pod.Namespace)
+}
+
 // Hosts reports whether a pod is on a node.
 func Hosts(node fwk.NodeInfo, pod types.UID) bool {
 	return slices.ContainsFunc(node.GetPods(), func(p fwk.PodInfo) bool { return p.GetPod().UID == pod })
 }
 
-// HeldStatus refuses a node to a pod of a namespace because of a hold.
-func HeldStatus(h holds.Hold, namespace string) *fwk.Status {
+func heldStatus(h holds.Hold, namespace string) *fwk.Status {
 	return fwk.NewStatus(fwk.Unschedulable, "node(s) had room "+h.Describe(namespace))
 }
 

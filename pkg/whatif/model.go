@@ -7,7 +7,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
-	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
 )
@@ -101,9 +100,9 @@ func (m *model) newShape(profile *Profile, pod *v1.Pod, heldBack *fwk.Status) *s
 		s.cycle = &cycle{pod: pod, state: framework.NewCycleState(), blocked: heldBack}
 		m.note(heldBack)
 	}
-	if claims.Any(pod) {
+	if len(m.claimed) > 0 && profile.claims.Competes(pod) {
 		for node, h := range m.claimed {
-			s.barred[node] = HeldStatus(h, pod.Namespace).WithPlugin(profile.planner)
+			s.barred[node] = heldStatus(h, pod.Namespace).WithPlugin(profile.planner)
 		}
 	}
 	return s

@@ -7,21 +7,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
-
-	"muster.dev/muster/pkg/holds"
 )
-
-// FitsBeside filters a pod on a node as if other pods were there too.
-func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo, others []holds.Hold) *fwk.Status {
-	state, node = p.withoutBookkeepers(state, otherNodes), node.Snapshot()
-	for _, other := range others {
-		node.AddPodInfo(other.Pod)
-		if status := p.RunPreFilterExtensionAddPod(ctx, state, pod, other.Pod, node); !status.IsSuccess() {
-			return status
-		}
-	}
-	return p.RunFilterPlugins(ctx, state, pod, node)
-}
 
 // StillFits filters a pod once more on the node that it has reserved, with the
 // plugins that judge by the node alone. The state is that of the pod's own cycle.

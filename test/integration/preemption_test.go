@@ -298,6 +298,72 @@ func TestSlowEvictionHoldsUpNoOtherPodAndADeletedPreemptorFreesItsRoom(t *testin
 	s.remove("train-0", "train-1")
 	other.runs(1)
 	deletions.resume()
+	// Had the victim gone, this gang would count on its room and choose none.
+	s.gang("next", 1, s.urgent(), selecting(v1.LabelHostname, "n2"))
+	s.event("Pod/lesser-0", "Preempted", `gang "next"`)
+}
+
+func TestTwoPreemptorsShareANode(t *testing.T) {
+	for name, order := range map[string][]int{"the first's victim goes first": {0, 1}, "the second's does": {1, 0}} {
+		t.Run(name, func(t *testing.T) {
+			s := begin(t)
+			s.pods("lesser", 2, runningOn(s.nodes(1, "cpu=2")))
+			s.nodes(1, "cpu=1")
+			a := s.gang("a", 2, s.urgent())
+			gone := s.terminating(1)
+			b := s.gang("b", 1, s.urgent())
+			gone = append(gone, slices.DeleteFunc(s.terminating(2), func(pod v1.Pod) bool { return pod.UID == gone[0].UID })...)
+			s.pods("other", 1).waits(1, "Unschedulable")
+			s.remove(gone[order[0]].Name)
+			a.runs(2)
+			s.remove(gone[order[1]].Name)
+			b.runs(1)
+			s.metricIs(victims, 2)
+		})
+	}
+}
+
+func TestLaterReservationLeavesAPreemptorTheRoomThatItHasFreed(t *testing.T) {
+	s := prepare(t)
+	s.configure(musterProfile("reservation: {after: 3s}"))
+	urgent, node := s.urgent(), s.nodes(1, "cpu=3")
+	s.pods("peers", 2, runningOn(node), urgent)
+	s.pods("lesser", 1, runningOn(node))
+	s.startMuster()
+	big := s.gang("big", 1, urgent, asks("cpu=2"))
+	small := s.gang("small", 1, urgent)
+	small.waits(1, "Preempting")
+	big.waits(1, "Unschedulable", reserved)
+	s.evicted(1, "lesser")
+	small.runs(1)
+}
+
+func TestPreemptorDoesNotCountOnRoomThatWillBeKeptForAnEqual(t *testing.T) {
+	s := begin(t)
+	s.nodes(2, "cpu=1")
+	s.gang("peer", 2, s.urgent()).runs(2)
+	s.pods("lesser", 1, runningOn(s.nodes(1, "cpu=1")))
+	s.terminate("peer-0")
+	s.gang("train", 2, s.urgent()).waits(2, "Unschedulable")
+	s.metricIs(preemptions, 0)
+}
+
+func TestCordonedNodeIsANewNeedAndDaemonsAreNoVictims(t *testing.T) {
+	s := prepare(t)
+	s.configure(musterProfile("preemption: {otherSchedulers: true}"))
+	s.apply(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {a: b}},
+		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: main, image: busybox}]}}}}`)
+	s.pods("daemon", 1, boundTo(s.nodes(1, "cpu=1")), s.owner("daemonset/agent").owns)
+	medium := s.priority("medium", 500, v1.PreemptLowerPriority)
+	s.pods("lesser", 1, runningOn(s.nodes(1, "cpu=1")), medium)
+	s.pods("lesser2", 1, runningOn(s.nodes(1, "cpu=1")), medium)
+	s.startMuster()
+	train := s.gang("train", 1, s.urgent())
+	s.kubectl("cordon", s.terminating(1)[0].Spec.NodeName)
+	s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="NodeUpdate"}`, 1)
+	s.evicted(1, "lesser")
+	s.evicted(1, "lesser")
+	train.runs(1)
 }
 
 func TestPreemptionInOtherModes(t *testing.T) {

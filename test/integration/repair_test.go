@@ -70,6 +70,25 @@ func TestDrainedMembersRoomIsKeptForItsReplacement(t *testing.T) {
 	train.runs(2)
 }
 
+func TestGangsThatShareAVolumeDoNotBlockEachOthersReplacements(t *testing.T) {
+	s := begin(t)
+	s.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteMany], hostPath: {path: /data}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {volumeName: data, storageClassName: "", accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}`)
+	s.nodes(1, "cpu=5")
+	a, b := s.gang("a", 2, mounting("data")), s.gang("b", 2, mounting("data"))
+	a.runs(2)
+	b.runs(2)
+	s.remove("a-1", "b-1")
+	others := s.pods("others", 2, mounting("data"))
+	others.waitsBeside(1, 1, "Unschedulable", "room held")
+	a.add(1)
+	a.runs(2)
+	b.add(1)
+	b.runs(2)
+}
+
 func TestLostMembersRoomIsGivenUp(t *testing.T) {
 	for name, test := range map[string]struct {
 		args string
@@ -139,7 +158,7 @@ func TestRepairSaysWhyItMustNotEvict(t *testing.T) {
 		about, reason, why string
 	}{
 		"bare pods": {
-			func(s *story) *crew { return s.gang("train", 2) }, "", "Pod/train-1", "RepairBlocked", "no controller would make pod train-0 again",
+			func(s *story) *crew { return s.gang("train", 2) }, "", "Pod/train-1", "RepairBlocked", "no controller is known that would make pod train-0 again",
 		},
 		"a Job without retries": {
 			func(s *story) *crew {

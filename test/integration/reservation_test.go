@@ -182,3 +182,16 @@ func TestReservationInOtherModes(t *testing.T) {
 		})
 	}
 }
+
+func TestReservationThatDoesNotMoveWakesNobody(t *testing.T) {
+	s := reserving(t, "")
+	s.pods("busy", 1, runningOn(s.nodes(1, "cpu=8")), runtime("1h"))
+	s.gang("train", 8).waits(8, "Unschedulable", reserved)
+	planned := s.metric(plans)
+	s.pods("passing", 1, asks("")).runs(1)
+	s.remove("passing-0")
+	s.pods("incomplete", 1, inGang("incomplete", 2)).waits(1, "MembersMissing")
+	if n := s.metric(plans) - planned; n > 2 {
+		t.Errorf("one pod's end caused %v plans", n)
+	}
+}

@@ -46,6 +46,8 @@ func (b bridge) HoldsBack(pod *v1.Pod) gang.Wait {
 
 func (b bridge) ReportChanged(id gang.ID) { b.status.Changed(id) }
 
+func (b bridge) MayEvict(members []*v1.Pod) error { return b.evictor.Allows(members) }
+
 func (b bridge) Evict(members []*v1.Pod, why string) error {
 	return b.evictor.Repair(b.ctx, members, why)
 }

@@ -2,7 +2,6 @@ package muster
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,9 +9,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/coordinator"
-	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
 	"muster.dev/muster/pkg/status"
 	"muster.dev/muster/pkg/whatif"
@@ -93,20 +90,7 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's domain of "+d.key)
 		}
 	}
-	// The scheduler may have put a held pod on the node itself, for its nomination.
-	held := slices.DeleteFunc(p.holds.On(node.Node().Name, c.Seeker), func(h holds.Hold) bool { return whatif.Hosts(node, h.Pod.Pod.UID) })
-	if len(held) == 0 {
-		return nil
-	}
-	// A held pod has not taken its devices or volumes yet, so it holds all of the node's.
-	if i := slices.IndexFunc(held, func(h holds.Hold) bool { return claims.Any(h.Pod.Pod) }); i >= 0 && claims.Any(pod) {
-		return whatif.HeldStatus(held[i], pod.Namespace)
-	}
-	result := p.profile().FitsBeside(ctx, state, pod, node, held)
-	if result.IsRejected() {
-		return whatif.HeldStatus(held[0], pod.Namespace)
-	}
-	return result
+	return p.profile().FitsBeside(ctx, state, pod, node, p.holds.On(node.Node().Name, c.Seeker))
 }
 
 // SignPod keeps batching on for plain pods. A batch only suggests a node, which
