@@ -23,6 +23,9 @@ const (
 	Reservation Purpose = "reservation"
 )
 
+// Purposes lists every purpose.
+var Purposes = []Purpose{Start, Executors, Replacement, Preemption, Reservation}
+
 // Claim is the terms on which room is held.
 type Claim struct {
 	Purpose Purpose

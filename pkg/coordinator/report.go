@@ -63,6 +63,35 @@ func (c *Coordinator) Report(id gang.ID) (status.Report, bool) {
 	return r, true
 }
 
+// Conditions counts the gangs that have a member placed or pending.
+func (c *Coordinator) Conditions() map[status.Condition]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts := map[status.Condition]int{}
+	for id, g := range c.gangs {
+		members := c.roster.Gang(id)
+		if members == nil || !members.Ours() {
+			continue
+		}
+		tally, condition := members.Tally(), status.Condition{State: status.Waiting}
+		switch {
+		case tally.Placed == 0 && tally.Since.IsZero():
+			continue
+		case tally.HasMinimum:
+			counts[status.Condition{State: status.Running}]++
+			continue
+		case tally.Placed > 0:
+			condition.State = status.Partial
+		case g.launch != nil:
+			condition.State = status.Starting
+		}
+		wait, _, _ := c.waitOf(g, members, tally)
+		condition.Reason = wait.Reason
+		counts[condition]++
+	}
+	return counts
+}
+
 // waitOf returns why a gang has pending members, since when, and whether that is to be told at once.
 func (c *Coordinator) waitOf(g *progress, members *roster.Gang, tally gang.Tally) (_ gang.Wait, since time.Time, immediate bool) {
 	switch {

@@ -4,7 +4,6 @@ package holds
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -94,13 +93,19 @@ func (l *Ledger) Barring(s contention.Seeker) (barring []Hold) {
 	return barring
 }
 
-// ByNode returns all holds.
-func (l *Ledger) ByNode() map[string][]Hold {
+// Of returns all holds on a node.
+func (l *Ledger) Of(node string) []Hold {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	all := maps.Clone(l.byNode)
-	for node, holds := range all {
-		all[node] = slices.Clone(holds)
+	return slices.Clone(l.byNode[node])
+}
+
+// ByNode returns all holds, those of each node together.
+func (l *Ledger) ByNode() (all [][]Hold) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for _, holds := range l.byNode {
+		all = append(all, slices.Clone(holds))
 	}
 	return all
 }

@@ -3,6 +3,9 @@ package status
 import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
+
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/contention"
 )
 
 const subsystem = "muster"
@@ -45,6 +48,13 @@ var (
 	// Repairs counts the evictions of stuck gangs.
 	Repairs = counterByMode("repairs_total", "Times that a stuck gang's bound members were evicted")
 
+	// HoldsLost counts what other schedulers take.
+	HoldsLost = metrics.NewCounterVec(&metrics.CounterOpts{
+		Subsystem: subsystem,
+		Name:      "holds_lost_total",
+		Help:      "Pods of other schedulers that were bound into held room" + purposeHelp,
+	}, []string{"purpose"})
+
 	// Reservations is the number of gangs that have one.
 	Reservations = metrics.NewGaugeVec(&metrics.GaugeOpts{
 		Subsystem: subsystem,
@@ -53,12 +63,28 @@ var (
 	}, []string{"mode"})
 )
 
-const modeHelp = ", by mode: Enabled, or Report for what would have been done."
+const (
+	modeHelp    = ", by mode: Enabled, or Report for what would have been done."
+	purposeHelp = ", by the hold's purpose: start, executors, replacement, preemption or reservation."
+)
 
 func counterByMode(name, help string) *metrics.CounterVec {
 	return metrics.NewCounterVec(&metrics.CounterOpts{Subsystem: subsystem, Name: name, Help: help + modeHelp}, []string{"mode"})
 }
 
 func init() {
-	legacyregistry.MustRegister(PlanDuration, StartDuration, PlansDropped, Preemptions, Victims, Repairs, Reservations)
+	legacyregistry.MustRegister(PlanDuration, StartDuration, PlansDropped, Preemptions, Victims, Repairs, HoldsLost, Reservations)
+	// A rate misses the first count of a series that did not begin at zero.
+	for _, mode := range []string{string(config.Enabled), string(config.Report)} {
+		Preemptions.WithLabelValues(mode)
+		Victims.WithLabelValues(mode)
+		Repairs.WithLabelValues(mode)
+		Reservations.WithLabelValues(mode)
+	}
+	for _, purpose := range contention.Purposes {
+		HoldsLost.WithLabelValues(string(purpose))
+	}
+	for _, verdict := range []string{VerdictPlaced, VerdictNoFit, VerdictGaveUp, VerdictError} {
+		PlanDuration.WithLabelValues(verdict)
+	}
 }

@@ -226,6 +226,7 @@ func TestPodsOfOtherSchedulersAreEvictedOnlyOnRequestAndOnlyOnce(t *testing.T) {
 	s.remove("foreign2-0")
 	train.waits(2, "Unschedulable", "has been taken, and no more pods are evicted")
 	s.metricIs(preemptions, 1)
+	s.metricIs(`muster_holds_lost_total{purpose="preemption"}`, 1)
 	s.pods("lone", 1).runsOn("n2")
 }
 

@@ -183,6 +183,7 @@ func TestRepairSaysWhyItMustNotEvict(t *testing.T) {
 			s.startMuster()
 			s.event(test.about, test.reason, test.why)
 			train.waitsBeside(1, 1, "Unschedulable")
+			s.metricIs(`muster_gangs{reason="Unschedulable",state="partial"}`, 1)
 			s.metricIs(repairs+`{mode="Enabled"}`, 0)
 		})
 	}

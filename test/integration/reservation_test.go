@@ -37,10 +37,13 @@ func TestFreedRoomIsSavedForAGangThatMayNotPreempt(t *testing.T) {
 	stream.add(2)
 	stream.waitsBeside(1, 2, "Unschedulable", `room reserved for gang "train"`)
 	s.gang("small", 1).waits(1, "Unschedulable", `Free room is reserved for gang "train"`)
+	s.metricIs(`muster_gangs{reason="Unschedulable",state="waiting"}`, 2)
+	s.metricIs("muster_parked_pods", 3)
 	stream.end(1, v1.PodSucceeded)
 	train.runs(2)
 	s.event("Pod/train-0", "GangStarted")
 	s.metricIs("muster_held_idle_resources", 0)
+	s.metricIs(`muster_gangs{reason="",state="running"}`, 1)
 }
 
 func TestReservationGivesWayToAHigherPriorityAndToOlderWork(t *testing.T) {

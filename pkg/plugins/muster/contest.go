@@ -7,15 +7,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/whatif"
@@ -78,25 +75,3 @@ func (e *Engine) withdraw(ctx context.Context, id gang.ID) {
 }
 
 func alone(pod *v1.Pod) gang.ID { return gang.ID{Ref: sources.PodRef(pod)} }
-
-// watchfulCache tells of a pod's end before its room is free. Muster's own
-// handler of the same watch could be too late to hold it.
-type watchfulCache struct {
-	cache.Cache
-	leaving func(*v1.Pod)
-}
-
-func (c watchfulCache) RemovePod(logger klog.Logger, pod *v1.Pod) error {
-	c.leaving(pod)
-	return c.Cache.RemovePod(logger, pod)
-}
-
-func (e *Engine) heldIdle() map[holds.Use]float64 {
-	idle := map[holds.Use]float64{}
-	for name, held := range e.holds.ByNode() {
-		if node, err := e.scheduler.Cache.GetNode(name); err == nil && node.Node() != nil {
-			holds.AddIdle(idle, node, held)
-		}
-	}
-	return idle
-}

@@ -130,7 +130,7 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 		e.planner[name] = whatif.NewProfile(profile, configured.PluginConfig, Name)
 		sched.Profiles[name] = amended{profile, e.outbox.Recorder(name, profile.EventRecorder())}
 	}
-	sched.Cache = watchfulCache{sched.Cache, e.coordinator.Leaving}
+	sched.Cache = watchfulCache{sched.Cache, e}
 	e.lobby = lobby.New(sched.SchedulingQueue, doorman{e})
 	sched.SchedulingQueue = e.lobby
 	sched.FailureHandler = e.handleFailure(sched.FailureHandler)
@@ -155,7 +155,11 @@ func (e *Engine) lead(ctx context.Context) error {
 	}
 	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(ctx, false))
 	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(ctx, true))
-	if err := errors.Join(activeErr, succeededErr, status.ServeHeldIdle(e.heldIdle)); err != nil {
+	readings := &status.Readings{
+		Gangs: e.coordinator.Conditions, Parked: e.lobby.Parked,
+		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) },
+	}
+	if err := errors.Join(activeErr, succeededErr, readings.Serve()); err != nil {
 		return err
 	}
 	if !cache.WaitFor(ctx, "", active.HasSyncedChecker(), succeeded.HasSyncedChecker()) {

@@ -1,0 +1,59 @@
+package muster
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/status"
+)
+
+// watchfulCache sees pods come and go in step with the scheduler's view of the
+// nodes. Muster's own handler of the same watch may be ahead of that, or behind.
+type watchfulCache struct {
+	cache.Cache
+	engine *Engine
+}
+
+// RemovePod lets a member's room be held before it is free.
+func (c watchfulCache) RemovePod(logger klog.Logger, pod *v1.Pod) error {
+	c.engine.coordinator.Leaving(pod)
+	return c.Cache.RemovePod(logger, pod)
+}
+
+// AddPod counts the held room that other schedulers take.
+func (c watchfulCache) AddPod(logger klog.Logger, pod *v1.Pod) error {
+	if c.engine.ours(pod) {
+		return c.Cache.AddPod(logger, pod)
+	}
+	held := c.engine.holds.Of(pod.Spec.NodeName)
+	before := c.engine.idle(held)
+	err := c.Cache.AddPod(logger, pod)
+	after, lost := c.engine.idle(held), sets.New[contention.Purpose]()
+	for use, amount := range before {
+		if after[use] < amount {
+			lost.Insert(use.Purpose)
+		}
+	}
+	for purpose := range lost {
+		status.HoldsLost.WithLabelValues(string(purpose)).Inc()
+	}
+	return err
+}
+
+// idle measures the free room in the holds of some nodes.
+func (e *Engine) idle(byNode ...[]holds.Hold) map[holds.Use]float64 {
+	idle := map[holds.Use]float64{}
+	for _, held := range byNode {
+		if len(held) == 0 {
+			continue
+		}
+		if node, err := e.scheduler.Cache.GetNode(held[0].Node()); err == nil && node.Node() != nil {
+			holds.AddIdle(idle, node, held)
+		}
+	}
+	return idle
+}

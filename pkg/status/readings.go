@@ -1,0 +1,73 @@
+package status
+
+import (
+	"k8s.io/component-base/metrics"
+	"k8s.io/component-base/metrics/legacyregistry"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/holds"
+)
+
+// State is how far a gang has come.
+type State string
+
+// The states of a gang.
+const (
+	Waiting  State = "waiting"
+	Starting State = "starting"
+	// Partial gangs have members placed, but not their minimum.
+	Partial State = "partial"
+	Running State = "running"
+)
+
+// Condition is a gang's state, and why it has no more of its members placed.
+type Condition struct {
+	State  State
+	Reason gang.Reason
+}
+
+// Readings are taken at each scrape, on the leader alone.
+type Readings struct {
+	metrics.BaseStableCollector
+	Gangs    func() map[Condition]int
+	HeldIdle func() map[holds.Use]float64
+	Parked   func() int
+}
+
+func describe(name, help string, labels ...string) *metrics.Desc {
+	return metrics.NewDesc(subsystem+"_"+name, help, labels, nil, metrics.ALPHA, "")
+}
+
+var (
+	gangs    = describe("gangs", "Gangs by state (waiting, starting, partial or running) and by the reason of their wait.", "state", "reason")
+	heldIdle = describe("held_idle_resources", "Free room that is held for gangs, in cores, bytes or pieces"+purposeHelp, "purpose", "resource")
+	parked   = describe("parked_pods", "Pending members that are outside the scheduling queue until it is their turn.")
+)
+
+// Serve adds the readings to the scheduler's metrics.
+func (r *Readings) Serve() error { return legacyregistry.CustomRegister(r) }
+
+// DescribeWithStability implements metrics.StableCollector.
+func (*Readings) DescribeWithStability(descriptions chan<- *metrics.Desc) {
+	descriptions <- gangs
+	descriptions <- heldIdle
+	descriptions <- parked
+}
+
+// CollectWithStability implements metrics.StableCollector.
+func (r *Readings) CollectWithStability(samples chan<- metrics.Metric) {
+	gauge := func(desc *metrics.Desc, value float64, labels ...string) {
+		samples <- metrics.NewLazyConstMetric(desc, metrics.GaugeValue, value, labels...)
+	}
+	counts := r.Gangs()
+	for _, state := range []State{Waiting, Starting, Partial, Running} {
+		counts[Condition{State: state}] += 0 // A sum over a state is then never absent.
+	}
+	for c, count := range counts {
+		gauge(gangs, float64(count), string(c.State), string(c.Reason))
+	}
+	for use, amount := range r.HeldIdle() {
+		gauge(heldIdle, amount, string(use.Purpose), string(use.Resource))
+	}
+	gauge(parked, float64(r.Parked()))
+}
