@@ -5,12 +5,13 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG TARGETOS TARGETARCH REVISION=unknown
+ARG TARGETARCH REVISION=unknown
 RUN --mount=type=cache,target=/root/.cache/go-build \
-    GOOS=$TARGETOS GOARCH=$TARGETARCH make build REVISION="$REVISION"
+    make "/out/linux-$TARGETARCH/muster-scheduler" DIST=/out REVISION="$REVISION"
 
 # The binary is static, and gets the API server's certificate from its ServiceAccount.
 FROM scratch
-COPY --from=build /src/bin/muster-scheduler /muster-scheduler
+ARG TARGETARCH
+COPY --from=build /out/linux-$TARGETARCH/muster-scheduler /muster-scheduler
 USER 65532:65532
 ENTRYPOINT ["/muster-scheduler"]

@@ -12,6 +12,15 @@ LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)+muster
 
 TEST_FLAGS ?= -count=1 -timeout=30m
 
+# What "make install", "make image" and "make dist" write, and where.
+PLUGINS = $(notdir $(wildcard cmd/kubectl-*))
+BINDIR ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
+DIST ?= bin/dist
+IMAGE ?= muster-scheduler:latest
+ARCH ?= $(shell go env GOARCH)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
+.PHONY: install image dist FORCE
 .PHONY: help build demo playground simulate test test-1.34 test-ecosystem bench lint vet clean
 
 help: ## List the targets.
@@ -19,6 +28,16 @@ help: ## List the targets.
 
 build: ## Build bin/muster-scheduler.
 	go build -ldflags '$(LDFLAGS)' -o bin/muster-scheduler ./cmd/scheduler
+
+install: build ## Copy the programs to BINDIR, which is where "go install" would put them.
+	mkdir -p '$(BINDIR)'
+	install -m 755 $(addprefix bin/,muster-scheduler $(PLUGINS)) '$(BINDIR)'
+
+image: $(DIST)/linux-$(ARCH)/muster-scheduler ## Write the image IMAGE for ARCH as an archive, without Docker.
+	go run -C tools/image . -binary '$(abspath $<)' -tag '$(IMAGE)' -output '$(abspath $(DIST))/muster-scheduler-$(ARCH).tar'
+
+dist: $(PLATFORMS:%=$(DIST)/muster-$(REVISION)-%.tar.gz) ## Write an archive for each of PLATFORMS, and their checksums.
+	cd $(DIST) && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) $(notdir $^) > SHA256SUMS
 
 demo: ## Run the same Jobs under the stock scheduler and under Muster.
 	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
@@ -36,6 +55,7 @@ simulate: ## Compare reservations with other policies on a virtual clock, and re
 test: build ## Run the unit and integration tests.
 	go run ./test/cluster/prebuild
 	go test $(TEST_FLAGS) ./...
+	go test -C tools/image $(TEST_FLAGS) ./...
 
 test-1.34: build ## Run the integration tests against a Kubernetes 1.34 API server.
 	go run ./test/cluster/prebuild -kubernetes=1.34
@@ -52,12 +72,24 @@ bench: build ## Measure Muster against kube-scheduler. BENCH_FLAGS=-help lists t
 
 lint: bin/golangci-lint ## Run golangci-lint on all code, tests included.
 	bin/golangci-lint run ./...
+	cd tools/image && ../../bin/golangci-lint run ./...
 
 vet: ## Run go vet.
 	go vet -tags=ecosystem ./...
 
 clean: ## Remove bin/. The control plane stays in muster/ in your user cache directory.
 	rm -rf bin
+
+# In these two rules, the stem is a platform such as linux-amd64.
+FOR_PLATFORM = GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*))
+
+.PRECIOUS: $(DIST)/%/muster-scheduler
+$(DIST)/%/muster-scheduler: FORCE
+	$(FOR_PLATFORM) go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/scheduler
+
+$(DIST)/muster-$(REVISION)-%.tar.gz: $(DIST)/%/muster-scheduler
+	$(if $(PLUGINS),$(FOR_PLATFORM) go build -ldflags '$(LDFLAGS)' -o $(<D)/ $(PLUGINS:%=./cmd/%))
+	tar -czf $@ LICENSE -C $(<D) muster-scheduler $(PLUGINS)
 
 bin/golangci-lint: tools/lint/go.mod tools/lint/go.sum
 	go build -C tools/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
