@@ -35,6 +35,8 @@ spec:
       - name: scheduler
         image: muster-scheduler
         imagePullPolicy: IfNotPresent # So that an image loaded onto the nodes is used.
+        args:
+        - --config=/etc/muster/config.yaml
         ports:
         - name: https
           containerPort: 10259
@@ -60,3 +62,11 @@ spec:
           readOnlyRootFilesystem: true
           capabilities:
             drop: [ALL]
+        volumeMounts:
+        - name: config
+          mountPath: /etc/muster
+          readOnly: true
+      volumes:
+      - name: config
+        configMap:
+          name: muster-scheduler

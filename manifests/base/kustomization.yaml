@@ -9,6 +9,11 @@ resources:
 - rbac.yaml
 - deployment.yaml
 - disruption-budget.yaml
+- quota.yaml
+configMapGenerator:
+- name: muster-scheduler
+  namespace: muster-system
+  files: [config.yaml]
 labels:
 - pairs:
     app.kubernetes.io/name: muster

@@ -4,43 +4,67 @@ metadata:
   name: muster-scheduler
   namespace: muster-system
 ---
-# All that the stock scheduler may do. The API server keeps this role and the
-# next in step with its own version and feature gates.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: muster-scheduler:kube-scheduler
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: system:kube-scheduler
-subjects:
-- kind: ServiceAccount
-  name: muster-scheduler
-  namespace: muster-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: muster-scheduler:volume-scheduler
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: system:volume-scheduler
-subjects:
-- kind: ServiceAccount
-  name: muster-scheduler
-  namespace: muster-system
----
-# What gangs add: reading the objects that declare them, reporting on a PodGroup, and repair.
+# Not the stock system:kube-scheduler, which would let Muster take the lease of
+# the cluster's own scheduler, and create leases in every namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: muster-scheduler
 rules:
+# Placing pods. These follow system:kube-scheduler and system:volume-scheduler.
+- apiGroups: [""]
+  resources: [namespaces, nodes, pods, replicationcontrollers, services]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods/binding]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch, update]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch, update]
+# Volumes.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims, persistentvolumes]
+  verbs: [get, list, watch, patch, update]
+- apiGroups: [storage.k8s.io]
+  resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+  verbs: [get, list, watch]
+# Devices. A claim is created, and owned by its pod, where DRA backs an extended resource.
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaims/status, resourceslices]
+  verbs: [get, list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims, resourceclaims/binding, resourceclaims/status]
+  verbs: [patch, update]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [create, delete]
+- apiGroups: [""]
+  resources: [pods/finalizers]
+  verbs: [update]
+# Preemption and repair.
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+# Checking the callers of /metrics.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+# Reading what declares a gang, and reporting on a native PodGroup.
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch]
@@ -88,7 +112,7 @@ subjects:
   name: muster-scheduler
   namespace: muster-system
 ---
-# The stock role can renew only the stock scheduler's lease.
+# In kube-system, so that every copy of Muster competes for one lease, wherever it runs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

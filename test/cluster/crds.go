@@ -27,6 +27,12 @@ var (
 	RayJob          = CRD{RayCluster.Module, "config/crd/bases/ray.io_rayjobs.yaml"}
 )
 
+// The custom resources of the Prometheus Operator that Muster's manifests use.
+var (
+	ServiceMonitor = CRD{"github.com/prometheus-operator/prometheus-operator@v0.92.1", "example/prometheus-operator-crd/monitoring.coreos.com_servicemonitors.yaml"}
+	PrometheusRule = CRD{ServiceMonitor.Module, "example/prometheus-operator-crd/monitoring.coreos.com_prometheusrules.yaml"}
+)
+
 // Install applies CRDs, and waits until they are served.
 func (c *Cluster) Install(ctx context.Context, crds ...CRD) error {
 	var files []string

@@ -32,14 +32,14 @@ type Process struct {
 	cmd    *exec.Cmd
 	exited <-chan struct{}
 	log    *os.File // Kept open, so that Log works after the cluster's directory is gone.
-	url    string
+	server *rest.Config
 	client *http.Client
 }
 
 // serve starts cmd, which is to listen where server points, and waits until
 // it answers readyPath with 200.
 func (c *Cluster) serve(ctx context.Context, cmd *exec.Cmd, server *rest.Config, readyPath string) (*Process, error) {
-	p := &Process{name: filepath.Base(cmd.Path), cmd: cmd, url: server.Host}
+	p := &Process{name: filepath.Base(cmd.Path), cmd: cmd, server: server}
 	var err error
 	if p.client, err = rest.HTTPClientFor(server); err != nil {
 		return nil, err
@@ -130,11 +130,26 @@ func (p *Process) LogTail() string {
 // Get fetches a path such as /metrics from the process, as an administrator.
 // Any status but 200 is an error.
 func (p *Process) Get(ctx context.Context, path string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url+path, http.NoBody)
+	return p.get(ctx, p.client, path)
+}
+
+// GetAs is Get with another's token, or with none if that is empty.
+func (p *Process) GetAs(ctx context.Context, token, path string) (string, error) {
+	config := rest.AnonymousClientConfig(p.server)
+	config.BearerToken = token
+	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return "", err
 	}
-	response, err := p.client.Do(request)
+	return p.get(ctx, client, path)
+}
+
+func (p *Process) get(ctx context.Context, client *http.Client, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.server.Host+path, http.NoBody)
+	if err != nil {
+		return "", err
+	}
+	response, err := client.Do(request)
 	if err != nil {
 		return "", err
 	}

@@ -28,6 +28,8 @@ var (
 	kubectl           = program{"kubectl", controlPlaneModule, "k8s.io/kubernetes/cmd/kubectl", stamped}
 	kwok              = program{"kwok", controlPlaneModule, "sigs.k8s.io/kwok/cmd/kwok", stamped}
 
+	helm = program{"helm", "tools/helm", "helm.sh/helm/v4/cmd/helm", unstamped}
+
 	kueueManager  = program{"kueue", "tools/kueue", "sigs.k8s.io/kueue/cmd/kueue", unstamped}
 	jobSetManager = program{"jobset", "tools/jobset", "sigs.k8s.io/jobset", unstamped}
 	lwsManager    = program{"lws", "tools/lws", "sigs.k8s.io/lws/cmd", unstamped}
@@ -43,7 +45,7 @@ func Build(ctx context.Context, version Version, progress io.Writer) error {
 	defer sandbox.close()
 
 	builder := newBuilder(sandbox, progress)
-	for _, p := range []program{etcd, version.apiServer(), controllerManager, stockScheduler, kubectl, kwok} {
+	for _, p := range []program{etcd, version.apiServer(), controllerManager, stockScheduler, kubectl, kwok, helm} {
 		if _, err := builder.binary(ctx, p); err != nil {
 			return err
 		}

@@ -93,19 +93,33 @@ func (c *Cluster) MusterKubeconfig(ctx context.Context) (string, error) {
 	if _, err := c.Kubectl(ctx, "", "apply", "--server-side", "--warnings-as-errors", "--kustomize", overlay); err != nil {
 		return "", err
 	}
+	err := c.useServiceAccountIn(ctx, musterNamespace)
+	return c.musterKubeconfig, err
+}
+
+// useServiceAccountIn needs musterMu.
+func (c *Cluster) useServiceAccountIn(ctx context.Context, namespace string) error {
+	token, err := c.Token(ctx, namespace, musterServiceAccount)
+	if err != nil {
+		return err
+	}
+	path, err := c.writeKubeconfig(musterServiceAccount, token)
+	if err == nil {
+		c.musterKubeconfig = path
+	}
+	return err
+}
+
+// Token returns a token of a ServiceAccount.
+func (c *Cluster) Token(ctx context.Context, namespace, name string) (string, error) {
 	request := &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))},
 	}
-	token, err := c.Client.CoreV1().ServiceAccounts(musterNamespace).CreateToken(ctx, musterServiceAccount, request, metav1.CreateOptions{})
+	token, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
 	if err != nil {
-		return "", fmt.Errorf("requesting Muster's token: %w", err)
+		return "", fmt.Errorf("requesting the token of %s: %w", name, err)
 	}
-	path, err := c.writeKubeconfig(musterServiceAccount, token.Status.Token)
-	if err != nil {
-		return "", err
-	}
-	c.musterKubeconfig = path
-	return path, nil
+	return token.Status.Token, nil
 }
 
 // musterBuild is shared by the clusters of a process, so that it builds Muster once.

@@ -1,0 +1,71 @@
+# Prometheus scrapes under an account that may do nothing else. The scheduler's
+# certificate is self-signed, so it should not be sent a token that is worth more.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: muster-scraper
+  namespace: muster-system
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: muster-scraper
+  namespace: muster-system
+  annotations:
+    kubernetes.io/service-account.name: muster-scraper
+type: kubernetes.io/service-account-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: muster-scraper
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: muster-scraper
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: muster-scraper
+subjects:
+- kind: ServiceAccount
+  name: muster-scraper
+  namespace: muster-system
+---
+# Its name becomes the job label, by which the alerts and the dashboard select.
+apiVersion: v1
+kind: Service
+metadata:
+  name: muster-scheduler
+  namespace: muster-system
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: muster
+    app.kubernetes.io/component: scheduler
+  ports:
+  - name: https
+    port: 10259
+    targetPort: https
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: muster-scheduler
+  namespace: muster-system
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: muster
+  endpoints:
+  - port: https
+    path: /metrics
+    scheme: https
+    authorization:
+      credentials: {name: muster-scraper, key: token}
+    tlsConfig:
+      insecureSkipVerify: true
