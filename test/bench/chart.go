@@ -38,8 +38,8 @@ func (r loadResult) chartRows() []chartRow {
 	nodes, pods, _ := strings.Cut(r.title(), "; ")
 	if r.Kind == backlog {
 		return []chartRow{
-			{pods, nodes + "; slowest small gang", [2][]bar{r.bars(smallGangTime), r.bars(cpuTime)}},
-			{"", "the gang that finally fits", [2][]bar{r.bars(waitingGangTime)}},
+			{pods, "the slowest small gang", [2][]bar{r.bars(smallGangTime), r.bars(cpuTime)}},
+			{pods, "the gang that finally fits", [2][]bar{r.bars(waitingGangTime)}},
 		}
 	}
 	return []chartRow{{pods, nodes, [2][]bar{r.bars(placingTime), r.bars(cpuTime)}}}
@@ -129,7 +129,5 @@ func (c *canvas) line(x1, y1, x2, y2 float64, color string) {
 }
 
 func (c *canvas) text(x, y float64, color, text string) {
-	if text != "" {
-		fmt.Fprintf(c, "<text x=\"%.1f\" y=\"%g\" fill=%q>%s</text>\n", x, y, color, html.EscapeString(text))
-	}
+	fmt.Fprintf(c, "<text x=\"%.1f\" y=\"%g\" fill=%q>%s</text>\n", x, y, color, html.EscapeString(text))
 }
