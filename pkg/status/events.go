@@ -21,8 +21,6 @@ const (
 	// ReasonStarted is the reason of the Event for a gang that has its minimum bound.
 	ReasonStarted = "GangStarted"
 
-	// figuresInterval spaces Events that differ only in their figures.
-	figuresInterval = 5 * time.Second
 	// repeatInterval renews the Event of a long wait before the API server drops it.
 	repeatInterval = 30 * time.Minute
 )
@@ -66,19 +64,23 @@ func (w *Writer) announceStart(ctx context.Context, id gang.ID, report Report, m
 	return nil
 }
 
-func (w *Writer) announceWait(ctx context.Context, id gang.ID, report Report, m *memo) error {
-	e := event{kind: v1.EventTypeWarning, reason: string(report.Wait.Reason), note: report.Wait.GangMessage(report.Declaration)}
-	if last := m.lastEvent; last.reason == e.reason {
-		interval := figuresInterval
-		if last.note == e.note {
-			interval = repeatInterval
-		}
-		if delay := interval - time.Since(last.at); delay > 0 {
-			w.queue.AddAfter(id, delay)
-			return nil
-		}
+// announcementDelay returns how long a wait is no news.
+func (w *Writer) announcementDelay(report Report, m *memo) time.Duration {
+	switch last := m.lastEvent; {
+	case last.reason != string(report.Wait.Reason):
+		return 0
+	case last.note == report.Wait.GangMessage(report.Declaration):
+		return repeatInterval - time.Since(last.at)
+	case m.lastCause == report.Wait.Cause:
+		return w.pace.figuresDelay(last)
 	}
+	return figuresInterval - time.Since(m.lastEvent.at)
+}
+
+func (w *Writer) announceWait(ctx context.Context, id gang.ID, report Report, m *memo) error {
 	w.queue.AddAfter(id, repeatInterval)
+	m.lastCause = report.Wait.Cause
+	e := event{kind: v1.EventTypeWarning, reason: string(report.Wait.Reason), note: report.Wait.GangMessage(report.Declaration)}
 	return w.record(ctx, id, Witness(report.Pending[0].Pod), e, m)
 }
 

@@ -31,7 +31,7 @@ func (w *Writer) markPending(ctx context.Context, report Report, m *memo) error 
 	defer func() { m.patched = patched }()
 
 	var errs error
-	for _, pending := range report.Pending {
+	for i, pending := range report.Pending {
 		pod, reason, message := pending.Pod, string(pending.Wait.Reason), pending.Wait.MemberMessage(report.Declaration)
 		if m.patched[pod.UID] == pod.ResourceVersion {
 			patched[pod.UID] = pod.ResourceVersion
@@ -48,11 +48,14 @@ func (w *Writer) markPending(ctx context.Context, report Report, m *memo) error 
 		if old != nil && old.Status == v1.ConditionFalse && !old.LastTransitionTime.IsZero() {
 			condition.LastTransitionTime = old.LastTransitionTime
 		}
+		w.Lull.Await(ctx)
 		switch err := w.patch(ctx, pod, condition); {
 		case err == nil:
 			patched[pod.UID] = pod.ResourceVersion
 			// kubectl describe shows Events, but not the messages of conditions.
-			w.Recorder.Eventf(pod, nil, v1.EventTypeWarning, "FailedScheduling", action, "%s", note(message))
+			if i == 0 || w.pace.memberEvents.TryAccept() {
+				w.Recorder.Eventf(pod, nil, v1.EventTypeWarning, "FailedScheduling", action, "%s", note(message))
+			}
 		case apierrors.IsConflict(err):
 			return err // The gang has moved on; look again before writing more.
 		default:

@@ -5,6 +5,7 @@ package status
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -73,6 +74,7 @@ type Config struct {
 type Writer struct {
 	Config
 	queue workqueue.TypedRateLimitingInterface[gang.ID]
+	pace  *pace
 
 	mu    sync.Mutex
 	memos map[gang.ID]*memo
@@ -86,6 +88,11 @@ type memo struct {
 	patched   map[types.UID]string
 	announced time.Time
 	lastEvent event
+	// lastCause is that of the last Event's wait.
+	lastCause string
+	waits     bool
+	// started are the groups that have been told so, which is final. Their watch may not show it yet.
+	started map[gang.Ref]bool
 }
 
 // NewWriter returns a Writer, which writes nothing before Run.
@@ -94,6 +101,7 @@ func NewWriter(config Config) *Writer {
 	return &Writer{
 		Config: config,
 		queue:  workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[gang.ID]{Name: "muster_status"}),
+		pace:   newPace(),
 		memos:  map[gang.ID]*memo{},
 	}
 }
@@ -128,15 +136,27 @@ func (w *Writer) write(ctx context.Context, id gang.ID) error {
 		w.queue.AddAfter(id, delay)
 		report.Wait = gang.Wait{}
 	}
-	err := w.markGroups(ctx, report)
-	if report.Wait.IsZero() {
-		return err
+	if w.pace.note(m, !report.Wait.IsZero()); report.Wait.IsZero() {
+		return w.markGroups(ctx, report, m)
 	}
-	return errors.Join(err, w.announceWait(ctx, id, report, m), w.markPending(ctx, report, m))
+	// The gang's Event and conditions have the figures, and its members' do not.
+	var err error
+	if delay := w.announcementDelay(report, m); delay > 0 {
+		w.queue.AddAfter(id, delay)
+		if report.Wait.GangMessage(report.Declaration) != m.lastEvent.note {
+			report.Groups = slices.DeleteFunc(slices.Clone(report.Groups), func(g gang.GroupState) bool { return !g.HasMinimum })
+		}
+	} else {
+		err = w.announceWait(ctx, id, report, m)
+	}
+	return errors.Join(err, w.markGroups(ctx, report, m), w.markPending(ctx, report, m))
 }
 
-func (w *Writer) markGroups(ctx context.Context, report Report) (errs error) {
+func (w *Writer) markGroups(ctx context.Context, report Report, m *memo) (errs error) {
 	for _, group := range report.Groups {
+		if m.started[group.Ref] {
+			continue
+		}
 		condition := metav1.Condition{Status: metav1.ConditionTrue, Reason: "Scheduled", Message: "The group has its minimum."}
 		if !group.HasMinimum {
 			if report.Wait.IsZero() {
@@ -144,7 +164,8 @@ func (w *Writer) markGroups(ctx context.Context, report Report) (errs error) {
 			}
 			condition = metav1.Condition{Status: metav1.ConditionFalse, Reason: string(report.Wait.Reason), Message: report.Wait.GangMessage(report.Declaration)}
 		}
-		errs = errors.Join(errs, ignoreGone(w.SetCondition(ctx, group.Ref, condition)))
+		err := ignoreGone(w.SetCondition(ctx, group.Ref, condition))
+		m.started[group.Ref], errs = group.HasMinimum && err == nil, errors.Join(errs, err)
 	}
 	return errs
 }
@@ -152,10 +173,12 @@ func (w *Writer) markGroups(ctx context.Context, report Report) (errs error) {
 func (w *Writer) memo(id gang.ID, exists bool) *memo {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !exists {
+	switch m := w.memos[id]; {
+	case exists && m == nil:
+		w.memos[id] = &memo{started: map[gang.Ref]bool{}}
+	case !exists && m != nil:
+		w.pace.note(m, false)
 		delete(w.memos, id)
-	} else if w.memos[id] == nil {
-		w.memos[id] = &memo{}
 	}
 	return w.memos[id]
 }

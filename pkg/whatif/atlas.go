@@ -54,17 +54,19 @@ type answer struct {
 	total   int64
 }
 
-// atlasOf returns the atlas for a pod. Rules between pods are not charted, so gangs that differ only in those share one.
-func (p *Profile) atlasOf(pod *v1.Pod) (*atlas, error) {
+// kindOf is equal for pods that share an atlas. Rules between pods are not charted, so they may differ in those.
+func kindOf(pod *v1.Pod) string {
 	bare := v1.Pod{Spec: pod.Spec}
 	bare.Spec.SchedulingGroup, bare.Spec.Volumes, bare.Spec.TopologySpreadConstraints = nil, nil, nil
 	if a := pod.Spec.Affinity; a != nil {
 		bare.Spec.Affinity = &v1.Affinity{NodeAffinity: a.NodeAffinity}
 	}
-	key, err := shapeKey(&bare, nil, nil)
-	if err != nil {
-		return nil, err
-	}
+	key, _ := shapeKey(&bare, nil, nil) // A spec that came from the API server can be encoded.
+	return key
+}
+
+func (p *Profile) atlasOf(pod *v1.Pod) *atlas {
+	key := kindOf(pod)
 	if p.atlases[key] == nil {
 		if len(p.atlases) == maxAtlases {
 			delete(p.atlases, slices.MinFunc(slices.Collect(maps.Keys(p.atlases)), func(a, b string) int {
@@ -75,7 +77,7 @@ func (p *Profile) atlasOf(pod *v1.Pod) (*atlas, error) {
 	}
 	p.atlasUses++
 	p.atlases[key].lastUse = p.atlasUses
-	return p.atlases[key], nil
+	return p.atlases[key]
 }
 
 // chart brings a shape's atlas up to date. It leaves out the held nodes, whose
@@ -101,7 +103,8 @@ func (v *view) chart(s *shape, held []int) (otherScores bool) {
 	state.SetSkipFilterPlugins(state.GetSkipFilterPlugins().Union(s.profile.filters.Difference(chartedFilters)))
 	v.note(s.profile.RunPreScorePlugins(v.ctx, state, pod, infos))
 	others := sets.KeySet(s.profile.weights).Difference(chartedScores)
-	otherScores = others.Difference(state.GetSkipScorePlugins()).Len() > 0
+	// DynamicResources cannot skip, but scores only pods with claims, which are not charted.
+	otherScores = others.Difference(state.GetSkipScorePlugins()).Delete(names.DynamicResources).Len() > 0
 	state.SetSkipScorePlugins(state.GetSkipScorePlugins().Union(others))
 
 	answers := make([]answer, len(stale))

@@ -24,6 +24,8 @@ type model struct {
 	quantities []*quantity
 	// listed are the places of a shortlist's nodes in the snapshot's list.
 	listed []int
+	// otherScores is set when scores apply that the atlases do not know.
+	otherScores bool
 }
 
 func (p Planner) model(v *view, req Request) (_ *model, err error) {

@@ -58,6 +58,7 @@ type Profile struct {
 	opaqueScores bool
 	// atlases are kept by the kind of pod. They belong to the scheduling goroutine.
 	atlases   map[string]*atlas
+	sightings map[string]int
 	atlasUses int
 	// gates are the profile's other PreEnqueue plugins.
 	gates  []fwk.PreEnqueuePlugin
@@ -89,7 +90,7 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 			p.filters.Insert(plugin.Name)
 		}
 	}
-	p.weights, p.atlases = map[string]int64{}, map[string]*atlas{}
+	p.weights, p.atlases, p.sightings = map[string]int64{}, map[string]*atlas{}, map[string]int{}
 	for _, plugin := range plugins.Score.Enabled {
 		_, known := knownPlugins[plugin.Name]
 		p.weights[plugin.Name] = int64(plugin.Weight)

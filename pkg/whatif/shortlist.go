@@ -19,13 +19,22 @@ const (
 	widening = 4
 )
 
-// search plans the gang on the best few nodes, and on ever more if it must.
-// The last list lacks only nodes that a real Filter has refused, so a failure there is final.
+// search takes the fast path if it can.
 func (m *model) search(req Request) placement.Result {
-	held, count, fast := m.chartAll(req)
-	if !fast {
-		m.frame(m.all, req)
-		return placement.Plan(m.view, m.Problem)
+	if held, ok := m.chartAll(req); ok {
+		return m.searchShortlists(req, held)
+	}
+	m.frame(m.all, req)
+	return placement.Plan(m.view, m.Problem)
+}
+
+// searchShortlists plans the gang on the best few nodes, and on ever more if it must.
+// The last list lacks only nodes that a real Filter has refused, so a failure there is final.
+func (m *model) searchShortlists(req Request, held []int) placement.Result {
+	// Each member may want a node of its own.
+	count := max(req.Tally.Goal.Least(), 1)
+	if m.otherScores {
+		count += count + leeway
 	}
 	for ; ; count *= widening {
 		m.listed = slices.Clone(held)
@@ -50,11 +59,10 @@ func (m *model) search(req Request) placement.Result {
 	}
 }
 
-// chartAll prepares the fast path, if the gang can take it. It returns the held
-// nodes, and how many others to begin with.
-func (m *model) chartAll(req Request) (held []int, count int, fast bool) {
+// chartAll prepares the fast path, if the gang can take it. It returns the held nodes.
+func (m *model) chartAll(req Request) (held []int, ok bool) {
 	if len(m.shapes) > maxCharted || hasTopology(req.Tally.Goal) || slices.ContainsFunc(m.shapes, func(s *shape) bool { return !m.chartable(s) }) {
-		return nil, 0, false
+		return nil, false
 	}
 	holding := sets.New[string]()
 	for _, h := range m.held {
@@ -65,21 +73,11 @@ func (m *model) chartAll(req Request) (held []int, count int, fast bool) {
 			held = append(held, i)
 		}
 	}
-	// Each member may want a node of its own.
-	count = max(req.Tally.Goal.Least(), 1)
-	otherScores := false
 	for _, s := range m.shapes {
-		var err error
-		if s.atlas, err = s.profile.atlasOf(s.cycle.pod); err != nil {
-			m.fail(err)
-			return nil, 0, false
-		}
-		otherScores = m.chart(s, held) || otherScores
+		s.atlas = s.profile.atlasOf(s.cycle.pod)
+		m.otherScores = m.chart(s, held) || m.otherScores
 	}
-	if otherScores {
-		count += count + leeway
-	}
-	return held, count, m.err == nil
+	return held, m.err == nil
 }
 
 // chartable reports whether a shape's best nodes can be told without looking at other pods.

@@ -361,7 +361,7 @@ func TestCordonedNodeIsANewNeedAndDaemonsAreNoVictims(t *testing.T) {
 	s.startMuster()
 	train := s.gang("train", 1, s.urgent())
 	s.kubectl("cordon", s.terminating(1)[0].Spec.NodeName)
-	s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="NodeUpdate"}`, 1)
+	s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="NodeUpdateNodeTaint"}`, 1)
 	s.evicted(1, "lesser")
 	s.evicted(1, "lesser")
 	train.runs(1)

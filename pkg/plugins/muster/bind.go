@@ -17,11 +17,6 @@ import (
 	"muster.dev/muster/pkg/sources"
 )
 
-// maxBindings is how many members are bound at a time. The barrier lets all go at
-// once, and past the streams of its one connection the client would open a new
-// connection for each, thousands of them.
-const maxBindings = 64
-
 var retryBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Cap: 3 * time.Second, Steps: math.MaxInt}
 
 // Bind waits until every member has passed PreBind. Then it has the profile's
@@ -47,9 +42,8 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 	c.binding = true
 	deadline := time.Now().Add(p.config.Args.BindTimeout)
 	for backoff := retryBackoff; ; {
-		p.bindings <- struct{}{}
-		status := p.framework.RunBindPlugins(ctx, state, pod, node)
-		<-p.bindings
+		var status *fwk.Status
+		p.lanes.use(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
 		if status.IsSuccess() {
 			return nil
 		}
@@ -77,7 +71,11 @@ func (p *Plugin) lastLook(ctx context.Context, c *cycle) error {
 	defer cancel()
 	transient := func(err error) bool { return !errors.Is(err, sources.ErrOutdated) && ctx.Err() == nil }
 	for _, basis := range c.Seat.Launch.Bases {
-		if err := retry.OnError(retry.DefaultBackoff, transient, func() error { return p.sources.Confirm(ctx, basis) }); err != nil {
+		confirm := func() (err error) {
+			p.lanes.use(func() { err = p.sources.Confirm(ctx, basis) })
+			return err
+		}
+		if err := retry.OnError(retry.DefaultBackoff, transient, confirm); err != nil {
 			return err
 		}
 	}

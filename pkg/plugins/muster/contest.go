@@ -47,10 +47,7 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	if c.Role != coordinator.Plain {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	}
-	ruling, err := p.arbiter.Contest(ctx, arbiter.Claimant{Seeker: c.Seeker, Plain: true, Request: whatif.Request{
-		Tally:   gang.Tally{Goal: &gang.Goal{Members: []types.UID{pod.UID}, Need: 1}, Need: 1},
-		Pending: []*v1.Pod{pod}, Held: p.holds.Barring(c.Seeker), Budget: p.config.Args.SearchBudget,
-	}})
+	ruling, err := p.arbiter.Contest(ctx, arbiter.Claimant{Seeker: c.Seeker, Plain: true, Request: p.requestAlone(pod, c)})
 	// The watch may have told of the pod's end before there was anything to withdraw.
 	if p.pending(pod) == nil {
 		p.withdraw(ctx, c.Gang)
@@ -66,6 +63,14 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 		return nominated, fwk.NewStatus(fwk.Unschedulable, "preemption: "+ruling.Note)
 	}
 	return nominated, fwk.NewStatus(fwk.Unschedulable)
+}
+
+// requestAlone asks for room for a plain pod, as a gang of one.
+func (e *Engine) requestAlone(pod *v1.Pod, c *cycle) whatif.Request {
+	return whatif.Request{
+		Tally:   gang.Tally{Goal: &gang.Goal{Members: []types.UID{pod.UID}, Need: 1}, Need: 1},
+		Pending: []*v1.Pod{pod}, Held: e.holds.Barring(c.Seeker), Budget: e.config.Args.SearchBudget,
+	}
 }
 
 func (e *Engine) withdraw(ctx context.Context, id gang.ID) {

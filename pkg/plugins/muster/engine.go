@@ -57,8 +57,9 @@ type Engine struct {
 	lull        status.Lull
 	holds       holds.Ledger
 	ranks       ranks
-	// bindings has an element for each binding in flight.
-	bindings chan struct{}
+	lanes       lanes
+	// launched is set when the last cycle has let a gang go. It belongs to the scheduling goroutine.
+	launched bool
 	// succeeded watches the pods that the scheduler's own informer hides.
 	succeeded cache.SharedIndexInformer
 
@@ -73,7 +74,7 @@ type Engine struct {
 
 // NewEngine starts Muster's caches. It writes nothing before the scheduler leads.
 func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
-	e := &Engine{config: cfg, planner: whatif.Planner{}, bindings: make(chan struct{}, maxBindings), advisers: map[fwk.ClusterEvent][]adviser{}}
+	e := &Engine{config: cfg, planner: whatif.Planner{}, lanes: make(lanes, maxLanes), advisers: map[fwk.ClusterEvent][]adviser{}}
 	e.outbox = status.NewOutbox(cfg.Client, &e.lull)
 	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
 	herald := status.Herald{Recorder: cfg.Recorder}
@@ -143,6 +144,10 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 		}
 		e.coordinator.InCycle(false)
 		defer e.coordinator.InCycle(true)
+		if e.launched {
+			e.lanes.pause()
+			e.launched = false
+		}
 		return e.lobby.Pop(logger)
 	}
 	return nil

@@ -32,7 +32,13 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notItsTurn)
 	case turn.Role == coordinator.Pinned:
 		return &fwk.PreFilterResult{NodeNames: sets.New(turn.Seat.Node())}, nil
-	case p.holds.Empty() && len(c.required) == 0:
+	case turn.Role == coordinator.Plain:
+		node, err := p.planner.Suggest(ctx, pod, func() whatif.Request { return p.requestAlone(pod, c) })
+		if node != "" || err != nil {
+			return &fwk.PreFilterResult{NodeNames: sets.New(node)}, fwk.AsStatus(err)
+		}
+	}
+	if p.holds.Empty() && len(c.required) == 0 {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	return nil, nil

@@ -46,6 +46,7 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	if err := p.coordinator.Enter(c.Seat, launch.Preparing); err != nil {
 		return fwk.NewStatus(fwk.Unschedulable, err.Error()), 0
 	}
+	p.launched = true
 	for _, seat := range waiting {
 		if member := p.framework.GetWaitingPod(seat.Pod.Pod.UID); member != nil {
 			member.Allow(Name)

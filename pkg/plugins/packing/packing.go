@@ -55,12 +55,15 @@ func (w *wishes) Clone() fwk.StateData { return w }
 func wishesOf(pod *v1.Pod) *wishes {
 	w := &wishes{Accelerators: map[v1.ResourceName]int64{}, Claims: len(pod.Spec.ResourceClaims) > 0, Preferences: hasPreferences(&pod.Spec)}
 	for name, quantity := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		if v1helper.IsExtendedResourceName(name) && !quantity.IsZero() {
+		if isExtended(name) && !quantity.IsZero() {
 			w.Accelerators[name] = quantity.Value()
 		}
 	}
 	return w
 }
+
+// isExtended is IsExtendedResourceName for a valid name, without the regular expression.
+func isExtended(name v1.ResourceName) bool { return !v1helper.IsNativeResource(name) }
 
 func hasPreferences(spec *v1.PodSpec) bool {
 	if a := spec.Affinity; a != nil && (a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
@@ -105,7 +108,7 @@ func (w *wishes) score(allocatable, requested map[v1.ResourceName]int64) int64 {
 		// Kinds are counted, because some clusters give every node an extended resource.
 		score := fwk.MaxScore
 		for name, amount := range allocatable {
-			if amount > 0 && v1helper.IsExtendedResourceName(name) {
+			if amount > 0 && isExtended(name) {
 				score -= half
 			}
 		}
