@@ -42,6 +42,8 @@ type Config struct {
 	Evictor   *evict.Evictor
 	Herald    status.Herald
 	Scheduler Scheduler
+	// NoneBelow, unless nil, reports that no pod on a node has a lower priority. It spares a look at them all.
+	NoneBelow func(priority int32) bool
 }
 
 // Arbiter is safe for concurrent use, but Contest belongs to the scheduling goroutine.

@@ -42,6 +42,9 @@ func (a *Arbiter) preempt(ctx context.Context, s *suit, c Claimant) (Ruling, err
 	if ruling, settled := a.followRound(s, c, nodes); settled {
 		return ruling, nil
 	}
+	if a.NoneBelow != nil && a.NoneBelow(c.Rank.Priority) {
+		return Ruling{}, nil
+	}
 	tenants := a.candidates(s, c, a.census(c, nodes, func(pod *v1.Pod) bool {
 		return pod.DeletionTimestamp != nil || corev1helpers.PodPriority(pod) < c.Rank.Priority
 	}))

@@ -103,8 +103,8 @@ func (v *view) chart(s *shape, held []int) (otherScores bool) {
 	state.SetSkipFilterPlugins(state.GetSkipFilterPlugins().Union(s.profile.filters.Difference(chartedFilters)))
 	v.note(s.profile.RunPreScorePlugins(v.ctx, state, pod, infos))
 	others := sets.KeySet(s.profile.weights).Difference(chartedScores)
-	// DynamicResources cannot skip, but scores only pods with claims, which are not charted.
-	otherScores = others.Difference(state.GetSkipScorePlugins()).Delete(names.DynamicResources).Len() > 0
+	// These two do not skip, but score only claims that pick from a node, and such pods are not charted.
+	otherScores = others.Difference(state.GetSkipScorePlugins()).Delete(names.DynamicResources, names.VolumeBinding).Len() > 0
 	state.SetSkipScorePlugins(state.GetSkipScorePlugins().Union(others))
 
 	answers := make([]answer, len(stale))

@@ -98,6 +98,8 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 
 func (m *model) newShape(profile *Profile, pod *v1.Pod, heldBack *fwk.Status) *shape {
 	s := &shape{profile: profile, barred: map[string]*fwk.Status{}}
+	s.info, _ = framework.NewPodInfo(pod) // A term that does not parse fails in PreFilter.
+	s.info.CalculateResource()
 	if !heldBack.IsSuccess() {
 		s.cycle = &cycle{pod: pod, state: framework.NewCycleState(), blocked: heldBack}
 		m.note(heldBack)

@@ -202,6 +202,13 @@ func (b *bench) fault(w *world, outcome Outcome) string {
 	return ""
 }
 
+func onNode(pod *v1.Pod, node string) *framework.PodInfo {
+	placed := *pod
+	placed.Spec.NodeName = node
+	info, _ := framework.NewPodInfo(&placed) // The tests' terms all parse.
+	return info
+}
+
 func cpus(n int) v1.ResourceList {
 	return v1.ResourceList{v1.ResourceCPU: *resource.NewQuantity(int64(n), resource.DecimalSI)}
 }

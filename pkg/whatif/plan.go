@@ -115,7 +115,7 @@ func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (
 func (m *model) assign(steps []placement.Step) []*framework.PodInfo {
 	plan, used := make([]*framework.PodInfo, len(steps)), map[*placement.Lot]int{}
 	for i, step := range steps {
-		plan[i] = onNode(m.members[step.Lot][used[step.Lot]], m.nodes[step.Node].Node().Name)
+		plan[i] = m.shapes[step.Lot.Shape].onNode(m.members[step.Lot][used[step.Lot]], m.nodes[step.Node].Node().Name)
 		used[step.Lot]++
 	}
 	return plan

@@ -2,6 +2,7 @@ package whatif
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -129,24 +130,23 @@ func (p *Profile) active(state fwk.CycleState) sets.Set[string] {
 }
 
 // reach returns the widest reach among the plugins that did not skip the pod.
-func (p *Profile) reach(state fwk.CycleState) reach {
+func (p *Profile) reach(state fwk.CycleState, pod *v1.Pod) reach {
 	widest := oneNode
-	for name := range p.active(state) {
+	for name := range p.reaching(state, pod) {
 		widest = max(widest, reachOf(name))
 	}
 	return widest
 }
 
-// onlyAffinityReaches reports whether InterPodAffinity has counted pods for a state, and no other
-// plugin has. Its AddPod is exact. That of a plugin that has skipped, or of spread, is not.
-func (p *Profile) onlyAffinityReaches(state fwk.CycleState) bool {
+// reaching returns the active plugins that do not judge a pod by the node alone.
+func (p *Profile) reaching(state fwk.CycleState, pod *v1.Pod) sets.Set[string] {
 	active := p.active(state)
-	for name := range active {
-		if reachOf(name) != oneNode && name != names.InterPodAffinity {
-			return false
-		}
+	// Of a volume that is bound, only its node affinity matters.
+	if active.Has(names.VolumeBinding) && !p.claims.Competes(pod) {
+		active.Delete(names.VolumeBinding)
 	}
-	return active.Has(names.InterPodAffinity)
+	maps.DeleteFunc(active, func(name string, _ sets.Empty) bool { return reachOf(name) == oneNode })
+	return active
 }
 
 func reachOf(plugin string) reach {

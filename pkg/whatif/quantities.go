@@ -64,7 +64,7 @@ func (m *model) addQuantities() {
 
 // demands names what a shape's pod takes of a node. Resources sort first.
 func demands(s *shape, add func(name string, amount int64, q quantity)) {
-	pod := onNode(s.next(), "")
+	pod := s.info
 	asked := pod.CalculateResource().Resource
 	fit := func(name v1.ResourceName, taken func(fwk.Resource) int64, free func(fwk.NodeInfo) int64) {
 		add("a "+string(name), taken(asked), quantity{plugin: names.NodeResourcesFit, free: free, taken: taken})

@@ -37,7 +37,7 @@ func affinityTerms(s *shape) []fwk.AffinityTerm {
 	if !s.profile.filters.Has(names.InterPodAffinity) {
 		return nil
 	}
-	return onNode(s.next(), "").GetRequiredAffinityTerms()
+	return s.info.GetRequiredAffinityTerms()
 }
 
 // repellents returns the terms by which a pod is kept apart from pods like itself.
@@ -52,7 +52,7 @@ func (m *model) most(s *shape, nodes []int) (most int) {
 	if !s.profile.filters.Has(names.InterPodAffinity) {
 		return 0
 	}
-	for _, term := range repellents(onNode(s.next(), "")) {
+	for _, term := range repellents(s.info) {
 		division, domains := m.topology(term.TopologyKey, nil), sets.New[int]()
 		for _, node := range nodes {
 			domains.Insert(division.Domains[node])
@@ -123,7 +123,7 @@ func (m *model) findTwins() {
 			keys.Insert(term.TopologyKey)
 		}
 		if s.drawn {
-			for _, term := range onNode(pod, "").GetRequiredAntiAffinityTerms() {
+			for _, term := range s.info.GetRequiredAntiAffinityTerms() {
 				counted = append(counted, term.Selector)
 			}
 		}

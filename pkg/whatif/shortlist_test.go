@@ -96,3 +96,28 @@ func TestFastAndGeneralPathsAgree(t *testing.T) {
 		t.Errorf("the verdicts are %v with %d atlases, want many of both kinds", verdicts, len(b.profile.atlases))
 	}
 }
+
+func TestFrequentPlainPodsAreSuggestedTheBestNodeUnlessTheyAreToSpread(t *testing.T) {
+	b := newBench(t)
+	for i, cpu := range []int{2, 8, 4} {
+		b.cache.AddNode(klog.Background(), newNode(fmt.Sprint("n", i), cpu))
+	}
+	b.snapshot()
+	suggest := func(pod *v1.Pod) string {
+		w := &world{members: []*v1.Pod{pod}, need: 1}
+		node, err := b.planner().Suggest(b.ctx, pod, func() Request { return w.request(0) })
+		b.must(err)
+		return node
+	}
+	plain, spreading := newPod("plain", "a", 1), newPod("spreading", "a", 2)
+	spread(spreading, v1.LabelHostname, "a")
+	spreading.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable = v1.ScheduleAnyway
+	for seen := 1; seen <= worthCharting; seen++ {
+		if node := suggest(plain); (node == "n1") != (seen == worthCharting) {
+			t.Errorf("pod %d of its kind is suggested %q", seen, node)
+		}
+		if node := suggest(spreading); node != "" {
+			t.Errorf("a pod that spreads is suggested %q", node)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/holds"
@@ -74,6 +75,8 @@ type shape struct {
 	drawn  bool
 	// hopeful are the nodes that are eligible, or may be once pods have left them.
 	hopeful []int
+	// info has the parsed terms and the summed requests that all the pods share.
+	info *framework.PodInfo
 	// atlas is set on the fast path.
 	atlas *atlas
 
@@ -132,10 +135,11 @@ func (v *view) preFilter(s *shape) bool {
 		v.refusers.Insert(narrowers.UnsortedList()...)
 		v.note(c.blocked)
 		// A shape's reach never shrinks: its next pod is asked again after an undo.
-		if c.reach = s.profile.reach(c.state); v.repelled || s.cycle != nil {
+		if c.reach = s.profile.reach(c.state, c.pod); v.repelled || s.cycle != nil {
 			c.reach = max(c.reach, otherNodes)
 		}
-		c.follows = c.blocked.IsSuccess() && len(v.shapes) <= maxCharted && s.profile.onlyAffinityReaches(c.state)
+		// InterPodAffinity's AddPod is exact. That of spread, or of a plugin that has skipped, is not.
+		c.follows = c.blocked.IsSuccess() && len(v.shapes) <= maxCharted && s.profile.reaching(c.state, c.pod).Equal(sets.New(names.InterPodAffinity))
 		v.charge(c, preFilterSteps+perNodeSteps*len(v.all))
 		v.steps += perPodSteps * (v.pods + len(v.trials))
 		s.cycle = c
@@ -261,7 +265,7 @@ func (v *view) Fits(index, node int) bool {
 // Place implements placement.WhatIf.
 func (v *view) Place(index, node int) {
 	s, name := v.shapes[index], v.nodes[node].Node().Name
-	t := trial{shape: s, node: v.nodes[node], pod: onNode(v.claims.Following(s.next(), v.begun), name)}
+	t := trial{shape: s, node: v.nodes[node], pod: s.onNode(v.claims.Following(s.next(), v.begun), name)}
 	v.fail(v.snapshot.AssumePod(t.pod))
 	if s.cycle.reach == ownBooks {
 		t.reserved = s.cycle.state
@@ -307,10 +311,9 @@ func (v *view) account(t trial, change int) {
 // Steps implements placement.WhatIf.
 func (v *view) Steps() int { return v.steps }
 
-// onNode returns a copy of the pod that has a node.
-func onNode(pod *v1.Pod, node string) *framework.PodInfo {
-	placed := *pod
-	placed.Spec.NodeName = node
-	info, _ := framework.NewPodInfo(&placed) // A term that does not parse fails in PreFilter.
-	return info
+// onNode returns a copy of one of the shape's pods that has a node.
+func (s *shape) onNode(pod *v1.Pod, node string) *framework.PodInfo {
+	placed, info := *pod, *s.info
+	placed.Spec.NodeName, info.Pod = node, &placed
+	return &info
 }

@@ -1,12 +1,16 @@
 package muster
 
 import (
+	"sync"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/status"
 )
@@ -24,9 +28,15 @@ func (c watchfulCache) RemovePod(logger klog.Logger, pod *v1.Pod) error {
 	return c.Cache.RemovePod(logger, pod)
 }
 
+// AssumePod notes the pod's priority.
+func (c watchfulCache) AssumePod(logger klog.Logger, pod *v1.Pod) error {
+	c.engine.lowest.note(pod)
+	return c.Cache.AssumePod(logger, pod)
+}
+
 // AddPod counts the held room that other schedulers take.
 func (c watchfulCache) AddPod(logger klog.Logger, pod *v1.Pod) error {
-	if c.engine.ours(pod) {
+	if c.engine.lowest.note(pod); c.engine.ours(pod) {
 		return c.Cache.AddPod(logger, pod)
 	}
 	held := c.engine.holds.Of(pod.Spec.NodeName)
@@ -56,4 +66,24 @@ func (e *Engine) idle(byNode ...[]holds.Hold) map[holds.Use]float64 {
 		}
 	}
 	return idle
+}
+
+// lowestPriority is the lowest that any pod on a node has had.
+type lowestPriority struct {
+	mu sync.Mutex
+	gang.Priority
+}
+
+func (l *lowestPriority) note(pod *v1.Pod) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if priority := corev1helpers.PodPriority(pod); !l.Set || priority < l.Value {
+		l.Priority = gang.Priority{Value: priority, Set: true}
+	}
+}
+
+func (l *lowestPriority) noneBelow(priority int32) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.Set || l.Value >= priority
 }

@@ -56,6 +56,7 @@ type Engine struct {
 	outbox      *status.Outbox
 	lull        status.Lull
 	holds       holds.Ledger
+	lowest      lowestPriority
 	ranks       ranks
 	lanes       lanes
 	// launched is set when the last cycle has let a gang go. It belongs to the scheduling goroutine.
@@ -79,7 +80,9 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
 	herald := status.Herald{Recorder: cfg.Recorder}
 	e.evictor = &evict.Evictor{Client: cfg.Client, Recorder: cfg.Recorder, Lister: cfg.Informers.Policy().V1().PodDisruptionBudgets().Lister()}
-	e.arbiter = arbiter.New(ctx, arbiter.Config{Args: cfg.Args, Planner: e.planner, Holds: &e.holds, Evictor: e.evictor, Herald: herald, Scheduler: bridge{ctx, e}})
+	e.arbiter = arbiter.New(ctx, arbiter.Config{
+		Args: cfg.Args, Planner: e.planner, Holds: &e.holds, Evictor: e.evictor, Herald: herald, Scheduler: bridge{ctx, e}, NoneBelow: e.lowest.noneBelow,
+	})
 	e.coordinator = coordinator.New(coordinator.Config{Args: cfg.Args, Resolve: resolve, Holds: &e.holds, Suits: e.arbiter, Herald: herald, Scheduler: bridge{ctx, e}})
 
 	var err error
