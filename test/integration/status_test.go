@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -107,5 +108,23 @@ func TestGangThatFitsCostsOneBindingAndOneEventForEachPod(t *testing.T) {
 	}
 	if counts["binding"] != 20 || counts["events"] > 21 || len(counts) != 2 {
 		t.Errorf("Muster wrote %v, want 20 bindings and at most 21 Events", counts)
+	}
+}
+
+func TestNativeGangThatFitsCostsTwoWritesAPodAndTwoMore(t *testing.T) {
+	s := prepare(t, native)
+	writes := s.recordWrites()
+	s.nodes(2, "cpu=20")
+	s.podGroup("train", gangPolicy(40))
+	train := s.pods("train", 40, inPodGroup("train"))
+	s.startMuster()
+	train.runs(40)
+	s.groupSays("True")
+	s.event("PodGroup/train", "GangStarted")
+	for i := range 40 {
+		s.event(fmt.Sprint("Pod/train-", i), "Scheduled", "Successfully assigned")
+	}
+	if written := writes(); len(written) != 2*40+2 {
+		t.Errorf("there were %d writes: %q", len(written), written)
 	}
 }
