@@ -349,7 +349,7 @@ func TestPreemptorDoesNotCountOnRoomThatWillBeKeptForAnEqual(t *testing.T) {
 	s.metricIs(preemptions, 0)
 }
 
-func TestCordonedNodeIsANewNeedAndDaemonsAreNoVictims(t *testing.T) {
+func TestTaintedNodeIsANewNeedAndDaemonsAreNoVictims(t *testing.T) {
 	s := prepare(t)
 	s.configure(musterProfile("preemption: {otherSchedulers: true}"))
 	s.apply(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {a: b}},
@@ -360,7 +360,7 @@ func TestCordonedNodeIsANewNeedAndDaemonsAreNoVictims(t *testing.T) {
 	s.pods("lesser2", 1, runningOn(s.nodes(1, "cpu=1")), medium)
 	s.startMuster()
 	train := s.gang("train", 1, s.urgent())
-	s.kubectl("cordon", s.terminating(1)[0].Spec.NodeName)
+	s.kubectl("taint", "node", s.terminating(1)[0].Spec.NodeName, "broken:NoSchedule")
 	s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="NodeUpdateNodeTaint"}`, 1)
 	s.evicted(1, "lesser")
 	s.evicted(1, "lesser")
