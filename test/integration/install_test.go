@@ -61,13 +61,13 @@ func TestChartInstallsASchedulerThatIsForbiddenNothing(t *testing.T) {
 	s.must(s.InstallChart(s.ctx, releaseNamespace, releaseValues))
 	pod := s.releasedPod(first.Annotations["checksum/config"])
 
-	stuck := s.parallelSet("stuck", 2, selecting(v1.LabelHostname, "n1")).halfBind(2)
+	stuck := s.parallelSet("stuck", 3, selecting(v1.LabelHostname, "n1")).halfBind(3)
 	s.runAsKubeletWould(pod)
 	if config, err := s.muster.Get(s.ctx, "/configz"); !contains(config, []string{`"searchBudget":3000000`, `"weight":8`, "MostAllocated"}) {
 		t.Errorf("Muster does not run with the values: %s (%v)", config, err)
 	}
 	s.evicted(1, "stuck-0")
-	stuck.waits(2, "Unschedulable")
+	stuck.waits(3, "Unschedulable")
 
 	s.nodes(2, "cpu=2 gpu=1", nodeLabel("pool", "gpu"))
 	inPool := selecting("pool", "gpu")
