@@ -14,9 +14,9 @@ const (
 func runtime(duration string) podOption { return annotation("muster.dev/expected-runtime", duration) }
 
 // reserving starts a story in which a gang reserves as soon as it waits.
-func reserving(t *testing.T, args string, on ...*controlPlane) *story {
+func reserving(t *testing.T, args string) *story {
 	t.Helper()
-	s := prepare(t, on...)
+	s := prepare(t)
 	s.configure(musterProfile("reservation: {after: 1ms, " + args + "}"))
 	s.startMuster()
 	return s
