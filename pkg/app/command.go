@@ -5,6 +5,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apiserver/pkg/server"
@@ -70,11 +71,25 @@ func describeOwnDefaults(cmd *cobra.Command) {
 	}
 }
 
-func run(ctx context.Context, opts *options.Options, plugins []schedulerapp.Option) error {
-	config, sched, err := setup(ctx, opts, plugins)
+// flushTimeout is well within a pod's default grace period.
+const flushTimeout = 10 * time.Second
+
+func run(signalled context.Context, opts *options.Options, plugins []schedulerapp.Option) error {
+	// The process exits as soon as the scheduler's context ends, so Events that are still owed go first.
+	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
+	defer stop()
+	stopAtOnce := context.AfterFunc(signalled, stop)
+	config, sched, engine, err := setup(ctx, opts, plugins)
 	if err != nil {
 		return err
 	}
+	stopAtOnce()
+	context.AfterFunc(signalled, func() {
+		defer stop()
+		ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+		defer cancel()
+		engine.Flush(ctx)
+	})
 	utilfeature.DefaultMutableFeatureGate.AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()
 	err = schedulerapp.Run(ctx, config, sched)

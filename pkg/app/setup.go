@@ -22,39 +22,39 @@ import (
 
 // setup stands in for kube-scheduler's Setup, which would replace our
 // configuration with its own defaults.
-func setup(ctx context.Context, opts *options.Options, plugins []schedulerapp.Option) (*appconfig.CompletedConfig, *scheduler.Scheduler, error) {
+func setup(ctx context.Context, opts *options.Options, plugins []schedulerapp.Option) (*appconfig.CompletedConfig, *scheduler.Scheduler, *muster.Engine, error) {
 	// The gates decide which plugins a profile has by default.
 	if err := setOwnGates(klog.FromContext(ctx)); err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	loaded, err := loadConfig(opts.ConfigFile)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	opts.ConfigFile, opts.ComponentConfig = "", loaded.scheduler
 	if opts.InformerName, err = cache.NewInformerName(DefaultName); err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	opts.ApplyDeprecated()
 	opts.ApplyLeaderElectionTo(opts.ComponentConfig)
 	if errs := opts.Validate(); len(errs) > 0 {
-		return nil, nil, utilerrors.NewAggregate(errs)
+		return nil, nil, nil, utilerrors.NewAggregate(errs)
 	}
 	incomplete, err := opts.Config(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	config := incomplete.Complete()
 	// Writing the configuration out needs no cluster.
 	if opts.WriteConfigTo == "" {
 		if err := setGatesFromDiscovery(ctx, config.Client.Discovery()); err != nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
 	}
 
 	dynamicClient, err := dynamic.NewForConfig(config.KubeConfig)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	engine, err := muster.NewEngine(ctx, muster.Config{
 		Args:           loaded.args,
@@ -66,19 +66,19 @@ func setup(ctx context.Context, opts *options.Options, plugins []schedulerapp.Op
 		Recorder:       config.EventBroadcaster.NewRecorder(sets.List(loaded.schedulerNames)[0]),
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	registry := runtime.Registry{muster.Name: engine.NewPlugin, packing.Name: packing.New}
 	for _, register := range plugins {
 		if err := register(registry); err != nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
 	}
 	sched, err := newScheduler(ctx, &config, registry, opts.WriteConfigTo)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
-	return &config, sched, engine.Attach(ctx, sched, config.ComponentConfig.Profiles)
+	return &config, sched, engine, engine.Attach(ctx, sched, config.ComponentConfig.Profiles)
 }
 
 func newScheduler(ctx context.Context, config *appconfig.CompletedConfig, registry runtime.Registry, writeConfigTo string) (*scheduler.Scheduler, error) {

@@ -148,7 +148,7 @@ func (c *Coordinator) Seat(pod *v1.Pod) *launch.Seat {
 	return c.seats[pod.UID]
 }
 
-// Parked is called when a member without a seat is back in the lobby.
+// Parked is called when a member is back in the lobby.
 func (c *Coordinator) Parked(pod *v1.Pod) {
 	c.mu.Lock()
 	defer c.unlock()

@@ -198,7 +198,7 @@ func (c *Coordinator) Bound(seat *launch.Seat) {
 	c.vacate(seat, launch.Bound)
 }
 
-// Returned is called when a member has failed and is back in the queue. Unless
+// Returned is called when a member has failed and is back in the lobby. Unless
 // binding has begun, its siblings are sent back too.
 func (c *Coordinator) Returned(seat *launch.Seat, failure string) {
 	c.mu.Lock()

@@ -45,7 +45,7 @@ const (
 	// Prepared members have passed PreBind.
 	Prepared
 	Bound
-	// Returned members are back in the queue.
+	// Returned members are back in the lobby.
 	Returned
 )
 

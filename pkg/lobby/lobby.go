@@ -63,6 +63,11 @@ func (l *Lobby) Add(ctx context.Context, pod *v1.Pod) {
 
 // Update implements queue.SchedulingQueue.
 func (l *Lobby) Update(ctx context.Context, old, pod *v1.Pod) {
+	if old.UID != pod.UID { // A relist shows a pod that was made again as an update.
+		l.Delete(klog.FromContext(ctx), old)
+		l.Add(ctx, pod)
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.parked[pod.UID] != nil {
@@ -81,11 +86,12 @@ func (l *Lobby) Delete(logger klog.Logger, pod *v1.Pod) {
 }
 
 // Park ends a pod's scheduling cycle in the waiting room. It returns the pod's latest version, or nil.
-func (l *Lobby) Park(pod *v1.Pod) *v1.Pod {
+func (l *Lobby) Park(logger klog.Logger, pod *v1.Pod) *v1.Pod {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.Done(pod.UID)
 	if pod = l.doorman.Pending(pod); pod != nil {
+		l.SchedulingQueue.Delete(logger, pod) // An update since a failed binding has put it there.
 		l.parked[pod.UID] = pod
 	}
 	return pod

@@ -3,6 +3,7 @@ package status
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -27,21 +29,27 @@ const (
 // Outbox writes the Scheduled Events of pods in a lull. The stock recorder sends
 // each at once, from a goroutine of its own, and drops what a burst has too many of.
 type Outbox struct {
-	client kubernetes.Interface
-	lull   *Lull
-	queue  workqueue.TypedRateLimitingInterface[*eventsv1.Event]
+	client    kubernetes.Interface
+	lull      *Lull
+	queue     workqueue.TypedRateLimitingInterface[*eventsv1.Event]
+	unwritten atomic.Int64
 }
 
 // NewOutbox returns an Outbox, which writes nothing before Run.
 func NewOutbox(client kubernetes.Interface, lull *Lull) *Outbox {
 	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[*eventsv1.Event](batchDelay, maxDelay)
-	return &Outbox{client, lull, workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[*eventsv1.Event]{Name: "muster_events"})}
+	return &Outbox{client: client, lull: lull, queue: workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[*eventsv1.Event]{Name: "muster_events"})}
 }
 
 // Run starts workers, which write until the context ends.
 func (o *Outbox) Run(ctx context.Context) {
 	work(ctx, outboxWorkers, o.queue, func(e *eventsv1.Event) (again bool) {
-		o.lull.Await(ctx)
+		defer func() {
+			if !again {
+				o.unwritten.Add(-1)
+			}
+		}()
+		o.lull.Await(e.EventTime.Time)
 		_, err := o.client.EventsV1().Events(e.Regarding.Namespace).Create(ctx, e, metav1.CreateOptions{})
 		if err = ignoreGone(err); err == nil || apierrors.IsAlreadyExists(err) {
 			return false
@@ -51,6 +59,12 @@ func (o *Outbox) Run(ctx context.Context) {
 		}
 		return again
 	})
+}
+
+// Flush lets no Event wait any more, and returns once all are written or the context ends.
+func (o *Outbox) Flush(ctx context.Context) {
+	o.lull.end()
+	_ = wait.PollUntilContextCancel(ctx, batchDelay, true, func(context.Context) (bool, error) { return o.unwritten.Load() == 0, nil })
 }
 
 // work handles the items of a queue until the context ends.
@@ -93,5 +107,6 @@ func (r recorder) Eventf(about, related runtime.Object, kind, reason, action, fo
 		return
 	}
 	e := event{kind: kind, reason: reason, note: fmt.Sprintf(format, args...), at: time.Now()}
+	r.outbox.unwritten.Add(1)
 	r.outbox.queue.Add(e.about(reference(sources.PodRef(pod)), r.profile, action))
 }

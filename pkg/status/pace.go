@@ -41,5 +41,5 @@ func (p *pace) note(m *memo, waits bool) {
 
 // figuresDelay returns how much longer a report must wait that says nothing new but its figures.
 func (p *pace) figuresDelay(last event) time.Duration {
-	return max(figuresInterval, time.Duration(p.waiting.Load())*figuresPerGang) - time.Since(last.at)
+	return min(max(figuresInterval, time.Duration(p.waiting.Load())*figuresPerGang), repeatInterval) - time.Since(last.at)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,7 +27,7 @@ type podPatch struct {
 }
 
 // markPending writes the wait to each pending member that does not say it yet.
-func (w *Writer) markPending(ctx context.Context, report Report, m *memo) error {
+func (w *Writer) markPending(ctx context.Context, report Report, m *memo, due time.Time) error {
 	patched := map[types.UID]string{}
 	defer func() { m.patched = patched }()
 
@@ -48,7 +49,7 @@ func (w *Writer) markPending(ctx context.Context, report Report, m *memo) error 
 		if old != nil && old.Status == v1.ConditionFalse && !old.LastTransitionTime.IsZero() {
 			condition.LastTransitionTime = old.LastTransitionTime
 		}
-		w.Lull.Await(ctx)
+		w.Lull.Await(due)
 		switch err := w.patch(ctx, pod, condition); {
 		case err == nil:
 			patched[pod.UID] = pod.ResourceVersion

@@ -78,6 +78,8 @@ type Writer struct {
 
 	mu    sync.Mutex
 	memos map[gang.ID]*memo
+	// due is when each gang in the queue first changed.
+	due map[gang.ID]time.Time
 }
 
 // memo is what has been written for a gang. The queue gives a gang to one
@@ -102,18 +104,34 @@ func NewWriter(config Config) *Writer {
 		Config: config,
 		queue:  workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[gang.ID]{Name: "muster_status"}),
 		pace:   newPace(),
+		due:    map[gang.ID]time.Time{},
 		memos:  map[gang.ID]*memo{},
 	}
 }
 
 // Changed says that a gang's report may have changed. It never blocks for long.
-func (w *Writer) Changed(id gang.ID) { w.queue.AddAfter(id, batchDelay) }
+func (w *Writer) Changed(id gang.ID) {
+	w.mu.Lock()
+	if _, queued := w.due[id]; !queued {
+		w.due[id] = time.Now()
+	}
+	w.mu.Unlock()
+	w.queue.AddAfter(id, batchDelay)
+}
+
+func (w *Writer) takeDue(id gang.ID) time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	defer delete(w.due, id)
+	return w.due[id]
+}
 
 // Run starts workers, which write until the context ends.
 func (w *Writer) Run(ctx context.Context) {
 	work(ctx, workers, w.queue, func(id gang.ID) (again bool) {
-		w.Lull.Await(ctx)
-		err := w.write(ctx, id)
+		due := w.takeDue(id)
+		w.Lull.Await(due)
+		err := w.write(ctx, id, due)
 		if err != nil && !apierrors.IsConflict(err) {
 			utilruntime.HandleErrorWithContext(ctx, err, "Could not report on a gang", "namespace", id.Namespace, "gang", id)
 		}
@@ -121,7 +139,7 @@ func (w *Writer) Run(ctx context.Context) {
 	})
 }
 
-func (w *Writer) write(ctx context.Context, id gang.ID) error {
+func (w *Writer) write(ctx context.Context, id gang.ID, due time.Time) error {
 	report, exists := w.Report(id)
 	m := w.memo(id, exists)
 	if !exists {
@@ -149,7 +167,7 @@ func (w *Writer) write(ctx context.Context, id gang.ID) error {
 	} else {
 		err = w.announceWait(ctx, id, report, m)
 	}
-	return errors.Join(err, w.markGroups(ctx, report, m), w.markPending(ctx, report, m))
+	return errors.Join(err, w.markGroups(ctx, report, m), w.markPending(ctx, report, m, due))
 }
 
 func (w *Writer) markGroups(ctx context.Context, report Report, m *memo) (errs error) {

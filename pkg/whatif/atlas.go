@@ -43,6 +43,10 @@ type charted struct {
 	*answer
 }
 
+func (c charted) current(node fwk.NodeInfo) bool {
+	return c.answer != nil && c.generation == node.GetGeneration()
+}
+
 // grade is the raw scores of a node, in the order of the plugins.
 type grade [6]int64
 
@@ -57,7 +61,7 @@ type answer struct {
 // kindOf is equal for pods that share an atlas. Rules between pods are not charted, so they may differ in those.
 func kindOf(pod *v1.Pod) string {
 	bare := v1.Pod{Spec: pod.Spec}
-	bare.Spec.SchedulingGroup, bare.Spec.Volumes, bare.Spec.TopologySpreadConstraints = nil, nil, nil
+	bare.Spec.SchedulingGroup, bare.Spec.TopologySpreadConstraints = nil, nil
 	if a := pod.Spec.Affinity; a != nil {
 		bare.Spec.Affinity = &v1.Affinity{NodeAffinity: a.NodeAffinity}
 	}
@@ -94,7 +98,7 @@ func (v *view) chart(s *shape, held []int) (otherScores bool) {
 		if len(held) > 0 && held[0] == i {
 			a.set(i, charted{})
 			held = held[1:]
-		} else if a.nodes[i].answer == nil || a.nodes[i].generation != node.GetGeneration() {
+		} else if !a.nodes[i].current(node) {
 			stale, infos = append(stale, i), append(infos, node)
 		}
 	}

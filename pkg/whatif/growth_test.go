@@ -80,11 +80,15 @@ func BenchmarkPlan(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			bench, w := c.enter(b)
 			bench.plan(w, budget)
+			want := placement.Placed
+			if c.waits {
+				want = placement.NoFit
+			}
 			for b.Loop() {
 				if c.cold {
 					clear(bench.profile.atlases)
 				}
-				if outcome := bench.plan(w, budget); c.waits != (outcome.Verdict == placement.NoFit) {
+				if outcome := bench.plan(w, budget); outcome.Verdict != want {
 					b.Fatalf("the verdict is %v", outcome.Verdict)
 				}
 			}

@@ -58,8 +58,9 @@ type Profile struct {
 	weights      map[string]int64
 	opaqueScores bool
 	// atlases are kept by the kind of pod. They belong to the scheduling goroutine.
-	atlases   map[string]*atlas
-	sightings map[string]int
+	atlases map[string]*atlas
+	// credit is how many nodes each kind of plain pod may have charted.
+	credit    map[string]int
 	atlasUses int
 	// gates are the profile's other PreEnqueue plugins.
 	gates  []fwk.PreEnqueuePlugin
@@ -91,7 +92,7 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 			p.filters.Insert(plugin.Name)
 		}
 	}
-	p.weights, p.atlases, p.sightings = map[string]int64{}, map[string]*atlas{}, map[string]int{}
+	p.weights, p.atlases, p.credit = map[string]int64{}, map[string]*atlas{}, map[string]int{}
 	for _, plugin := range plugins.Score.Enabled {
 		_, known := knownPlugins[plugin.Name]
 		p.weights[plugin.Name] = int64(plugin.Weight)

@@ -46,6 +46,11 @@ func anonymous(containers []v1.Container) []v1.Container {
 	for i := range containers {
 		c := containers[i]
 		c.Name, c.Command, c.Args, c.Env, c.EnvFrom, c.VolumeMounts = "", nil, nil, nil, nil, nil
+		for _, mount := range containers[i].VolumeMounts {
+			if len(mount.BindMountOptions) > 0 { // A node must declare that it has the feature.
+				c.VolumeMounts = append(c.VolumeMounts, v1.VolumeMount{BindMountOptions: mount.BindMountOptions})
+			}
+		}
 		stripped[i] = c
 	}
 	return stripped

@@ -112,12 +112,31 @@ func TestFrequentPlainPodsAreSuggestedTheBestNodeUnlessTheyAreToSpread(t *testin
 	plain, spreading := newPod("plain", "a", 1), newPod("spreading", "a", 2)
 	spread(spreading, v1.LabelHostname, "a")
 	spreading.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable = v1.ScheduleAnyway
-	for seen := 1; seen <= worthCharting; seen++ {
-		if node := suggest(plain); (node == "n1") != (seen == worthCharting) {
+	drawn := newPod("drawn", "a", 1)
+	near(drawn, v1.LabelHostname, "a")
+	// With three nodes, each pod earns the charting of one.
+	for seen := 1; seen <= 4; seen++ {
+		if node := suggest(plain); (node == "n1") != (seen >= 3) {
 			t.Errorf("pod %d of its kind is suggested %q", seen, node)
 		}
-		if node := suggest(spreading); node != "" {
-			t.Errorf("a pod that spreads is suggested %q", node)
+		if nodes := suggest(spreading) + suggest(drawn); nodes != "" {
+			t.Errorf("a pod that depends on others is suggested %q", nodes)
+		}
+	}
+}
+
+func TestPodsThatAChartedPluginTellsApartShareNoAtlas(t *testing.T) {
+	for name, change := range map[string]func(*v1.PodSpec){
+		"an image volume": func(s *v1.PodSpec) {
+			s.Volumes = []v1.Volume{{VolumeSource: v1.VolumeSource{Image: &v1.ImageVolumeSource{Reference: "model"}}}}
+		},
+		"mount options": func(s *v1.PodSpec) {
+			s.Containers[0].VolumeMounts = []v1.VolumeMount{{BindMountOptions: []string{"noexec"}}}
+		},
+	} {
+		plain, other := newPod("plain", "a", 1), newPod("other", "a", 1)
+		if change(&other.Spec); kindOf(plain) == kindOf(other) {
+			t.Errorf("%s makes no other kind", name)
 		}
 	}
 }

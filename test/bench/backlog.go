@@ -13,8 +13,9 @@ const (
 	latecomerSize = 3
 	// beat is the time between a node's freeing and the next one's.
 	beat = time.Second
-	// backlogLull outlasts the longest backoff of a scheduler's queue, 10 s.
-	backlogLull = 11 * time.Second
+	// backlogLull outlasts the longest backoff of a scheduler's queue, 10 s, and the
+	// 50 s for which Muster puts off new figures while 100 gangs wait.
+	backlogLull = 52 * time.Second
 )
 
 // playBacklog waits until the scheduler has turned the gangs down. Then, on each

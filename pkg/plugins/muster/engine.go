@@ -156,6 +156,9 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 	return nil
 }
 
+// Flush writes the Scheduled Events that wait for a lull. Call it before the scheduler is stopped.
+func (e *Engine) Flush(ctx context.Context) { e.outbox.Flush(ctx) }
+
 // lead rebuilds all gangs from the caches, and starts the workers.
 func (e *Engine) lead(ctx context.Context) error {
 	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced) {

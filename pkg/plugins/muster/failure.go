@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -39,11 +39,11 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 			if seat.BeganPreBind {
 				e.releaseDevices(ctx, pod, seat.Claims.Allocates)
 			}
-			e.requeue(ctx, info)
+			e.park(ctx, pod)
 			e.coordinator.Returned(seat, describe(status))
 		case idle:
 			metrics.PodUnschedulable(f.ProfileName(), metrics.SinceInSeconds(start))
-			e.coordinator.Parked(cmp.Or(e.lobby.Park(pod), pod))
+			e.park(ctx, pod)
 		default:
 			if e.coordinator.Recalled(pod) {
 				e.releaseDevices(ctx, pod, claims.Devices(pod))
@@ -76,18 +76,6 @@ func describe(status *fwk.Status) string {
 	return strings.Join(sets.List(reasons), ", ")
 }
 
-// requeue gives a pod back to the queue, unless it is gone or bound.
-func (e *Engine) requeue(ctx context.Context, info *framework.QueuedPodInfo) {
-	queue := e.scheduler.SchedulingQueue
-	current := e.pending(info.Pod)
-	if current == nil {
-		queue.Done(info.Pod.UID)
-		return
-	}
-	info = info.DeepCopy()
-	info.ClearRejectorPlugins()
-	info.PodInfo, _ = framework.NewPodInfo(current.DeepCopy()) // A term that does not parse fails in PreFilter.
-	if err := queue.AddUnschedulablePodIfNotPresent(klog.FromContext(ctx), info, queue.SchedulingCycle()); err != nil {
-		utilruntime.HandleErrorWithContext(ctx, err, "Could not put a member back in the queue")
-	}
+func (e *Engine) park(ctx context.Context, pod *v1.Pod) {
+	e.coordinator.Parked(cmp.Or(e.lobby.Park(klog.FromContext(ctx), pod), pod))
 }
