@@ -22,8 +22,8 @@ type level struct {
 	// its pending members cannot make that up.
 	need, needParts int
 	missing         Wait
-	// margin is how many placed members it has above what it requires.
-	margin int
+	// required is how many members must have a node.
+	required int
 }
 
 // add files a member. One that does not count makes no part: that may be a
@@ -97,7 +97,7 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	if have := l.states[Placed] + l.states[Pending]; have+l.states[Superseded] >= required {
 		required = min(required, have)
 	}
-	l.margin = l.states[Placed] - required
+	l.required = required
 	if l.need = max(required-l.states[Placed], 0); l.states[Pending] < l.need {
 		l.missing = l.tooFewMembers(required, owners)
 	}
@@ -263,7 +263,7 @@ func (l *level) noteMargins(margins map[string]int, above string) {
 		return
 	}
 	path := above + "/" + l.Name
-	margins[path] = l.margin
+	margins[path] = l.states[Placed] - l.required
 	for _, part := range l.parts {
 		part.noteMargins(margins, path)
 	}

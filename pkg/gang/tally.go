@@ -66,11 +66,12 @@ type Anchor struct {
 
 // Count tallies a gang. Messages name the first member that they apply to, so
 // callers keep the order of members stable.
-func Count(members []Member) Tally {
+func Count(members []Member) Tally { return countInto(&level{}, members) }
+
+func countInto(root *level, members []Member) Tally {
 	t := Tally{Priority: math.MinInt32}
 	members = supersede(members)
 	thisRun := succeededInThisRun(members)
-	root := &level{}
 	for i := range members {
 		m := &members[i]
 		if m.live() {

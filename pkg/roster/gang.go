@@ -31,13 +31,18 @@ func (g *Gang) Size() int {
 // Tally counts the gang.
 func (g *Gang) Tally() gang.Tally {
 	if g.tally == nil {
-		members := make([]gang.Member, 0, len(g.members))
-		for _, uid := range g.ordered() {
-			members = append(members, g.members[uid].member)
-		}
-		g.tally = new(gang.Count(members))
+		g.tally = new(gang.Count(g.Members()))
 	}
 	return *g.tally
+}
+
+// Members returns the members as they are counted, by name.
+func (g *Gang) Members() []gang.Member {
+	members := make([]gang.Member, 0, len(g.members))
+	for _, uid := range g.ordered() {
+		members = append(members, g.members[uid].member)
+	}
+	return members
 }
 
 // Pending returns the members that Muster can place, by name.
