@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/apis/config"
@@ -45,19 +46,28 @@ func (a *Arbiter) preempt(ctx context.Context, s *suit, c Claimant) (Ruling, err
 	if a.NoneBelow != nil && a.NoneBelow(c.Rank.Priority) {
 		return Ruling{}, nil
 	}
+	chosen, err := a.pick(ctx, s, c, nodes)
+	if err != nil || chosen.plan == nil {
+		return Ruling{}, err
+	}
+	return a.beginRound(s, c, chosen, nodes), nil
+}
+
+// pick returns a choice without a plan if no eviction helps.
+func (a *Arbiter) pick(ctx context.Context, s *suit, c Claimant, nodes []fwk.NodeInfo) (choice, error) {
 	tenants := a.candidates(s, c, a.census(c, nodes, func(pod *v1.Pod) bool {
 		return pod.DeletionTimestamp != nil || corev1helpers.PodPriority(pod) < c.Rank.Priority
 	}))
 	lesser := func(t *tenant) bool { return a.mayEvict(c, t) }
 	if !slices.ContainsFunc(tenants, lesser) {
-		return Ruling{}, nil
+		return choice{}, nil
 	}
 	chosen, err := a.choose(ctx, c, tenants)
 	// Room that equals are leaving is anyone's.
 	if err != nil || !slices.ContainsFunc(chosen.awaited, lesser) {
-		return Ruling{}, err
+		return choice{}, err
 	}
-	return a.beginRound(s, c, chosen, nodes), nil
+	return chosen, nil
 }
 
 // candidates keeps the tenants that are leaving, or can be made to.

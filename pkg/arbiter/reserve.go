@@ -26,9 +26,18 @@ func (a *Arbiter) reserve(ctx context.Context, s *suit, c Claimant) (note string
 	if !admitted || args.Mode == config.Disabled || c.Queued && !args.IncludeKueue {
 		return "", nil
 	}
-	nodes, err := a.Planner.Nodes(c.Request)
+	room, err := a.soonest(ctx, c, mayPreempt)
 	if err != nil {
 		return "", err
+	}
+	return a.record(s, c, room.Plan, room.Forecast), nil
+}
+
+// soonest finds the room that is likely to be free first.
+func (a *Arbiter) soonest(ctx context.Context, c Claimant, mayPreempt bool) (room Room, err error) {
+	nodes, err := a.Planner.Nodes(c.Request)
+	if err != nil {
+		return Room{}, err
 	}
 	// The gang may end in time to use another's reservation now, but not once it has waited for its own.
 	c.Ends = time.Time{}
@@ -37,20 +46,16 @@ func (a *Arbiter) reserve(ctx context.Context, s *suit, c Claimant) (note string
 	tenants := slices.DeleteFunc(a.census(c, nodes, func(*v1.Pod) bool { return true }), func(t *tenant) bool {
 		t.leaving = t.leaving || mayPreempt && a.mayEvict(c, t)
 		endless := t.Spec.RestartPolicy == v1.RestartPolicyAlways && t.Lifespan == gang.Lifespan{}
-		return t.stuck || !t.leaving && endless || t.Crew != nil && t.Crew.ID == s.id && !t.leaving
+		return t.stuck || !t.leaving && endless || t.Crew != nil && t.Crew.ID == c.Gang && !t.leaving
 	})
 
-	var plan []*framework.PodInfo
-	var forecast contention.Forecast
 	describe := func(t *tenant, o *contention.Occupant) { o.Ends = t.Lifespan.End(roster.StartTime(t.Pod)) }
-	if err := a.hear(ctx, c, tenants, describe, func(h *hearing) {
+	err = a.hear(ctx, c, tenants, describe, func(h *hearing) {
 		if f, found := contention.Reserve(h.Vacancy, h.Contest); found {
-			plan, forecast = h.Plan, f
+			room = Room{Plan: h.Plan, Forecast: f}
 		}
-	}); err != nil {
-		return "", err
-	}
-	return a.record(s, c, plan, forecast), nil
+	})
+	return room, err
 }
 
 func (a *Arbiter) record(s *suit, c Claimant, plan []*framework.PodInfo, f contention.Forecast) (note string) {
@@ -82,7 +87,7 @@ func (a *Arbiter) record(s *suit, c Claimant, plan []*framework.PodInfo, f conte
 		return ""
 	}
 	a.hold(s, plan, &contention.Claim{Purpose: contention.Reservation, Gang: s.id, Rank: c.Rank, Until: f.Until, SparesQueued: !args.IncludeKueue})
-	return "room is reserved for it as running pods end"
+	return reservedNote
 }
 
 func have(pods int) string {
