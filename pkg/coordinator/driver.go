@@ -103,14 +103,7 @@ func (c *Coordinator) withStandIns(g *progress, req whatif.Request) whatif.Reque
 		return req
 	}
 	d.pod = req.Pending[0].UID
-	goal := *req.Tally.Goal
-	standIns := standin.For(req.Pending[0], standin.Remainder(req.Tally.Declaration.Room, req.Pending[:1]))
-	rest := &gang.Goal{Need: len(standIns)}
-	for _, pod := range standIns {
-		rest.Members = append(rest.Members, pod.UID)
-	}
-	req.Tally.Goal = &gang.Goal{Parts: []*gang.Goal{&goal, rest}, NeedParts: 2}
-	req.Pending = slices.Concat(req.Pending, standIns)
+	req.Tally.Goal, req.Pending = standin.Join(req.Tally, req.Pending)
 	return req
 }
 
