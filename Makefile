@@ -26,8 +26,10 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build bin/muster-scheduler.
+build: ## Build bin/muster-scheduler and bin/kubectl-muster.
 	go build -ldflags '$(LDFLAGS)' -o bin/muster-scheduler ./cmd/scheduler
+	go build -ldflags '$(LDFLAGS)' -o bin/kubectl-muster ./cmd/kubectl-muster
+	ln -sf kubectl-muster bin/kubectl_complete-muster
 
 install: build ## Copy the programs to BINDIR, which is where "go install" would put them.
 	mkdir -p '$(BINDIR)'

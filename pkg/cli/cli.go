@@ -1,0 +1,126 @@
+// Package cli is kubectl muster: a file for each command. It only reads, with the caller's rights.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/component-base/version"
+	"k8s.io/klog/v2"
+
+	"muster.dev/muster/pkg/app"
+	"muster.dev/muster/pkg/cli/lens"
+	"muster.dev/muster/pkg/cli/survey"
+)
+
+// completer is the name under which kubectl asks the plugin for completions.
+const completer = "kubectl_complete-muster"
+
+// errWouldWait is an answer that has been printed, and differs from a failure in its exit code.
+var errWouldWait = errors.New("the manifest would wait")
+
+// Run carries out a command line, the program's name included, and returns its exit code.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	streams.Out, streams.ErrOut = plain(streams.Out), plain(streams.ErrOut)
+	root := newRoot(streams)
+	root.SetArgs(args[1:])
+	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == completer {
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	}
+	var status *apierrors.StatusError
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errWouldWait):
+		return 2
+	case errors.As(err, &status):
+		fmt.Fprintf(streams.ErrOut, "Error from server (%s): %v\n", status.ErrStatus.Reason, err)
+	default:
+		fmt.Fprintln(streams.ErrOut, "error:", err)
+	}
+	return 1
+}
+
+// session is what all commands share.
+type session struct {
+	genericiooptions.IOStreams
+	kube            *genericclioptions.ConfigFlags
+	schedulerConfig string
+	verbosity       int
+}
+
+func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
+	s := &session{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true).WithDiscoveryBurst(300).WithDiscoveryQPS(50)}
+	s.kube.WrapConfigFn = func(config *rest.Config) *rest.Config {
+		// Some forty lists go out at once, and nobody asked for the deprecated ones among them.
+		config.QPS, config.Burst, config.WarningHandler = 50, 300, rest.NoWarnings{}
+		return config
+	}
+	root := &cobra.Command{
+		Use:               "kubectl-muster",
+		Short:             "Show Muster's gangs, and why they wait. Nothing is written to the cluster.",
+		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl muster"},
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return s.setUpLogs() },
+	}
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee '%s --help' for usage", err, cmd.CommandPath())
+	})
+	flags := root.PersistentFlags()
+	s.kube.AddFlags(flags)
+	flags.StringVar(&s.schedulerConfig, "scheduler-config", "", "The scheduler's configuration file, if it has other profiles or arguments than the built-in ones")
+	flags.IntVarP(&s.verbosity, "v", "v", 0, "Number for the log level verbosity")
+	s.completeGlobalFlags(root)
+
+	root.AddCommand(newGet(s), newWhy(s), newFit(s), newNodes(s), &cobra.Command{
+		Use: "version", Short: "Print the version of the plugin", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Run: func(*cobra.Command, []string) { fmt.Fprintln(s.Out, "kubectl-muster", version.Get().GitVersion) },
+	})
+	return root
+}
+
+// setUpLogs silences the scheduler's packages, which log as a server does.
+func (s *session) setUpLogs() error {
+	if s.verbosity == 0 {
+		klog.SetLoggerWithOptions(klog.Logger{}, klog.ContextualLogger(true))
+		return nil
+	}
+	var flags flag.FlagSet
+	klog.InitFlags(&flags)
+	return flags.Set("v", fmt.Sprint(s.verbosity))
+}
+
+func (s *session) namespace() (string, error) {
+	namespace, _, err := s.kube.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
+}
+
+func (s *session) open(ctx context.Context, options lens.Options) (*survey.Cluster, error) {
+	rules, err := app.LoadRules(s.schedulerConfig)
+	if err != nil {
+		return nil, err
+	}
+	config, err := s.kube.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	return survey.Open(ctx, config, rules, options)
+}
+
+func (s *session) notef(format string, args ...any) {
+	fmt.Fprintln(s.ErrOut, "Note:", oneLine(fmt.Sprintf(format, args...))+".")
+}

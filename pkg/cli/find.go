@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"muster.dev/muster/pkg/cli/survey"
+)
+
+// find returns the gangs that NAME or KIND/NAME stands for.
+func (s *session) find(census *survey.Census, namespace, arg string) ([]*survey.Gang, error) {
+	kind, name, typed := strings.Cut(arg, "/")
+	if !typed {
+		kind, name = "", arg
+	}
+	resource := schema.ParseGroupResource(strings.ToLower(kind))
+	if kind = resource.Resource; kind == "gang" || kind == "gangs" {
+		kind = ""
+	}
+	found := census.Find(namespace, kind, name)
+	if len(found) == 0 && kind != "" {
+		// Plurals and short names take discovery, so they are tried last.
+		mapper, err := s.kube.ToRESTMapper()
+		if err != nil {
+			return nil, err
+		}
+		if known, err := mapper.KindFor(resource.WithVersion("")); err == nil {
+			found = census.Find(namespace, known.Kind, name)
+		}
+	}
+	if len(found) == 0 {
+		return nil, fmt.Errorf("no gang, pod or owner of pods is named %q in %s. A workload without pods has no gang yet; \"kubectl describe\" tells why it has none", arg, scope(namespace))
+	}
+	return found, nil
+}
+
+func scope(namespace string) string {
+	if namespace == "" {
+		return "any namespace"
+	}
+	return "namespace " + namespace
+}

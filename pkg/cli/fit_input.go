@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"muster.dev/muster/pkg/cli/lens"
+	"muster.dev/muster/pkg/cli/manifest"
+	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/status"
+)
+
+// imagine returns the cluster as if it had the manifest's objects, and the pods that Muster would have to place.
+func (c *fitCommand) imagine(ctx context.Context) (*survey.Cluster, []*v1.Pod, error) {
+	namespace, explicit, err := c.kube.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return nil, nil, err
+	}
+	infos, err := resource.NewBuilder(c.kube).Unstructured().NamespaceParam(namespace).DefaultNamespace().FilenameParam(explicit, &c.files).Flatten().Do().Infos()
+	if err != nil {
+		return nil, nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for _, info := range infos {
+		objects = append(objects, info.Object.(*unstructured.Unstructured))
+	}
+	client, clientErr := c.client()
+	mapper, mapperErr := c.kube.ToRESTMapper()
+	if err := errors.Join(clientErr, mapperErr); err != nil {
+		return nil, nil, err
+	}
+	expansion, err := manifest.Expand(ctx, client, objects)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, note := range expansion.Notes {
+		c.notef("%s", note)
+	}
+
+	imagined := map[schema.GroupVersionResource][]*unstructured.Unstructured{}
+	for _, object := range expansion.Objects {
+		kind := object.GroupVersionKind()
+		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		if err != nil {
+			return nil, nil, err
+		}
+		imagined[mapping.Resource] = append(imagined[mapping.Resource], object)
+	}
+	cluster, err := c.open(ctx, lens.Options{Namespace: namespace, Imagined: imagined})
+	if err != nil {
+		return nil, nil, err
+	}
+	pods, err := c.forMuster(cluster, expansion.Pods)
+	return cluster, pods, err
+}
+
+func (c *fitCommand) forMuster(cluster *survey.Cluster, pods []*v1.Pod) ([]*v1.Pod, error) {
+	if len(pods) == 0 {
+		return nil, errors.New("the manifest makes no pods")
+	}
+	others := sets.New[string]()
+	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool {
+		other := !cluster.Ours(pod) || pod.Spec.NodeName != ""
+		if other {
+			others.Insert(survey.Mention(gang.ID{Ref: status.Witness(pod)}, pod.Namespace))
+		}
+		return other
+	})
+	names, remedy := gang.Abridge(sets.List(others)), `"schedulerName: `+strings.Join(sets.List(cluster.Rules.SchedulerNames), " or ")+`" and no nodeName`
+	if len(pods) == 0 {
+		return nil, fmt.Errorf("no pod of %s is for Muster, which takes those with %s", names, remedy)
+	}
+	if len(others) > 0 {
+		c.notef("%s is left out: Muster takes only pods with %s", names, remedy)
+	}
+	return pods, nil
+}

@@ -1,0 +1,87 @@
+package forecast
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/standin"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// Admission is how a gang would start.
+type Admission struct {
+	// Placed are the members that would get a node, and have it set.
+	Placed  []*v1.Pod
+	Victims []*v1.Pod
+	// Wait, unless zero, says why the gang would not get its minimum.
+	Wait gang.Wait
+}
+
+// Admit starts a gang in the forecast, so that later plans find its room taken.
+func (f *Forecast) Admit(ctx context.Context, g *survey.Gang) (a Admission, err error) {
+	for started := g.Tally().HasMinimum; !started || g.Tally().Goal != nil && !g.Plain; started = true {
+		p, err := f.Plan(ctx, g)
+		if err != nil || p.Plan == nil && !started {
+			return Admission{Wait: p.Wait}, err
+		}
+		if p.Plan == nil {
+			break
+		}
+		var pods []*v1.Pod
+		for _, planned := range p.Plan {
+			pods = append(pods, planned.Pod)
+		}
+		leaving := slices.Clone(p.Victims)
+		for _, pod := range p.Leaving {
+			if !slices.ContainsFunc(p.Victims, func(victim *v1.Pod) bool { return victim.UID == pod.UID }) {
+				leaving = append(leaving, pod)
+			}
+		}
+		if err := f.seat(ctx, leaving, pods); err != nil {
+			return a, err
+		}
+		a.Placed, a.Victims = append(a.Placed, slices.DeleteFunc(pods, standin.Is)...), append(a.Victims, p.Victims...)
+	}
+	return a, nil
+}
+
+// AdmitSurplus places the members above a gang's minimum, until one finds no room.
+func (f *Forecast) AdmitSurplus(ctx context.Context, g *survey.Gang) (placed []*v1.Pod, err error) {
+	tally := g.Tally()
+	pending := g.Pending()
+	held := f.Holds.Barring(g.Seeker(pending))
+	for _, pod := range pending {
+		anchors, surplus := tally.Surplus[pod.UID]
+		if !surplus {
+			continue
+		}
+		goal := &gang.Goal{Members: []types.UID{pod.UID}, Need: 1}
+		for _, anchor := range slices.Backward(anchors) {
+			goal.Anchor = anchor
+			goal = &gang.Goal{Parts: []*gang.Goal{goal}, NeedParts: 1}
+		}
+		outcome, err := f.search(ctx, whatif.Request{
+			Tally: gang.Tally{Goal: goal, Need: 1}, Pending: []*v1.Pod{pod}, Held: held, Budget: f.cluster.Rules.Args.SearchBudget,
+		})
+		if err != nil || outcome.Plan == nil {
+			return placed, err
+		}
+		if err := f.seat(ctx, nil, []*v1.Pod{outcome.Plan[0].Pod}); err != nil {
+			return placed, err
+		}
+		placed = append(placed, outcome.Plan[0].Pod)
+	}
+	return placed, nil
+}
+
+func (f *Forecast) seat(ctx context.Context, leaving, pods []*v1.Pod) error {
+	for _, pod := range pods {
+		f.census.Assume(pod.UID, pod.Spec.NodeName)
+	}
+	return f.move(ctx, leaving, pods)
+}

@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"muster.dev/muster/pkg/cli/lens"
+	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/pkg/gang"
+)
+
+// gone is the last state of a gang in a watch.
+const gone survey.State = "Gone"
+
+// watchPause lets a burst of changes end in one line.
+const watchPause = 250 * time.Millisecond
+
+// gangReport is one gang in short.
+type gangReport struct {
+	header `json:",inline"`
+	Status gangStatus `json:"status"`
+}
+
+type gangStatus struct {
+	Source string       `json:"source"`
+	State  survey.State `json:"state"`
+	Bound  int          `json:"bound"`
+	// Minimum is zero where it is not known, or nothing is left to run.
+	Minimum  int         `json:"minimum,omitempty"`
+	Members  int         `json:"members"`
+	Priority int32       `json:"priority"`
+	Reason   gang.Reason `json:"reason,omitempty"`
+	Message  string      `json:"message,omitempty"`
+}
+
+func reportOn(g *survey.Gang) gangReport {
+	tally := g.Tally()
+	r := gangReport{newHeader("Gang", g.Namespace, g.Handle()), gangStatus{Source: g.Source(), State: g.State(), Bound: tally.Placed, Members: len(g.Pods)}}
+	r.CreationTimestamp = metav1.NewTime(g.Created())
+	r.Status.Reason, r.Status.Message = g.Wait()
+	if r.Status.State != survey.Finished && r.Status.State != survey.Terminating {
+		r.Status.Minimum, r.Status.Priority = g.Lines()[0].Required, tally.Priority
+	}
+	return r
+}
+
+type getCommand struct {
+	*session
+	*output
+	allNamespaces, watch bool
+	table                *table
+	// unread are the resources that the user has been told of.
+	unread sets.Set[string]
+}
+
+func newGet(s *session) *cobra.Command {
+	c := &getCommand{session: s, unread: sets.New[string]()}
+	cmd := &cobra.Command{
+		Use:   "get [GANG | KIND/NAME]...",
+		Short: "List gangs, whatever declared them",
+		Example: `  kubectl muster get -A
+  kubectl muster get train --watch`,
+		ValidArgsFunction: s.completeGang,
+		RunE:              func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
+	}
+	c.output = addOutput(cmd)
+	c.addNoHeaders(cmd)
+	cmd.Flags().BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "List the gangs of all namespaces.")
+	cmd.Flags().BoolVarP(&c.watch, "watch", "w", false, "After the list, print each gang again when it changes.")
+	return cmd
+}
+
+func (c *getCommand) run(ctx context.Context, names []string) error {
+	namespace, err := c.namespace()
+	if err != nil {
+		return err
+	}
+	columns := []string{"Name", "Source", "Bound", "Min", "Members", "State", "Age", "Reason"}
+	if c.allNamespaces {
+		namespace, columns = "", slices.Insert(columns, 0, "Namespace")
+	}
+	c.table = c.newTable(c.Out, columns, "Priority", "Message")
+	cluster, err := c.open(ctx, lens.Options{Namespace: namespace, Narrow: namespace != "", Follow: c.watch})
+	if err != nil {
+		return err
+	}
+	gangs, err := c.choose(cluster, namespace, names)
+	if err != nil {
+		return err
+	}
+	if c.watch {
+		return c.follow(cluster, namespace, names)
+	}
+	var reports []gangReport
+	for _, g := range gangs {
+		reports = append(reports, reportOn(g))
+	}
+	switch {
+	case c.printer != nil && (len(names) != 1 || len(reports) != 1):
+		return printList(c.output, c.Out, reports)
+	case len(reports) == 0:
+		fmt.Fprintf(c.ErrOut, "No gangs found in %s.\n", scope(namespace))
+	}
+	return c.print(reports)
+}
+
+// choose returns what it has found even if a name is unknown.
+func (c *getCommand) choose(cluster *survey.Cluster, namespace string, names []string) (gangs []*survey.Gang, err error) {
+	census := cluster.Count(cluster.Pods())
+	if len(names) == 0 {
+		gangs = census.Gangs
+	}
+	for _, name := range names {
+		found, findErr := c.find(census, namespace, name)
+		gangs, err = append(gangs, found...), cmp.Or(err, findErr)
+	}
+	for _, g := range gangs {
+		for _, resource := range g.Unread {
+			if !c.unread.Has(resource) {
+				c.unread.Insert(resource)
+				c.notef("could not list %s, so the gangs that they declare have no minimum here", resource)
+			}
+		}
+	}
+	return gangs, err
+}
+
+func (c *getCommand) follow(cluster *survey.Cluster, namespace string, names []string) error {
+	last := map[gang.ID]gangReport{}
+	for {
+		gangs, _ := c.choose(cluster, namespace, names) // A gang may go, and come back.
+		var changed []gangReport
+		current := map[gang.ID]gangReport{}
+		for _, g := range gangs {
+			if current[g.ID] = reportOn(g); current[g.ID].Status != last[g.ID].Status {
+				changed = append(changed, current[g.ID])
+			}
+		}
+		for id, r := range last {
+			if _, exists := current[id]; !exists {
+				r.Status = gangStatus{Source: r.Status.Source, State: gone}
+				changed = append(changed, r)
+			}
+		}
+		if err := c.print(changed); err != nil {
+			return err
+		}
+		if err := cluster.AwaitChange(); err != nil {
+			return err
+		}
+		last = current
+		time.Sleep(watchPause)
+	}
+}
+
+func (c *getCommand) print(reports []gangReport) error {
+	for _, r := range reports {
+		if c.printer != nil {
+			if err := printOne(c.output, c.Out, r); err != nil {
+				return err
+			}
+			continue
+		}
+		s, minimum := r.Status, "-"
+		if s.Minimum > 0 {
+			minimum = strconv.Itoa(s.Minimum)
+		}
+		cells := []string{r.Name, s.Source, strconv.Itoa(s.Bound), minimum, strconv.Itoa(s.Members), string(s.State), age(r.CreationTimestamp.Time),
+			cmp.Or(string(s.Reason), "-"), fmt.Sprint(s.Priority), cmp.Or(s.Message, "-")}
+		if c.allNamespaces {
+			cells = slices.Insert(cells, 0, r.Namespace)
+		}
+		c.table.add(cells...)
+	}
+	return c.table.flush()
+}

@@ -1,0 +1,38 @@
+package lens
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+func (t transport) watch(r request) (*http.Response, error) {
+	// A reflector that cannot have its list streamed falls back to a plain one.
+	if r.URL.Query().Has("sendInitialEvents") {
+		return respond(r.Request, http.StatusBadRequest, apierrors.NewBadRequest("list first").ErrStatus)
+	}
+	gap, refused := t.Gaps()[r.resource.GroupResource()]
+	if !t.Follow || refused && !gap.Elsewhere {
+		return silence(r.Request), nil
+	}
+	req := r.Request
+	if t.Narrow || gap.Elsewhere {
+		req = r.narrowed()
+	}
+	resp, err := t.next.RoundTrip(req)
+	if err == nil && (resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusUnauthorized) {
+		// What was listed would go stale unseen.
+		t.fail(statusOf(resp, r))
+		return silence(r.Request), nil
+	}
+	return resp, err
+}
+
+// silence is a watch on which nothing happens.
+func silence(req *http.Request) *http.Response {
+	body, feed := io.Pipe()
+	context.AfterFunc(req.Context(), func() { _ = feed.Close() })
+	return response(req, http.StatusOK, body)
+}

@@ -1,0 +1,55 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// admit does for the pods what comes between their controllers and the scheduler.
+func (e *expander) admit() error {
+	if err := e.prioritize(); err != nil {
+		return err
+	}
+	if err := e.claimDevices(); err != nil {
+		return err
+	}
+	return e.claimVolumes()
+}
+
+// own returns the manifest's objects of one type.
+func own[T object](e *expander) (objects []T) {
+	for _, o := range e.builtin {
+		if typed, ok := o.(T); ok {
+			objects = append(objects, typed)
+		}
+	}
+	return objects
+}
+
+func (e *expander) prioritize() error {
+	classes := own[*schedulingv1.PriorityClass](e)
+	live, unread := e.client.SchedulingV1().PriorityClasses().List(e.ctx, metav1.ListOptions{})
+	if unread == nil {
+		// Of several defaults, the lowest applies.
+		slices.SortFunc(live.Items, func(a, b schedulingv1.PriorityClass) int { return cmp.Compare(a.Value, b.Value) })
+		for i := range live.Items {
+			classes = append(classes, &live.Items[i])
+		}
+	}
+	for _, pod := range e.Pods {
+		name := pod.Spec.PriorityClassName
+		switch i := slices.IndexFunc(classes, func(c *schedulingv1.PriorityClass) bool { return c.Name == name || name == "" && c.GlobalDefault }); {
+		case i >= 0:
+			pod.Spec.Priority, pod.Spec.PreemptionPolicy = &classes[i].Value, classes[i].PreemptionPolicy
+		case name != "" && unread != nil:
+			return fmt.Errorf("reading PriorityClass %q: %w", name, unread)
+		case name != "":
+			return fmt.Errorf("pod %s would be refused: PriorityClass %q does not exist", pod.Name, name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	resourcehelper "k8s.io/component-helpers/resource"
+	fwk "k8s.io/kube-scheduler/framework"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"muster.dev/muster/pkg/cli/forecast"
+	"muster.dev/muster/pkg/cli/lens"
+	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/pkg/holds"
+)
+
+// roomReport is one resource on a node, or on several, in cores, bytes or pieces.
+type roomReport struct {
+	header   `json:",inline"`
+	Resource v1.ResourceName `json:"resource"`
+	Nodes    int             `json:"nodes"`
+	Total    float64         `json:"total"`
+	Used     float64         `json:"used"`
+	// Held is idle, but promised to a gang. Closed is idle on a node that is cordoned or not ready.
+	Held   float64 `json:"held"`
+	Closed float64 `json:"closed"`
+	Free   float64 `json:"free"`
+	// Users share what is Used, and Holders what is Held.
+	Users   map[string]float64 `json:"users,omitempty"`
+	Holders map[string]float64 `json:"holders,omitempty"`
+}
+
+func newRoom(name string, resource v1.ResourceName) *roomReport {
+	return &roomReport{header: newHeader("Room", "", name), Resource: resource, Users: map[string]float64{}, Holders: map[string]float64{}}
+}
+
+func (r *roomReport) add(other *roomReport) {
+	r.Nodes, r.Total, r.Used = r.Nodes+other.Nodes, r.Total+other.Total, r.Used+other.Used
+	r.Held, r.Closed, r.Free = r.Held+other.Held, r.Closed+other.Closed, r.Free+other.Free
+	for name, amount := range other.Users {
+		r.Users[name] += amount
+	}
+	for name, amount := range other.Holders {
+		r.Holders[name] += amount
+	}
+}
+
+type nodesCommand struct {
+	*session
+	*output
+	resource, by, selector string
+}
+
+func newNodes(s *session) *cobra.Command {
+	c := &nodesCommand{session: s}
+	cmd := &cobra.Command{
+		Use:   "nodes",
+		Short: "Draw the accelerators that are used, held and free",
+		Example: `  kubectl muster nodes
+  kubectl muster nodes --by topology.kubernetes.io/zone --resource cpu`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
+	}
+	c.output = addOutput(cmd)
+	c.addNoHeaders(cmd)
+	cmd.Flags().StringVar(&c.resource, "resource", "", "The resource to draw. By default, the extended resource that pods use most, or else cpu.")
+	cmd.Flags().StringVar(&c.by, "by", "", "A node label. Draw a line for each of its values, rather than for each node.")
+	cmd.Flags().StringVarP(&c.selector, "selector", "l", "", "Draw only the nodes with these labels, such as -l pool=a100.")
+	return cmd
+}
+
+func (c *nodesCommand) run(ctx context.Context) error {
+	selector, selectorErr := labels.Parse(c.selector)
+	namespace, err := c.namespace()
+	if err := cmp.Or(selectorErr, err); err != nil {
+		return err
+	}
+	cluster, err := c.open(ctx, lens.Options{Namespace: namespace})
+	if err != nil {
+		return err
+	}
+	census := cluster.Count(cluster.Pods())
+	f, err := forecast.New(ctx, cluster, census)
+	if err != nil {
+		return err
+	}
+	nodes := slices.DeleteFunc(slices.Clone(f.Nodes()), func(node fwk.NodeInfo) bool { return !selector.Matches(labels.Set(node.Node().Labels)) })
+	if len(nodes) == 0 {
+		return errors.New("no nodes found")
+	}
+	if c.by != "" && !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool { return labels.Set(node.Node().Labels).Has(c.by) }) {
+		return fmt.Errorf("no node has the label %q", c.by)
+	}
+	resource, held := c.chooseResource(nodes), f.Holds.ByNode()
+
+	var rooms []*roomReport
+	byName := map[string]*roomReport{}
+	for _, node := range nodes {
+		room := measure(node, resource, held[node.Node().Name], census, namespace)
+		if room.Total == 0 && room.Used == 0 {
+			continue
+		}
+		name := room.Name
+		if c.by != "" {
+			name = cmp.Or(node.Node().Labels[c.by], "<none>")
+		}
+		if byName[name] == nil {
+			byName[name] = newRoom(name, resource)
+			rooms = append(rooms, byName[name])
+		}
+		byName[name].add(room)
+	}
+	if len(rooms) == 0 {
+		return fmt.Errorf("no node has %s", resource)
+	}
+	slices.SortFunc(rooms, func(a, b *roomReport) int { return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name)) })
+	if c.printer != nil {
+		return printList(c.output, c.Out, rooms)
+	}
+	return c.draw(rooms)
+}
+
+func (c *nodesCommand) chooseResource(nodes []fwk.NodeInfo) v1.ResourceName {
+	if c.resource != "" {
+		return v1.ResourceName(c.resource)
+	}
+	used := map[string]int{}
+	for _, node := range nodes {
+		for name, amount := range node.GetAllocatable().GetScalarResources() {
+			if v1helper.IsExtendedResourceName(name) && amount > 0 {
+				used[string(name)] += int(node.GetRequested().GetScalarResources()[name])
+			}
+		}
+	}
+	names := append(mostFirst(used), string(v1.ResourceCPU))
+	if len(used) > 1 {
+		c.notef("nodes also have %s; choose with --resource", c.list(names[1:len(used)]))
+	}
+	return v1.ResourceName(names[0])
+}
+
+func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, census *survey.Census, namespace string) *roomReport {
+	amount := func(list v1.ResourceList) float64 { return float64(new(list[resource]).MilliValue()) / 1000 }
+	asked := func(pod *v1.Pod) float64 {
+		if resource == v1.ResourcePods {
+			return 1
+		}
+		return amount(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	}
+	r := newRoom(node.Node().Name, resource)
+	r.Nodes, r.Total = 1, amount(node.Node().Status.Allocatable)
+	for _, info := range node.GetPods() {
+		if used := asked(info.GetPod()); used > 0 {
+			r.Used += used
+			r.Users[survey.Mention(census.User(info.GetPod()), namespace)] += used
+		}
+	}
+	r.Free = max(r.Total-r.Used, 0)
+	for _, h := range held {
+		if idle := min(asked(h.Pod.Pod), r.Free); idle > 0 {
+			r.Held, r.Free = r.Held+idle, r.Free-idle
+			r.Holders[survey.Mention(h.Gang, namespace)] += idle
+		}
+	}
+	if spec := node.Node().Spec; spec.Unschedulable || slices.ContainsFunc(spec.Taints, func(t v1.Taint) bool {
+		return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable
+	}) {
+		r.Closed, r.Free = r.Free, 0
+	}
+	return r
+}

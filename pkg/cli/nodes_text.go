@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+const (
+	// maxLines is how many lines are drawn before those that look alike become one.
+	maxLines = 40
+	maxBar   = 32
+	// marks are for what is used, held, closed and free. They need neither colour nor a font.
+	marks = "#=x."
+)
+
+func (c *nodesCommand) draw(rooms []*roomReport) error {
+	sum := newRoom("", rooms[0].Resource)
+	largest := 0.0
+	for _, r := range rooms {
+		sum.add(r)
+		largest = max(largest, r.Total, r.Used)
+	}
+	// A mark is one piece, or as many as it takes.
+	unit := math.Ceil(largest / maxBar)
+	show := func(amount float64) string { return quantity(sum.Resource, amount) }
+	lines := len(rooms)
+	rooms, bars := fold(rooms, func(r *roomReport) string { return bar(r, unit) }, lines > maxLines && !c.wide)
+
+	t := c.newTable(c.Out, []string{cmp.Or(c.by, "Node"), "Room", "Used", "Held", "Free", "Gangs"})
+	for i, r := range rooms {
+		var gangs []string
+		for _, name := range mostFirst(r.Holders) {
+			gangs = append(gangs, fmt.Sprintf("%s (%s held)", name, show(r.Holders[name])))
+		}
+		for _, name := range mostFirst(r.Users) {
+			gangs = append(gangs, fmt.Sprintf("%s (%s)", name, show(r.Users[name])))
+		}
+		t.add(r.Name, bars[i], show(r.Used), show(r.Held), show(r.Free), cmp.Or(c.list(gangs), "-"))
+	}
+	if err := t.flush(); err != nil || c.noHeaders {
+		return err
+	}
+
+	closed := ""
+	if sum.Closed > 0 {
+		closed = fmt.Sprintf(", %s cordoned or not ready (x)", show(sum.Closed))
+	}
+	fmt.Fprintf(c.Out, "\n%s %s on %s: %s used (#), %s held (=)%s, %s free (.)\n",
+		show(sum.Total), sum.Resource, gang.Quantify(sum.Nodes, "node"), show(sum.Used), show(sum.Held), closed, show(sum.Free))
+	if unit > 1 {
+		fmt.Fprintf(c.Out, "A mark stands for about %s.\n", show(unit))
+	}
+	if len(rooms) < lines {
+		fmt.Fprintln(c.Out, "Lines that look alike are added up; -o wide shows each.")
+	}
+	return nil
+}
+
+// fold returns the rooms with their pictures. If asked to, it adds up those with the same, and puts the emptiest first.
+func fold(rooms []*roomReport, picture func(*roomReport) string, alike bool) (folded []*roomReport, pictures []string) {
+	groups := map[string][]*roomReport{}
+	for _, r := range rooms {
+		if p := picture(r); !alike || groups[p] == nil {
+			folded, pictures, groups[p] = append(folded, r), append(pictures, p), []*roomReport{r}
+		} else {
+			groups[p] = append(groups[p], r)
+		}
+	}
+	if !alike {
+		return folded, pictures
+	}
+	slices.SortFunc(pictures, func(a, b string) int { return cmp.Or(strings.Count(b, ".")-strings.Count(a, "."), cmp.Compare(b, a)) })
+	for i, p := range pictures {
+		folded[i] = newRoom(groups[p][0].Name, groups[p][0].Resource)
+		for _, r := range groups[p] {
+			folded[i].add(r)
+		}
+		if others := len(groups[p]) - 1; others > 0 {
+			folded[i].Name += fmt.Sprintf(" and %d more", others)
+		}
+	}
+	return folded, pictures
+}
+
+// bar rounds up as it goes, so that no mark says free for room that is partly taken.
+func bar(r *roomReport, unit float64) string {
+	var b strings.Builder
+	sum := 0.0
+	for i, amount := range []float64{r.Used, r.Held, r.Closed, r.Free} {
+		sum += amount
+		b.WriteString(strings.Repeat(marks[i:i+1], int(math.Ceil(sum/unit-1e-9))-b.Len()))
+	}
+	return b.String()
+}
+
+func quantity(resource v1.ResourceName, amount float64) string {
+	if resource == v1.ResourceMemory || resource == v1.ResourceEphemeralStorage || strings.HasPrefix(string(resource), v1.ResourceHugePagesPrefix) {
+		return strconv.FormatFloat(math.Round(amount/(1<<30)*10)/10, 'f', -1, 64) + "Gi"
+	}
+	return strconv.FormatFloat(math.Round(amount*1000)/1000, 'f', -1, 64)
+}

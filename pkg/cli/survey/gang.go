@@ -1,0 +1,153 @@
+package survey
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"muster.dev/muster/pkg/arbiter"
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/roster"
+)
+
+// Gang is a gang as the API shows it.
+type Gang struct {
+	gang.ID
+	Pods []*v1.Pod
+	// Plain is set for a pod without a gang.
+	Plain bool
+	// Unread are the resources that declare it, and that the caller may not read. Its tally is then void.
+	Unread []string
+
+	members *roster.Gang
+}
+
+// State is how far a gang has come.
+type State string
+
+// The states of a gang.
+const (
+	Waiting    State = "Waiting"
+	Reserving  State = "Reserving"
+	Preempting State = "Preempting"
+	// Partial gangs have members bound, but not their minimum.
+	Partial     State = "Partial"
+	Running     State = "Running"
+	Terminating State = "Terminating"
+	Finished    State = "Finished"
+)
+
+// Tally counts the gang.
+func (g *Gang) Tally() gang.Tally { return g.members.Tally() }
+
+// Lines counts the gang and its parts.
+func (g *Gang) Lines() []gang.Line { return gang.Breakdown(g.members.Members()) }
+
+// Rank is the gang's place in the queue. The API does not show the order within a second.
+func (g *Gang) Rank() gang.Rank { return g.Tally().Rank(time.Time{}) }
+
+// Pending returns the members that Muster can place.
+func (g *Gang) Pending() []*v1.Pod { return g.members.Pending() }
+
+// Goal returns the members that are to start next.
+func (g *Gang) Goal() (pods []*v1.Pod) {
+	if goal := g.Tally().Goal; goal != nil {
+		for _, uid := range goal.AllMembers() {
+			pods = append(pods, g.members.PendingPod(uid))
+		}
+	}
+	return pods
+}
+
+// Seeker returns the gang as it looks for room for some of its members.
+func (g *Gang) Seeker(members []*v1.Pod) contention.Seeker {
+	s := contention.Seeker{Gang: g.ID, Rank: g.Rank()}
+	s.Ends, s.Queued = g.members.Outlook(members, time.Now())
+	return s
+}
+
+// Ours reports whether any member asks for Muster.
+func (g *Gang) Ours() bool { return g.members.Ours() }
+
+// Created returns when the oldest member was.
+func (g *Gang) Created() time.Time {
+	return slices.MinFunc(g.Pods, func(a, b *v1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }).CreationTimestamp.Time
+}
+
+// Said returns the reason and the message on a member that waits, or "" if none has any.
+func (g *Gang) Said() (reason gang.Reason, message string) {
+	for _, pod := range slices.Concat(g.Goal(), g.Pending(), g.Pods) {
+		if _, c := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); c != nil && c.Status == v1.ConditionFalse && pod.DeletionTimestamp == nil {
+			return gang.Reason(c.Reason), c.Message
+		}
+	}
+	return "", ""
+}
+
+// Wait returns why members are pending: by the scheduler's word, or else by the count.
+func (g *Gang) Wait() (reason gang.Reason, message string) {
+	reason, message = g.Said()
+	tally, state := g.Tally(), g.State()
+	if wait := cmp.Or(tally.Wait, tally.Stranded); reason == "" && !wait.IsZero() && len(g.Unread) == 0 && (state == Waiting || state == Partial) {
+		tally.Declaration.Gang = g.ID
+		return wait.Reason, wait.MemberMessage(tally.Declaration)
+	}
+	return reason, message
+}
+
+// State sums the gang up.
+func (g *Gang) State() State {
+	states := map[gang.State]int{}
+	for _, m := range g.members.Members() {
+		states[m.State]++
+	}
+	tally, size := g.Tally(), g.members.Size()
+	reason, message := g.Said()
+	switch unplaced := size - states[gang.Placed] - states[gang.Succeeded] - states[gang.Terminating]; {
+	case states[gang.Succeeded] == size:
+		return Finished
+	case unplaced == 0 && tally.Placed == 0:
+		return Terminating
+	case tally.HasMinimum, unplaced == 0 && len(g.Unread) > 0:
+		return Running
+	case reason == gang.Preempting, g.Plain && g.Pods[0].Status.NominatedNodeName != "":
+		return Preempting
+	case arbiter.SaysReserved(message):
+		return Reserving
+	case tally.Placed > 0:
+		return Partial
+	}
+	return Waiting
+}
+
+// Source returns the kind of object that declares the gang.
+func (g *Gang) Source() string { return sourceOf(g.ID) }
+
+// Handle returns the gang's name as one word.
+func (g *Gang) Handle() string { return handleOf(g.ID) }
+
+func sourceOf(id gang.ID) string { return cmp.Or(id.Kind, "Labels") }
+
+func handleOf(id gang.ID) string {
+	if id.Part == "" {
+		return id.Name
+	}
+	return id.Name + ":" + strings.NewReplacer(", ", ":", " ", "-").Replace(id.Part)
+}
+
+// Mention names a gang as a command would, for a reader in a namespace.
+func Mention(id gang.ID, namespace string) string {
+	name := handleOf(id)
+	if id.Kind != "" {
+		name = strings.ToLower(id.Kind) + "/" + name
+	}
+	if id.Namespace != namespace {
+		name += " in " + id.Namespace
+	}
+	return name
+}

@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"muster.dev/muster/pkg/cli/forecast"
+	"muster.dev/muster/pkg/cli/lens"
+	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/standin"
+)
+
+// whyReport is one gang in full.
+type whyReport struct {
+	gangReport `json:",inline"`
+	Roles      []roleReport `json:"roles,omitempty"`
+	// Outlook is nil unless the gang was planned.
+	Outlook *outlook      `json:"outlook,omitempty"`
+	Events  []eventReport `json:"events,omitempty"`
+	// Unread says what could not be read, and what the report lacks for that.
+	Unread []string `json:"unread,omitempty"`
+}
+
+// roleReport counts a part of a gang, or without a name all of it.
+type roleReport struct {
+	Name    string `json:"name,omitempty"`
+	Minimum int    `json:"minimum"`
+	Bound   int    `json:"bound"`
+	Pending int    `json:"pending"`
+	// Missing are the members that it needs, and that do not exist or cannot be scheduled.
+	Missing int `json:"missing"`
+	// Requests has an entry for each size of pending member.
+	Requests []string `json:"requests,omitempty"`
+}
+
+type whyCommand struct {
+	*session
+	*output
+}
+
+func newWhy(s *session) *cobra.Command {
+	c := &whyCommand{session: s}
+	cmd := &cobra.Command{
+		Use:   "why (GANG | KIND/NAME)",
+		Short: "Tell why a gang waits, and what would make it start",
+		Example: `  kubectl muster why train
+  kubectl muster why job/train
+  kubectl muster why pod/train-0-x7k2p`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New(`name one gang, such as "train", "job/train" or "pod/train-0"; "kubectl muster get" lists them`)
+			}
+			return nil
+		},
+		ValidArgsFunction: s.completeGang,
+		RunE:              func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
+	}
+	c.output = addOutput(cmd)
+	return cmd
+}
+
+func (c *whyCommand) run(ctx context.Context, name string) error {
+	namespace, err := c.namespace()
+	if err != nil {
+		return err
+	}
+	cluster, err := c.open(ctx, lens.Options{Namespace: namespace})
+	if err != nil {
+		return err
+	}
+	census := cluster.Count(cluster.Pods())
+	g, err := c.choose(census, namespace, name)
+	if err != nil {
+		return err
+	}
+	r := whyReport{gangReport: reportOn(g), Roles: rolesOf(g)}
+	if len(g.Unread) > 0 {
+		r.Unread = append(r.Unread, "you may not list "+strings.Join(g.Unread, " or ")+", so the minimum is not known")
+	}
+	if g.Tally().Goal != nil {
+		switch f, err := forecast.New(ctx, cluster, census); {
+		case errors.Is(err, forecast.ErrUnseen):
+			r.Unread = append(r.Unread, err.Error()+", so this has only what the scheduler wrote, and no plan")
+		case err != nil:
+			return err
+		default:
+			if r.Outlook, err = lookAhead(ctx, f, census, g); err != nil {
+				return err
+			}
+			if len(f.Unread) > 0 {
+				r.Unread = append(r.Unread, unreadByPlan(f))
+			}
+		}
+	}
+	if r.Events, err = c.events(ctx, cluster, g); err != nil {
+		r.Unread = append(r.Unread, "Events: "+err.Error())
+	}
+	if c.printer != nil {
+		return printOne(c.output, c.Out, r)
+	}
+	return c.print(r, g)
+}
+
+func unreadByPlan(f *forecast.Forecast) string {
+	return "could not list " + gang.Abridge(f.Unread) + ", so the plan takes them to be empty"
+}
+
+// choose returns one gang. Of the several of one workload, that is the first in line.
+func (c *whyCommand) choose(census *survey.Census, namespace, name string) (*survey.Gang, error) {
+	found, err := c.find(census, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	var mentions []string
+	for _, g := range found {
+		mentions = append(mentions, strings.ToLower(g.Source())+"/"+g.Handle())
+	}
+	if slices.ContainsFunc(found, func(g *survey.Gang) bool { return g.Source() != found[0].Source() }) {
+		return nil, fmt.Errorf("%q may mean %s; name one of them", name, gang.Abridge(mentions))
+	}
+	candidates := slices.DeleteFunc(slices.Clone(found), func(g *survey.Gang) bool { return len(g.Pending()) == 0 })
+	if len(candidates) == 0 {
+		candidates = found
+	}
+	g := slices.MinFunc(candidates, survey.ByRank)
+	if !g.Ours() {
+		return nil, fmt.Errorf("%s is not Muster's: its schedulerName is %q", name, g.Pods[0].Spec.SchedulerName)
+	}
+	if len(found) > 1 {
+		c.notef("%s stands for %s; this is %s", name, gang.Abridge(mentions), g.Handle())
+	}
+	return g, nil
+}
+
+func rolesOf(g *survey.Gang) (roles []roleReport) {
+	pending := map[types.UID]*v1.Pod{}
+	for _, pod := range g.Pending() {
+		pending[pod.UID] = pod
+	}
+	for _, line := range g.Lines() {
+		sizes := map[string]int{}
+		for _, uid := range line.Members {
+			if pod := pending[uid]; pod != nil {
+				sizes[standin.Describe(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))]++
+			}
+		}
+		delete(sizes, "")
+		roles = append(roles, roleReport{
+			Name: line.Name, Minimum: line.Required, Bound: line.Placed, Pending: line.Pending,
+			Missing: max(line.Required-line.Placed-line.Pending, 0), Requests: mostFirst(sizes),
+		})
+	}
+	return roles
+}
