@@ -1,5 +1,5 @@
 // Playground keeps the demo's cluster running until it is interrupted, with a
-// kubectl and a kubeconfig in bin/.
+// kubectl, its plugin and a kubeconfig in bin/.
 package main
 
 import (
@@ -22,9 +22,15 @@ Muster and the stock scheduler are running. In another terminal:
 
   cd %[2]q
   export KUBECONFIG="$PWD/bin/playground.kubeconfig" PATH="$PWD/bin:$PATH"
-  kubectl describe nodes
-  kubectl apply -f my-job.yaml    # with "schedulerName: muster" in its pod template
-  kubectl get pods,events
+
+That PATH has kubectl and its plugin, "kubectl muster". Try:
+
+  kubectl muster nodes
+  kubectl apply -f manifests/examples/job.yaml -f manifests/examples/topology.yaml
+  kubectl muster fit -f manifests/examples/statefulset.yaml
+  kubectl apply -f manifests/examples/statefulset.yaml
+  kubectl muster get
+  kubectl muster why shards
 
 No container really runs. A pod stays Running until it is deleted, or until the
 time in its annotation, such as "%[3]s: 30s", has passed.
