@@ -1,0 +1,139 @@
+package integration
+
+import (
+	"bufio"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+)
+
+func TestKubectlExplainsAWaitAndItsRemedyWorks(t *testing.T) {
+	s := begin(t)
+	s.nodes(2, "cpu=8 gpu=4", nodeLabel("rack", "a"))
+	s.nodes(1, "cpu=8 gpu=4", tainted)
+	s.job("first", 6, 6, nil, asks("gpu=1")).runs(6)
+	large := s.job("large", 7, 7, nil, asks("gpu=1"))
+	large.waits(7, "Unschedulable")
+	s.event("Job/large", "Unschedulable")
+	s.pods("head", 1, inGang("cast", 3), label("muster.dev/role", "head"), label("muster.dev/role-min-count", "1"))
+	s.pods("worker", 1, inGang("cast", 3), label("muster.dev/role", "worker"), label("muster.dev/role-min-count", "3")).waits(1, "MembersMissing")
+	s.pods("single", 1, asks("gpu=3")).waits(1, "Unschedulable")
+	s.pods("foreign", 1, scheduledBy("another"))
+	next := s.neighbour()
+	next.gang("huge", 2, asks("gpu=5")).waits(2, "Unschedulable")
+
+	p := s.as("reader", `"*"`, true)
+	p.says("get", 0, "first Job 6 6 6 Running", "large Job 0 7 7 Waiting", "cast Labels 0 4 2 Waiting", "MembersMissing", "!huge", "!single")
+	p.says("get -A -o wide", 0, next.namespace+" huge Labels 0 2 2 Waiting", "there is no room for 7 pods")
+	p.says("get jobs.batch/large -o jsonpath={.status.minimum}/{.status.reason}", 0, "7/Unschedulable")
+	p.says("get -o yaml", 0, "kind: List", "state: Running")
+	p.says("get nothing", 1, `named "nothing"`)
+	p.says("get -o table", 1, "allowed formats", "wide")
+
+	pod := strings.Fields(s.kubectl("get", "pods", "--selector=crew=large", "--output=name"))[0]
+	for _, name := range []string{"large", "job/large", pod} {
+		p.says("why "+name, 0, "(all) 7 0 7 0 nvidia.com/gpu: 1", "2 of 7 pods fit", "2 Insufficient nvidia.com/gpu", "1 node(s) had untolerated taint",
+			"In use by: job/first (6)", "2 more nodes like n1, or the end of 5 running pods", "!Not read")
+	}
+	p.says("why cast", 0, "worker 3 0 1 2", "head 1 0 1 0", "!Starts with")
+	p.says("why pod/single-0", 0, "has no gang", "1 more node like n1")
+	p.says("why pod/foreign-0", 1, `its schedulerName is "another"`)
+	p.says("why first", 0, "State: Running", "GangStarted")
+	next.plugin().says("why huge", 0, "no copy of a present node")
+
+	p.says("nodes", 0, "#### 4 0 0 job/first (4)", "##.. 2 0 2 job/first (2)", "12 nvidia.com/gpu on 3 nodes: 6 used")
+	p.says("nodes --by rack", 0, "a ######.. 6 0 2", "<none> .... 0 0 4")
+	p.says("nodes --by row", 1, `no node has the label "row"`)
+
+	tenant := s.as("tenant", "pods, jobs, events", false)
+	tenant.says("get", 0, "large Job 0 7 7 Waiting", "!Note")
+	tenant.says("why large", 0, "there is no room for 7 pods", "2 of 7 pods fit", "Not read: you may not list nodes, or the pods of other namespaces", "!Starts with")
+	tenant.says("get -A", 1, "Error from server (Forbidden)")
+	tenant.says("nodes", 1, "you may not list nodes")
+	tenant.reading(s.jobManifest("new", 2, nil)).says("fit -f -", 1, "you may not list nodes")
+	guest := s.as("guest", "pods", false)
+	guest.says("get", 0, "large Job 0 - 7 Waiting", "first Job 6 - 6 Running", "could not list jobs.batch", "!OwnerNotFound")
+	guest.says("why large", 0, "there is no room for 7 pods", "you may not list jobs.batch", "events is forbidden")
+
+	s.apply(`{apiVersion: v1, kind: Event, metadata: {name: e}, type: Warning, reason: Odd, message: "be\e[2Jfore",
+ involvedObject: {kind: Job, namespace: %s, name: large, uid: %s}}`, s.namespace, s.owner("job/large").UID)
+	p.says("why large", 0, "[2Jfore", "!\x1b")
+	completions, err := p.command(s.ctx, "__complete", "muster", "why", "--namespace="+s.namespace, "la").Output()
+	if s.must(err); !strings.HasPrefix(string(completions), "large\n:") {
+		t.Errorf("completions are %q", completions)
+	}
+	p.says("version", 0, "kubectl-muster v1.", "+muster.")
+
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
+	watch := p.command(ctx, p.args("get large --watch")...)
+	stdout, err := watch.StdoutPipe()
+	s.must(err)
+	s.must(watch.Start())
+	defer func() {
+		cancel()
+		_ = watch.Wait() // It was killed.
+	}()
+	lines := bufio.NewScanner(stdout)
+	await := func(state string) {
+		t.Helper()
+		for lines.Scan() {
+			if slices.Contains(strings.Fields(lines.Text()), state) {
+				return
+			}
+		}
+		t.Fatalf("the watch never said %s", state)
+	}
+	await("Waiting")
+	s.remove("single-0")
+	s.nodes(1, "cpu=8 gpu=4")
+	p.says("why large", 0, "1 more node like n1")
+	s.nodes(1, "cpu=8 gpu=4")
+	large.runs(7)
+	await("Running")
+	s.kubectl("delete", "job/large", "--wait=false")
+	s.kubectl("delete", "pods", "--selector=crew=large", "--force", "--wait=false")
+	await("Gone")
+}
+
+func TestKubectlDerivesHeldRoomAndOnlyReads(t *testing.T) {
+	s := reserving(t, "")
+	var reads, writes atomic.Int32
+	proxy, err := s.StartProxy(s.ctx, func(apiServer http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if reads.Add(1); r.Method != http.MethodGet {
+				writes.Add(1)
+			}
+			apiServer.ServeHTTP(w, r)
+		})
+	})
+	s.must(err)
+	t.Cleanup(proxy.Stop)
+	// The scheduler's own account could evict.
+	p := s.plugin("--kubeconfig=" + proxy.Kubeconfig)
+
+	s.nodes(2, "gpu=2 cpu=8")
+	s.pods("busy", 1, runningOn("n1"), asks("gpu=2"), runtime("1h"))
+	s.gang("train", 4, asks("gpu=1")).waits(4, "Unschedulable", reserved)
+	s.gang("small", 1, asks("gpu=1")).waits(1, "Unschedulable", `Free room is reserved for gang "train"`)
+	p.says("get", 0, "train Labels 0 4 4 Reserving")
+	p.says("nodes", 0, "n2 == 0 2 0 train (2 held)")
+	p.says("why small", 0, "Held for: train's reservation (4)", `Free room is reserved for gang "train"`)
+	p.says("why train", 0, "the end of 1 running pod (the last declared end is in 59m)", "!Held for")
+	p.reading(s.jobManifest("late", 2, nil, asks("gpu=1"))).says("fit -f -", 2, "job/late would wait", "train's reservation")
+	p.reading(s.jobManifest("brief", 2, nil, asks("gpu=1"), runtime("5m"))).says("fit -f -", 0, "job/brief would start now", "n2 (2)")
+
+	urgent := s.jobManifest("urgent", 4, nil, asks("gpu=1"), s.urgent())
+	p.reading(urgent).says("fit -f -", 0, "would start by preemption", "Preempts: pod/busy-0 (1)")
+	if reads.Load() == 0 || writes.Load() > 0 {
+		t.Errorf("made %d requests, of which %d writes", reads.Load(), writes.Load())
+	}
+	s.apply("%s", urgent)
+	(&crew{story: s, name: "urgent"}).waits(4, "Preempting")
+	s.evicted(1, "busy")
+	p.says("why urgent", 0, "State: Preempting", "Preempts: pod/busy-0 (1)", "Fits on: n1 (2), n2 (2)")
+	p.says("nodes", 0, "n2 == 0 2 0 job/urgent (2 held)")
+}
