@@ -30,6 +30,9 @@ func (c *fitCommand) imagine(ctx context.Context) (*survey.Cluster, []*v1.Pod, e
 	if err != nil {
 		return nil, nil, err
 	}
+	if len(infos) == 0 {
+		return nil, nil, errors.New("the manifest has no objects")
+	}
 	var objects []*unstructured.Unstructured
 	for _, info := range infos {
 		objects = append(objects, info.Object.(*unstructured.Unstructured))

@@ -98,12 +98,12 @@ func (c *nodesCommand) run(ctx context.Context) error {
 	if c.by != "" && !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool { return labels.Set(node.Node().Labels).Has(c.by) }) {
 		return fmt.Errorf("no node has the label %q", c.by)
 	}
-	resource, held := c.chooseResource(nodes), f.Holds.ByNode()
+	resource := c.chooseResource(nodes)
 
 	var rooms []*roomReport
 	byName := map[string]*roomReport{}
 	for _, node := range nodes {
-		room := measure(node, resource, held[node.Node().Name], census, namespace)
+		room := measure(node, resource, f.Holds.Of(node.Node().Name), census, namespace)
 		if room.Total == 0 && room.Used == 0 {
 			continue
 		}

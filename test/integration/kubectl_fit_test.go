@@ -47,6 +47,7 @@ func TestKubectlFitAgreesWithTheScheduler(t *testing.T) {
 	fit(s.jobManifest("loose", 11, minCount("1"), gpu), 2, "job/loose is no gang: 8 of 11 pods would start")
 	fit(s.jobManifest("wrong", 2, minCount("3")), 2, "InvalidValue", "never runs more than 2")
 	fit(s.jobManifest("orphan", 2, nil, inCoschedulingGroup("absent")), 2, "PodGroupNotFound")
+	fit(s.jobManifest("Two Words", 2, nil), 1, "is no name for a Job")
 	fit(s.jobManifest("stock", 2, nil, scheduledBy("")), 1, "schedulerName: muster")
 
 	s.devices("n2", "nodeName: n2", 3)

@@ -133,7 +133,7 @@ func TestKubectlDerivesHeldRoomAndOnlyReads(t *testing.T) {
 	}
 	s.apply("%s", urgent)
 	(&crew{story: s, name: "urgent"}).waits(4, "Preempting")
-	s.evicted(1, "busy")
+	s.terminating(1)
 	p.says("why urgent", 0, "State: Preempting", "Preempts: pod/busy-0 (1)", "Fits on: n1 (2), n2 (2)")
 	p.says("nodes", 0, "n2 == 0 2 0 job/urgent (2 held)")
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	appsdefaults "k8s.io/kubernetes/pkg/apis/apps/v1"
@@ -72,8 +73,13 @@ func Expand(ctx context.Context, client kubernetes.Interface, objects []*unstruc
 		if u.GetName() == "" {
 			return Expansion{}, fmt.Errorf("a %s has no name", u.GetKind())
 		}
+		before := len(e.Pods)
 		if err := e.submit(u); err != nil {
 			return Expansion{}, fmt.Errorf("%s: %w", mention(u), err)
+		}
+		// Other kinds have other rules for their names.
+		if faults := validation.IsDNS1123Subdomain(u.GetName()); len(faults) > 0 && (len(e.Pods) > before || u.GetKind() == "PodGroup") {
+			return Expansion{}, fmt.Errorf("%q is no name for a %s: %s", u.GetName(), u.GetKind(), faults[0])
 		}
 	}
 	if err := e.admit(); err != nil {
