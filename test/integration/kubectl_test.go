@@ -107,6 +107,10 @@ func TestKubectlDerivesHeldRoomAndOnlyReads(t *testing.T) {
 			if reads.Add(1); r.Method != http.MethodGet {
 				writes.Add(1)
 			}
+			if strings.HasSuffix(r.URL.Path, "/devicetaintrules") { // As before Kubernetes 1.37.
+				http.NotFound(w, r)
+				return
+			}
 			apiServer.ServeHTTP(w, r)
 		})
 	})
