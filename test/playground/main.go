@@ -26,7 +26,7 @@ Muster and the stock scheduler are running. In another terminal:
 That PATH has kubectl and its plugin, "kubectl muster". Try:
 
   kubectl muster nodes
-  kubectl apply -f manifests/examples/job.yaml -f manifests/examples/topology.yaml
+  kubectl apply -f manifests/examples/topology.yaml -f manifests/examples/job.yaml
   kubectl muster fit -f manifests/examples/statefulset.yaml
   kubectl apply -f manifests/examples/statefulset.yaml
   kubectl muster get
