@@ -13,7 +13,6 @@ LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)+muster
 TEST_FLAGS ?= -count=1 -timeout=30m
 
 # What "make install", "make image" and "make dist" write, and where.
-PLUGINS = $(notdir $(wildcard cmd/kubectl-*))
 BINDIR ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
 DIST ?= bin/dist
 IMAGE ?= muster-scheduler:latest
@@ -33,7 +32,8 @@ build: ## Build bin/muster-scheduler and bin/kubectl-muster.
 
 install: build ## Copy the programs to BINDIR, which is where "go install" would put them.
 	mkdir -p '$(BINDIR)'
-	install -m 755 $(addprefix bin/,muster-scheduler $(PLUGINS)) '$(BINDIR)'
+	install -m 755 bin/muster-scheduler bin/kubectl-muster '$(BINDIR)'
+	ln -sf kubectl-muster '$(BINDIR)/kubectl_complete-muster'
 
 image: $(DIST)/linux-$(ARCH)/muster-scheduler ## Write the image IMAGE for ARCH as an archive, without Docker.
 	go run -C tools/image . -binary '$(abspath $<)' -tag '$(IMAGE)' -output '$(abspath $(DIST))/muster-scheduler-$(ARCH).tar'
@@ -90,7 +90,8 @@ $(DIST)/%/muster-scheduler: FORCE
 	$(FOR_PLATFORM) go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/scheduler
 
 $(DIST)/muster-$(REVISION)-%.tar.gz: $(DIST)/%/muster-scheduler
-	$(if $(PLUGINS),$(FOR_PLATFORM) go build -ldflags '$(LDFLAGS)' -o $(<D)/ $(PLUGINS:%=./cmd/%))
+	$(FOR_PLATFORM) go build -ldflags '$(LDFLAGS)' -o $(<D)/ ./cmd/kubectl-muster
+	ln -sf kubectl-muster $(<D)/kubectl_complete-muster
 	tar -czf $@ LICENSE -C $(<D) muster-scheduler $(PLUGINS)
 
 bin/golangci-lint: tools/lint/go.mod tools/lint/go.sum

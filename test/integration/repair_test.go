@@ -39,9 +39,9 @@ func (c *crew) halfBind(size int) *crew {
 	return c
 }
 
-func (s *story) parallelPair(name string, options ...podOption) *crew {
+func (s *story) parallelSet(name string, replicas int32, options ...podOption) *crew {
 	s.t.Helper()
-	return s.statefulSet(metav1.ObjectMeta{Name: name}, 2, appsv1.ParallelPodManagement, options...)
+	return s.statefulSet(metav1.ObjectMeta{Name: name}, replicas, appsv1.ParallelPodManagement, options...)
 }
 
 // repairIsOverdue returns once a gang that gets stuck now has been due for repair.
@@ -116,7 +116,7 @@ func TestLostMembersRoomIsGivenUp(t *testing.T) {
 func TestStartThatWasNeverCompletedIsUndone(t *testing.T) {
 	s := prepare(t)
 	s.configure(musterProfile("repair: {after: 1s}"))
-	train := s.parallelPair("train").halfBind(2)
+	train := s.parallelSet("train", 2).halfBind(2)
 	s.startMuster()
 	s.event("StatefulSet/train", "Repairing", "its start stopped at 1 of its 2 pods", "round 1")
 	s.event("Pod/train-0", "Repairing", "can start again whole")
@@ -132,7 +132,7 @@ func TestStartThatKeepsFailingIsUndoneInRounds(t *testing.T) {
 	relent := s.refuseBindings("train-1")
 	s.startMuster()
 	s.nodes(2, "cpu=1")
-	train := s.parallelPair("train")
+	train := s.parallelSet("train", 2)
 	s.evicted(1, "train-0")
 	s.metricReaches(repairs, 2)
 	relent()
@@ -144,7 +144,7 @@ func TestHalfBoundGangThatFitsIsCompletedHoweverLate(t *testing.T) {
 	s := prepare(t)
 	s.configure(musterProfile("repair: {after: 1ms}"))
 	s.pods("older", 1)
-	train := s.parallelPair("train").halfBind(2)
+	train := s.parallelSet("train", 2).halfBind(2)
 	s.nodes(1, "cpu=1")
 	s.startMuster()
 	train.runs(2)
@@ -169,11 +169,11 @@ func TestRepairSaysWhyItMustNotEvict(t *testing.T) {
 		"a disruption budget": {
 			func(s *story) *crew {
 				s.budget("train")
-				return s.parallelPair("train")
+				return s.parallelSet("train", 2)
 			}, "", "StatefulSet/train", "RepairBlocked", `PodDisruptionBudget "train"`,
 		},
 		"the Report mode": {
-			func(s *story) *crew { return s.parallelPair("train") }, "mode: Report", "StatefulSet/train", "WouldRepair", "Its 1 bound pod would be evicted",
+			func(s *story) *crew { return s.parallelSet("train", 2) }, "mode: Report", "StatefulSet/train", "WouldRepair", "Its 1 bound pod would be evicted",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -212,7 +212,7 @@ func TestGangThatHasRunIsEvictedOnlyIfItsUserSaidAll(t *testing.T) {
 			s.configure(musterProfile("repair: {after: 1s}"))
 			s.startMuster()
 			s.nodes(2, "cpu=1")
-			train := s.parallelPair("train", label("muster.dev/disruption", test.disruption))
+			train := s.parallelSet("train", 2, label("muster.dev/disruption", test.disruption))
 			train.runs(2)
 			if s.nextSecond(); test.restart {
 				s.muster.Kill()
