@@ -92,7 +92,7 @@ $(DIST)/%/muster-scheduler: FORCE
 $(DIST)/muster-$(REVISION)-%.tar.gz: $(DIST)/%/muster-scheduler
 	$(FOR_PLATFORM) go build -ldflags '$(LDFLAGS)' -o $(<D)/ ./cmd/kubectl-muster
 	ln -sf kubectl-muster $(<D)/kubectl_complete-muster
-	tar -czf $@ LICENSE -C $(<D) muster-scheduler $(PLUGINS)
+	tar -czf $@ LICENSE -C $(<D) muster-scheduler kubectl-muster kubectl_complete-muster
 
 bin/golangci-lint: tools/lint/go.mod tools/lint/go.sum
 	go build -C tools/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint

@@ -60,13 +60,12 @@ type answer struct {
 
 // kindOf is equal for pods that share an atlas. Rules between pods are not charted, so they may differ in those.
 func kindOf(pod *v1.Pod) string {
-	bare := v1.Pod{Spec: pod.Spec}
-	bare.Spec.SchedulingGroup, bare.Spec.TopologySpreadConstraints = nil, nil
-	if a := pod.Spec.Affinity; a != nil {
-		bare.Spec.Affinity = &v1.Affinity{NodeAffinity: a.NodeAffinity}
+	spec := pod.Spec
+	spec.SchedulingGroup, spec.TopologySpreadConstraints = nil, nil
+	if a := spec.Affinity; a != nil {
+		spec.Affinity = &v1.Affinity{NodeAffinity: a.NodeAffinity}
 	}
-	key, _ := shapeKey(&bare, nil, nil) // A spec that came from the API server can be encoded.
-	return key
+	return specKey(spec)
 }
 
 func (p *Profile) atlasOf(pod *v1.Pod) *atlas {

@@ -78,9 +78,7 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 		key := string(pod.UID)
 		heldBack := profile.HoldsBack(m.ctx, pod)
 		if !profile.opaque && heldBack.IsSuccess() {
-			if key, err = shapeKey(pod, selected, m.claims); err != nil {
-				return err
-			}
+			key = shapeKey(pod, selected, m.claims)
 		}
 		index, known := byKey[key]
 		if !known {

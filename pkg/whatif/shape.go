@@ -13,32 +13,33 @@ import (
 	"muster.dev/muster/pkg/claims"
 )
 
-// shapeKey is equal for pods that in-tree plugins cannot tell apart. It leaves
-// out what is known not to matter, so that a new field splits shapes rather
-// than merging them wrongly. Of the labels it takes those that a selector reads.
-func shapeKey(pod *v1.Pod, selectedLabels []string, survey claims.Survey) (string, error) {
-	spec := pod.Spec
-	spec.Hostname, spec.Subdomain, spec.HostnameOverride = "", "", nil
-	spec.InitContainers, spec.Containers = anonymous(spec.InitContainers), anonymous(spec.Containers)
-	spec.Volumes, spec.ResourceClaims = nil, nil
-	for i := range pod.Spec.Volumes {
-		if v := &pod.Spec.Volumes[i]; v.ConfigMap == nil && v.Secret == nil && v.Projected == nil && v.DownwardAPI == nil &&
-			v.PersistentVolumeClaim == nil && v.Ephemeral == nil {
-			spec.Volumes = append(spec.Volumes, *v)
-		}
-	}
-	encoded, err := spec.Marshal()
-	if err != nil {
-		return "", err
-	}
+// shapeKey is equal for pods that in-tree plugins cannot tell apart. Of the labels it takes those that a selector reads.
+func shapeKey(pod *v1.Pod, selectedLabels []string, survey claims.Survey) string {
 	var key strings.Builder
-	key.Write(encoded)
+	key.WriteString(specKey(pod.Spec))
 	for _, label := range selectedLabels {
 		value, has := pod.Labels[label]
 		fmt.Fprint(&key, " ", has, value)
 	}
 	key.WriteString(survey.Likeness(pod))
-	return key.String(), nil
+	return key.String()
+}
+
+// specKey leaves out the claims, and what is known not to matter, so that a new
+// field splits shapes rather than merging them wrongly.
+func specKey(spec v1.PodSpec) string {
+	volumes := spec.Volumes
+	spec.Hostname, spec.Subdomain, spec.HostnameOverride = "", "", nil
+	spec.InitContainers, spec.Containers = anonymous(spec.InitContainers), anonymous(spec.Containers)
+	spec.Volumes, spec.ResourceClaims = nil, nil
+	for i := range volumes {
+		if v := &volumes[i]; v.ConfigMap == nil && v.Secret == nil && v.Projected == nil && v.DownwardAPI == nil &&
+			v.PersistentVolumeClaim == nil && v.Ephemeral == nil {
+			spec.Volumes = append(spec.Volumes, *v)
+		}
+	}
+	encoded, _ := spec.Marshal() // No field of a spec can fail to be encoded.
+	return string(encoded)
 }
 
 func anonymous(containers []v1.Container) []v1.Container {

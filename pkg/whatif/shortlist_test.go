@@ -140,3 +140,12 @@ func TestPodsThatAChartedPluginTellsApartShareNoAtlas(t *testing.T) {
 		}
 	}
 }
+
+func TestClaimsMakeNoOtherKind(t *testing.T) {
+	plain, other := newPod("plain", "a", 1), newPod("other", "a", 1)
+	other.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
+	other.Spec.Volumes = []v1.Volume{{VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+	if kindOf(plain) != kindOf(other) {
+		t.Error("pods that differ only in their claims have an atlas each")
+	}
+}
