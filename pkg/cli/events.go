@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/pkg/cli/survey"
 	"muster.dev/muster/pkg/gang"
@@ -44,7 +45,8 @@ func (s *session) events(ctx context.Context, cluster *survey.Cluster, g *survey
 		for i := range list.Items {
 			// FailedScheduling repeats the pod's condition.
 			if e := &list.Items[i]; e.Reason != "FailedScheduling" && (e.Type == v1.EventTypeWarning || cluster.Rules.SchedulerNames.Has(e.ReportingController)) {
-				all = append(all, eventReport{Time: metav1.NewTime(cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)), Reason: e.Reason, Message: e.Message})
+				last := cmp.Or(ptr.Deref(e.Series, v1.EventSeries{}).LastObservedTime.Time, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
+				all = append(all, eventReport{Time: metav1.NewTime(last), Reason: e.Reason, Message: e.Message})
 			}
 		}
 	}

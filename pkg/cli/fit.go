@@ -29,8 +29,10 @@ type fitReport struct {
 	Reason  gang.Reason `json:"reason,omitempty"`
 	Outlook *outlook    `json:"outlook"`
 
-	id              gang.ID
-	placed, victims []*v1.Pod
+	// These are for the text alone.
+	ID       gang.ID   `json:"-"`
+	Admitted []*v1.Pod `json:"-"`
+	Victims  []*v1.Pod `json:"-"`
 }
 
 type fitCommand struct {
@@ -111,7 +113,7 @@ func admitAll(ctx context.Context, f *forecast.Forecast, census *survey.Census, 
 		seen.Insert(g)
 		if gangs = append(gangs, g); reportOf(g) == nil {
 			user := &survey.Gang{ID: census.User(pod)}
-			byID[user.ID] = &fitReport{header: newHeader("Fit", g.Namespace, user.Handle()), Source: user.Source(), id: user.ID, Starts: true}
+			byID[user.ID] = &fitReport{header: newHeader("Fit", g.Namespace, user.Handle()), Source: user.Source(), ID: user.ID, Starts: true}
 			reports = append(reports, byID[user.ID])
 		}
 		if reportOf(g).Pods += len(g.Pods); !g.Plain {
@@ -129,7 +131,7 @@ func admitAll(ctx context.Context, f *forecast.Forecast, census *survey.Census, 
 		if err != nil {
 			return nil, err
 		}
-		if r.placed, r.victims = append(r.placed, a.Placed...), append(r.victims, a.Victims...); a.Wait.IsZero() {
+		if r.Admitted, r.Victims = append(r.Admitted, a.Placed...), append(r.Victims, a.Victims...); a.Wait.IsZero() {
 			continue
 		}
 		r.Starts, r.Reason, r.Outlook = false, a.Wait.Reason, &outlook{Blocked: wording(a.Wait)}
@@ -145,14 +147,16 @@ func admitAll(ctx context.Context, f *forecast.Forecast, census *survey.Census, 
 			if err != nil {
 				return nil, err
 			}
-			r.placed = append(r.placed, surplus...)
+			if r.Admitted = append(r.Admitted, surplus...); len(r.Admitted) == 0 {
+				r.Starts, r.Reason, r.Outlook = false, gang.NoRoom, &outlook{Blocked: "Its gang runs, and there is no room for more of its pods."}
+			}
 		}
 	}
 	for _, r := range reports {
-		if r.Placed += len(r.placed); r.Outlook == nil {
+		if r.Placed += len(r.Admitted); r.Outlook == nil {
 			r.Outlook = &outlook{}
 		}
-		r.Outlook.Nodes, r.Outlook.Preempts = nodesOf(r.placed), usersOf(census, r.victims, r.Namespace)
+		r.Outlook.Nodes, r.Outlook.Preempts = nodesOf(r.Admitted), usersOf(census, r.Victims, r.Namespace)
 	}
 	return reports, nil
 }
@@ -187,7 +191,7 @@ func (c *fitCommand) print(reports []*fitReport) {
 			fmt.Fprintln(c.Out)
 		}
 		verdict := "would start now"
-		if len(r.victims) > 0 {
+		if len(r.Victims) > 0 {
 			verdict = "would start by preemption"
 		}
 		switch pods := fmt.Sprintf("%d of %s", r.Placed, gang.Quantify(r.Pods, "pod")); {
@@ -198,7 +202,7 @@ func (c *fitCommand) print(reports []*fitReport) {
 		default:
 			verdict = "would wait: " + string(r.Reason)
 		}
-		fmt.Fprintln(c.Out, oneLine(survey.Mention(r.id, reports[0].Namespace)+" "+verdict+"."))
+		fmt.Fprintln(c.Out, oneLine(survey.Mention(r.ID, reports[0].Namespace)+" "+verdict+"."))
 		r.Outlook.print(c.Out, c.list)
 	}
 }

@@ -121,5 +121,5 @@ func (o *outlook) print(w io.Writer, list func([]string) string) {
 		}
 		remedies = append(remedies, remedy)
 	}
-	field(w, "Starts with", cmp.Or(strings.Join(remedies, ", or "), "no copy of a present node, and no end of running pods, was found to help"))
+	field(w, "Starts with", cmp.Or(strings.Join(remedies, ", or "), "neither a copy of a present node nor the end of pods that finish by themselves was found to help"))
 }

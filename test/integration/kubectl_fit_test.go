@@ -8,6 +8,7 @@ import (
 
 func TestKubectlFitAgreesWithTheScheduler(t *testing.T) {
 	s := begin(t, operators)
+	s.plugin().says("fit -f "+examplePath("job"), 2, "would wait", "0 of 8 pods fit")
 	s.nodes(2, "cpu=8 gpu=4", nodeLabel("example.com/rack", "a"))
 	p := s.as("reader", `"*"`, true)
 
@@ -30,6 +31,7 @@ func TestKubectlFitAgreesWithTheScheduler(t *testing.T) {
 	} {
 		p.says("fit -f "+examplePath(example), 0, phrases...)
 	}
+	p.says("fit -o json -f "+examplePath("job"), 0, `"placed": 8`, "!victims")
 	p.says("fit -f "+examplePath("operators/trainjob"), 1, "trainjob/train: cannot tell which pods it makes")
 
 	fit := func(manifest string, code int, phrases ...string) {
@@ -76,6 +78,11 @@ spec:
 	fit(second, 2, figures, "In use by: job/first (6)")
 	s.apply("%s", second)
 	s.event("Job/second", "Unschedulable", figures)
+	p.says("why -o yaml job/second", 0, "Unschedulable")
+	p.says("nodes -o json", 0, `"n1"`)
+
+	s.gang("ring", 2, gpu).runs(2)
+	fit(s.jobManifest("more", 2, nil, gpu, inGang("ring", 2)), 2, "no room for more of its pods")
 }
 
 func TestNativeGroupsInKubectl(t *testing.T) {
@@ -89,4 +96,12 @@ func TestNativeGroupsInKubectl(t *testing.T) {
 	p.says("get", 0, "train PodGroup 0 6 6 Waiting")
 	p.says("why job/workers", 0, "Gang: train (PodGroup)", "1 more node like n1")
 	s.as("tenant", "pods, jobs, events", false).says("why train", 0, "there is no room for 6 pods", "you may not list podgroups.scheduling.k8s.io")
+
+	s.urgent()
+	s.workload("ranked", "{name: main, priorityClassName: urgent, "+gangPolicy(1)+"}")
+	s.pods("ranked", 1, label("muster.dev/workload", "ranked")).runs(1)
+	p.says("get", 0, "ranked Workload 1 1 1 Running")
+	s.pods("lesser", 1, asks("gpu=5")).runs(1)
+	group := `{apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: high}, spec: {priorityClassName: urgent, ` + gangPolicy(2) + "}}\n---\n"
+	p.reading("---\n"+group+s.jobManifest("high", 2, nil, asks("gpu=1"), inPodGroup("high"))).says("fit -f -", 0, "would start by preemption")
 }

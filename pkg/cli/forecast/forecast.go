@@ -72,7 +72,11 @@ func New(ctx context.Context, cluster *survey.Cluster, census *survey.Census) (*
 		return nil, err
 	}
 	for resource, gap := range cluster.Lens.Gaps() {
-		if _, known := before[resource]; !known && !gap.Elsewhere {
+		switch _, known := before[resource]; {
+		case known:
+		case gap.Elsewhere:
+			f.Unread = append(f.Unread, resource.String()+" of other namespaces")
+		default:
 			f.Unread = append(f.Unread, resource.String())
 		}
 	}

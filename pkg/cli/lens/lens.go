@@ -106,6 +106,9 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		resource: schema.GroupVersionResource{Group: match[2], Version: match[3], Resource: match[4]},
 		narrow:   match[1] + "/namespaces/" + t.Namespace + "/" + match[4],
 	}
+	if r.resource.Resource == "priorityclasses" { // Of all that the sources read, these alone have no namespace.
+		r.narrow = req.URL.Path
+	}
 	serve := t.list
 	if req.URL.Query().Get("watch") == "true" {
 		serve = t.watch

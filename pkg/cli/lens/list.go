@@ -44,6 +44,9 @@ func (t transport) list(r request) (*http.Response, error) {
 		return resp, nil
 	default:
 		status := statusOf(resp, r)
+		if t.required && code >= http.StatusInternalServerError {
+			t.fail(status)
+		}
 		if code != http.StatusNotFound {
 			t.note(r.resource.GroupResource(), Gap{Err: status})
 		}

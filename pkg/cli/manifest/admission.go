@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/api/scheduling/v1alpha3"
+	"k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -40,16 +42,32 @@ func (e *expander) prioritize() error {
 			classes = append(classes, &live.Items[i])
 		}
 	}
-	for _, pod := range e.Pods {
-		name := pod.Spec.PriorityClassName
+	resolve := func(o object, name string, set func(*schedulingv1.PriorityClass)) error {
 		switch i := slices.IndexFunc(classes, func(c *schedulingv1.PriorityClass) bool { return c.Name == name || name == "" && c.GlobalDefault }); {
 		case i >= 0:
-			pod.Spec.Priority, pod.Spec.PreemptionPolicy = &classes[i].Value, classes[i].PreemptionPolicy
+			set(classes[i])
 		case name != "" && unread != nil:
 			return fmt.Errorf("reading PriorityClass %q: %w", name, unread)
 		case name != "":
-			return fmt.Errorf("pod %s would be refused: PriorityClass %q does not exist", pod.Name, name)
+			return fmt.Errorf("%s would be refused: PriorityClass %q does not exist", o.GetName(), name)
 		}
+		return nil
 	}
-	return nil
+	var err error
+	for _, pod := range e.Pods {
+		err = cmp.Or(err, resolve(pod, pod.Spec.PriorityClassName, func(c *schedulingv1.PriorityClass) {
+			pod.Spec.Priority, pod.Spec.PreemptionPolicy = &c.Value, c.PreemptionPolicy
+		}))
+	}
+	for _, group := range own[*v1beta1.PodGroup](e) {
+		err = cmp.Or(err, resolve(group, group.Spec.PriorityClassName, func(c *schedulingv1.PriorityClass) {
+			group.Spec.Priority, group.Spec.PreemptionPolicy = &c.Value, (*v1beta1.PreemptionPolicy)(c.PreemptionPolicy)
+		}))
+	}
+	for _, group := range own[*v1alpha3.CompositePodGroup](e) {
+		err = cmp.Or(err, resolve(group, group.Spec.PriorityClassName, func(c *schedulingv1.PriorityClass) {
+			group.Spec.Priority, group.Spec.PreemptionPolicy = &c.Value, (*v1alpha3.PreemptionPolicy)(c.PreemptionPolicy)
+		}))
+	}
+	return err
 }
