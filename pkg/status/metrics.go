@@ -42,9 +42,10 @@ var (
 		Help:      "Plans that were given up before all their members were bound.",
 	})
 
-	// Preemptions counts rounds of eviction, and Victims their pods.
+	// Preemptions counts rounds of eviction.
 	Preemptions = counterByMode("preemptions_total", "Rounds of eviction for a gang or a pod of higher priority")
-	Victims     = counterByMode("preemption_victims_total", "Pods that were chosen as victims")
+	// Victims counts the pods of those rounds.
+	Victims = counterByMode("preemption_victims_total", "Pods that were chosen as victims")
 	// Repairs counts the evictions of stuck gangs.
 	Repairs = counterByMode("repairs_total", "Times that a stuck gang's bound members were evicted")
 

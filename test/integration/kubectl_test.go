@@ -42,7 +42,7 @@ func TestKubectlExplainsAWaitAndItsRemedyWorks(t *testing.T) {
 	p.says("why pod/single-0", 0, "has no gang", "1 more node like n1")
 	p.says("why pod/foreign-0", 1, `its schedulerName is "another"`)
 	p.says("why first", 0, "State: Running", "GangStarted")
-	next.plugin().says("why huge", 0, "no copy of a present node")
+	next.plugin().says("why huge", 0, "neither a copy of a present node")
 
 	p.says("nodes", 0, "#### 4 0 0 job/first (4)", "##.. 2 0 2 job/first (2)", "12 nvidia.com/gpu on 3 nodes: 6 used")
 	p.says("nodes --by rack", 0, "a ######.. 6 0 2", "<none> .... 0 0 4")

@@ -27,12 +27,12 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	c := &cycle{Turn: turn}
 	c.anchor(p.framework.SnapshotSharedLister().NodeInfos(), turn.Anchors)
 	state.Write(turnKey, c)
-	switch {
-	case turn.Role == coordinator.Idle:
+	switch turn.Role {
+	case coordinator.Idle:
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notItsTurn)
-	case turn.Role == coordinator.Pinned:
+	case coordinator.Pinned:
 		return &fwk.PreFilterResult{NodeNames: sets.New(turn.Seat.Node())}, nil
-	case turn.Role == coordinator.Plain:
+	case coordinator.Plain:
 		node, err := p.planner.Suggest(ctx, pod, func() whatif.Request { return p.requestAlone(pod, c) })
 		if node != "" || err != nil {
 			return &fwk.PreFilterResult{NodeNames: sets.New(node)}, fwk.AsStatus(err)
