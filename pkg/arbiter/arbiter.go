@@ -222,13 +222,13 @@ func (a *Arbiter) replace(s *suit, plan []*framework.PodInfo, claim *contention.
 	for _, pod := range plan {
 		kept[pod.Pod.Spec.NodeName]++
 	}
+	a.suspend(s)
 	for _, h := range s.held {
-		a.Holds.Release(h.Pod.Pod.UID, h.Node(), h.Purpose)
 		if kept[h.Node()]--; kept[h.Node()] < 0 || claim.Until.After(h.Until) {
 			freed = h.Pod.Pod
 		}
 	}
-	s.held, s.suspended = nil, true
+	s.held = nil
 	for _, pod := range plan {
 		s.held = append(s.held, holds.Hold{Pod: pod, Claim: claim})
 	}
@@ -241,11 +241,15 @@ func (a *Arbiter) Suspend(id gang.ID) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if s := a.suits[id]; s != nil {
-		for _, h := range s.held {
-			a.Holds.Release(h.Pod.Pod.UID, h.Node(), h.Purpose)
-		}
-		s.suspended = true
+		a.suspend(s)
 	}
+}
+
+func (a *Arbiter) suspend(s *suit) {
+	for _, h := range s.held {
+		a.Holds.Release(h.Pod.Pod.UID, h.Node(), h.Purpose)
+	}
+	s.suspended = true
 }
 
 // Resume gives a gang whose start has failed its holds back.

@@ -44,7 +44,7 @@ func (a *Arbiter) beginRound(s *suit, c Claimant, chosen choice, nodes []fwk.Nod
 	if n := len(chosen.victims); n > 0 {
 		status.Preemptions.WithLabelValues(string(a.Args.Preemption.Mode)).Inc()
 		status.Victims.WithLabelValues(string(a.Args.Preemption.Mode)).Add(float64(n))
-		reason, verb := status.ReasonPreempting, "evicts"
+		reason, verb := status.ReasonEvictingVictims, "evicts"
 		if !a.enabled() {
 			reason, verb = status.ReasonWouldPreempt, "would evict"
 		}

@@ -39,7 +39,7 @@ func (g *progress) preempting() bool {
 func alone(pod *v1.Pod, r sources.Resolution) contention.Seeker {
 	now := time.Now()
 	rank := gang.Rank{Priority: corev1helpers.PodPriority(pod), Created: pod.CreationTimestamp.Time, Seen: now}
-	return contention.Seeker{Gang: gang.ID{Ref: sources.PodRef(pod)}, Rank: rank, Ends: r.Lifespan.End(now), Queued: r.Queued}
+	return contention.Seeker{Gang: sources.PodID(pod), Rank: rank, Ends: r.Lifespan.End(now), Queued: r.Queued}
 }
 
 // Residents describes pods that are on nodes.

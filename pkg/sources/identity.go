@@ -33,8 +33,11 @@ func (q *Query) Self() gang.ID {
 	if q.Controller.UID != "" {
 		return gang.ID{Ref: q.Controller}
 	}
-	return gang.ID{Ref: PodRef(q.Pod)}
+	return PodID(q.Pod)
 }
+
+// PodID identifies a pod as a gang of one.
+func PodID(pod *v1.Pod) gang.ID { return gang.ID{Ref: PodRef(pod)} }
 
 // ObjectName reads a name as a person may type it. An object's has no spaces or capitals.
 func ObjectName(value string) string { return strings.ToLower(strings.TrimSpace(value)) }

@@ -9,9 +9,9 @@ import (
 
 // The reasons of Events about contention. Those that start with Would come from a Report mode.
 const (
-	ReasonPreempting   = "EvictingVictims"
-	ReasonWouldPreempt = "WouldPreempt"
-	ReasonPreempted    = "Preempted"
+	ReasonEvictingVictims = "EvictingVictims"
+	ReasonWouldPreempt    = "WouldPreempt"
+	ReasonPreempted       = "Preempted"
 
 	ReasonReserved            = "Reserved"
 	ReasonWouldReserve        = "WouldReserve"

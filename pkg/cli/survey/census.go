@@ -80,7 +80,7 @@ func (c *Census) Of(pod *v1.Pod) *Gang {
 		return c.byID[id]
 	}
 	if c.alone[pod.UID] == nil {
-		id := gang.ID{Ref: sources.PodRef(pod)}
+		id := sources.PodID(pod)
 		single := roster.New(func(pod *v1.Pod) sources.Resolution {
 			r := c.cluster.chain.Resolve(pod)
 			r.Member, r.Declaration = true, gang.Declaration{Gang: id, Min: 1}

@@ -14,7 +14,6 @@ import (
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
-	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/whatif"
 )
 
@@ -78,5 +77,3 @@ func (e *Engine) withdraw(ctx context.Context, id gang.ID) {
 		bridge{ctx, e}.RoomFreed(freed)
 	}
 }
-
-func alone(pod *v1.Pod) gang.ID { return gang.ID{Ref: sources.PodRef(pod)} }

@@ -9,13 +9,15 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+
+	"muster.dev/muster/pkg/sources"
 )
 
 // podHandler feeds the coordinator from the watch of active or of succeeded pods.
 func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceEventHandler {
 	removed := func(pod *v1.Pod) {
 		e.coordinator.PodRemoved(pod.UID, succeeded)
-		e.withdraw(ctx, alone(pod))
+		e.withdraw(ctx, sources.PodID(pod))
 	}
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(obj any) { e.coordinator.PodChanged(obj.(*v1.Pod)) },
@@ -24,7 +26,7 @@ func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceE
 			if old.UID != pod.UID { // A relist shows a pod that was made again as an update.
 				removed(old)
 			} else if old.Spec.NodeName != pod.Spec.NodeName || pod.DeletionTimestamp != nil {
-				e.withdraw(ctx, alone(pod))
+				e.withdraw(ctx, sources.PodID(pod))
 			}
 			e.coordinator.PodChanged(pod)
 		},
