@@ -63,6 +63,7 @@ type Cluster struct {
 
 	processesMu sync.Mutex
 	processes   []*Process
+	apiServer   *Process
 
 	musterMu         sync.Mutex
 	musterKubeconfig string // Empty until the manifests have been applied.

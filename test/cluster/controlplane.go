@@ -103,7 +103,19 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcdURL string) error {
 	if c.options.NativeGroups {
 		flags = append(flags, "--runtime-config=scheduling.k8s.io/v1beta1=true,scheduling.k8s.io/v1alpha3=true")
 	}
-	_, err = c.serve(ctx, exec.Command(binary, slices.Concat(flags, c.options.APIServerFlags)...), c.Config, "/readyz")
+	c.apiServer, err = c.serve(ctx, exec.Command(binary, slices.Concat(flags, c.options.APIServerFlags)...), c.Config, "/readyz")
+	return err
+}
+
+// RestartAPIServer kills the API server, and returns once another is ready at
+// its address. One call at a time is allowed.
+func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+	c.apiServer.Kill()
+	args := c.apiServer.cmd.Args
+	restarted, err := c.serve(ctx, exec.Command(args[0], args[1:]...), c.Config, "/readyz")
+	if err == nil {
+		c.apiServer = restarted
+	}
 	return err
 }
 

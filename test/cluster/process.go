@@ -102,6 +102,12 @@ func (p *Process) Stop() {
 	}
 }
 
+// Suspend stops the process without its knowledge, as a paused machine would, until Resume.
+func (p *Process) Suspend() { _ = p.cmd.Process.Signal(syscall.SIGSTOP) } // Fails only if it is gone.
+
+// Resume undoes Suspend.
+func (p *Process) Resume() { _ = p.cmd.Process.Signal(syscall.SIGCONT) } // Fails only if it is gone.
+
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {

@@ -22,8 +22,8 @@ type Proxy struct {
 	server     *httptest.Server
 }
 
-// StartProxy starts a proxy whose handler is wrap(the API server).
-func (c *Cluster) StartProxy(ctx context.Context, wrap func(http.Handler) http.Handler) (*Proxy, error) {
+// StartProxy starts a proxy that leaves every request to a Fault.
+func (c *Cluster) StartProxy(ctx context.Context, serve Fault) (*Proxy, error) {
 	target, err := url.Parse(c.Config.Host)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,8 @@ func (c *Cluster) StartProxy(ctx context.Context, wrap func(http.Handler) http.H
 		return nil, err
 	}
 
-	p := &Proxy{Kubeconfig: file.Name(), server: httptest.NewUnstartedServer(wrap(forward))}
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, forward) })
+	p := &Proxy{Kubeconfig: file.Name(), server: httptest.NewUnstartedServer(handler)}
 	p.server.EnableHTTP2, p.server.Config.ErrorLog = true, forward.ErrorLog
 	p.server.StartTLS()
 	for _, cluster := range kubeconfig.Clusters {

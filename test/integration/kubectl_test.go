@@ -102,17 +102,15 @@ func TestKubectlExplainsAWaitAndItsRemedyWorks(t *testing.T) {
 func TestKubectlDerivesHeldRoomAndOnlyReads(t *testing.T) {
 	s := reserving(t, "")
 	var reads, writes atomic.Int32
-	proxy, err := s.StartProxy(s.ctx, func(apiServer http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if reads.Add(1); r.Method != http.MethodGet {
-				writes.Add(1)
-			}
-			if strings.HasSuffix(r.URL.Path, "/devicetaintrules") { // As before Kubernetes 1.37.
-				http.NotFound(w, r)
-				return
-			}
-			apiServer.ServeHTTP(w, r)
-		})
+	proxy, err := s.StartProxy(s.ctx, func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if reads.Add(1); r.Method != http.MethodGet {
+			writes.Add(1)
+		}
+		if strings.HasSuffix(r.URL.Path, "/devicetaintrules") { // As before Kubernetes 1.37.
+			http.NotFound(w, r)
+			return
+		}
+		apiServer.ServeHTTP(w, r)
 	})
 	s.must(err)
 	t.Cleanup(proxy.Stop)

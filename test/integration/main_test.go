@@ -62,7 +62,7 @@ func (c *controlPlane) start(ctx context.Context) (err error) {
 }
 
 // private starts a control plane, without any CRD, for one story alone.
-func private(t *testing.T, options cluster.Options) *controlPlane {
+func private(t testing.TB, options cluster.Options) *controlPlane {
 	t.Helper()
 	c, err := cluster.Start(t.Context(), options)
 	if err != nil {

@@ -3,10 +3,8 @@ package integration
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +22,7 @@ import (
 const patience = 30 * time.Second
 
 type story struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 	*controlPlane
 	namespace string
@@ -36,7 +34,7 @@ type story struct {
 }
 
 // begin starts a story with Muster running, on the stock control plane unless told otherwise.
-func begin(t *testing.T, on ...*controlPlane) *story {
+func begin(t testing.TB, on ...*controlPlane) *story {
 	t.Helper()
 	s := prepare(t, on...)
 	s.startMuster()
@@ -44,7 +42,7 @@ func begin(t *testing.T, on ...*controlPlane) *story {
 }
 
 // prepare starts a story without Muster.
-func prepare(t *testing.T, on ...*controlPlane) *story {
+func prepare(t testing.TB, on ...*controlPlane) *story {
 	t.Helper()
 	// Clean-up needs the context after the test's own has ended.
 	s := &story{t: t, ctx: context.WithoutCancel(t.Context()), controlPlane: append(on, stock)[0], flags: []string{"--leader-elect=false", "-v=3"}}
@@ -79,14 +77,11 @@ func (s *story) startMuster(flags ...string) *cluster.Process {
 	s.muster = muster
 	s.t.Cleanup(func() {
 		muster.Kill()
-		log := muster.Log()
-		for _, sign := range []string{"is forbidden", "panic", "not forgotten", "DATA RACE"} {
-			if strings.Contains(log, sign) {
-				s.t.Errorf("Muster logged %q", sign)
-			}
+		for _, alarm := range muster.Alarms() {
+			s.t.Errorf("Muster logged: %s", alarm)
 		}
 		if s.t.Failed() {
-			lines := strings.Split(log, "\n")
+			lines := strings.Split(muster.Log(), "\n")
 			s.t.Logf("Muster's log ends:\n%s", strings.Join(lines[max(0, len(lines)-40):], "\n"))
 		}
 	})
@@ -107,11 +102,9 @@ func musterProfile(args string) string {
 }
 
 // intercept makes Muster start behind a proxy, whose handler may pass a request on to the API server.
-func (s *story) intercept(handle func(w http.ResponseWriter, r *http.Request, apiServer http.Handler)) {
+func (s *story) intercept(handle cluster.Fault) {
 	s.t.Helper()
-	proxy, err := s.StartProxy(s.ctx, func(apiServer http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, apiServer) })
-	})
+	proxy, err := s.StartProxy(s.ctx, handle)
 	s.must(err)
 	s.t.Cleanup(proxy.Stop)
 	s.flags = append(s.flags, "--kubeconfig="+proxy.Kubeconfig)
@@ -191,17 +184,10 @@ func contains(text string, phrases []string) bool {
 }
 
 // metric sums the samples of Muster's whose line starts with the prefix.
-func (s *story) metric(prefix string) (sum float64) {
+func (s *story) metric(prefix string) float64 {
 	s.t.Helper()
-	metrics, err := s.muster.Get(s.ctx, "/metrics")
+	sum, err := s.muster.Metric(s.ctx, prefix)
 	s.must(err)
-	for line := range strings.Lines(metrics) {
-		if fields := strings.Fields(line); strings.HasPrefix(line, prefix) {
-			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
-			s.must(err)
-			sum += value
-		}
-	}
 	return sum
 }
 
