@@ -50,6 +50,7 @@ type slot struct {
 type itemQuota struct {
 	need int
 	// cheapest has the quota's items for each quantity, in order of their demand.
+	// It is nil for a quantity of which there is too much to add up.
 	cheapest [][]*item
 	items    []*item
 	packed   int
@@ -95,8 +96,12 @@ func (s *search) newPacking(quotas []quota, r room, done map[*task]int) *packing
 	return p
 }
 
-// setUpSteps is the cost of modelling one item on one node.
-const setUpSteps = 20
+const (
+	// setUpSteps is the cost of modelling one item on one node.
+	setUpSteps = 20
+	// maxTotal keeps the sums of a quantity within an int64.
+	maxTotal = 1 << 62
+)
 
 // measure works out the sizes of items and the bounds of bins, and opens all bins.
 func (p *packing) measure() {
@@ -105,10 +110,7 @@ func (p *packing) measure() {
 	}
 	quantities := len(p.items[0].demand)
 	for _, q := range p.quotas {
-		q.usable = make([]int64, quantities)
-		for d := range quantities {
-			q.cheapest = append(q.cheapest, slices.SortedStableFunc(slices.Values(q.items), func(a, b *item) int { return cmp.Compare(a.demand[d], b.demand[d]) }))
-		}
+		q.usable, q.cheapest = make([]int64, quantities), make([][]*item, quantities)
 	}
 	total := make([]float64, quantities)
 	for _, b := range p.bins {
@@ -116,6 +118,15 @@ func (p *packing) measure() {
 		b.open(1)
 		for d, amount := range b.free {
 			total[d] += float64(max(amount, 0))
+		}
+	}
+	for d := range quantities {
+		if total[d] >= maxTotal {
+			continue
+		}
+		for _, q := range p.quotas {
+			q.cheapest[d] = slices.Clone(q.items)
+			slices.SortStableFunc(q.cheapest[d], func(a, b *item) int { return cmp.Compare(a.demand[d], b.demand[d]) })
 		}
 	}
 	// An item is as large as its share of what there is, so scarce quantities weigh most.
@@ -197,6 +208,9 @@ func (p *packing) mayBeMet() bool {
 			return false
 		}
 		for d, items := range q.cheapest {
+			if items == nil {
+				continue
+			}
 			left, wanted := q.usable[d], lacking
 			for i := 0; wanted > 0 && left >= 0; i++ {
 				n := min(items[i].count-items[i].packed, items[i].supply, wanted)

@@ -154,3 +154,14 @@ func TestSweepOverDomainsThatAllFailPausesAndThenConcludes(t *testing.T) {
 		}
 	}
 }
+
+func TestRoomThatAddsUpBeyondAnInt64IsNoProofAgainstAGang(t *testing.T) {
+	const unit = 1 << 60
+	w := &world{
+		nodes: slices.Repeat([]node{{free: []int64{6 * unit}}}, 2),
+		kinds: []kind{{demand: []int64{3 * unit}}, {demand: []int64{2 * unit}}},
+	}
+	if result := w.solve(t, w.problem(whole(2, 3))); result.Verdict != Placed {
+		t.Errorf("the verdict is %d", result.Verdict)
+	}
+}
