@@ -120,7 +120,8 @@ func (w *wishes) score(allocatable, requested map[v1.ResourceName]int64) int64 {
 		if allocatable[name] == 0 {
 			continue
 		}
-		fullness := min(float64(requested[name]+amount)/float64(allocatable[name]), 1)
+		// Requests can overflow, and a score out of range would fail the pod.
+		fullness := max(0, min(float64(requested[name]+amount)/float64(allocatable[name]), 1))
 		if requested[name] > 0 {
 			sum += half + int64(fullness*float64(half))
 		} else {
