@@ -147,7 +147,7 @@ func (c *nodesCommand) chooseResource(nodes []fwk.NodeInfo) v1.ResourceName {
 }
 
 func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, census *survey.Census, namespace string) *roomReport {
-	amount := func(list v1.ResourceList) float64 { return float64(new(list[resource]).MilliValue()) / 1000 }
+	amount := func(list v1.ResourceList) float64 { return new(list[resource]).AsFloat64Slow() }
 	asked := func(pod *v1.Pod) float64 {
 		if resource == v1.ResourcePods {
 			return 1

@@ -6,7 +6,10 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
 func TestThousandsOfNodesFitOneScreen(t *testing.T) {
@@ -45,5 +48,15 @@ Lines that look alike are added up; -o wide shows each.
 func TestNoMarkSaysFreeForRoomThatIsPartlyTaken(t *testing.T) {
 	if got := bar(&roomReport{Used: 0.1, Free: 7.9}, 2); got != "#..." {
 		t.Errorf("drew %q", got)
+	}
+}
+
+func TestAmountsAreExactFromMillicoresToExbibytes(t *testing.T) {
+	for amount, want := range map[string]float64{"700m": 0.7, "1Ei": 1 << 60, "10P": 1e16} {
+		node := framework.NewNodeInfo()
+		node.SetNode(&v1.Node{Status: v1.NodeStatus{Allocatable: v1.ResourceList{"any": resource.MustParse(amount)}}})
+		if got := measure(node, "any", nil, nil, "").Total; got != want {
+			t.Errorf("%s is measured as %g", amount, got)
+		}
 	}
 }

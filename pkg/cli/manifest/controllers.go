@@ -80,7 +80,7 @@ func (e *expander) controlStatefulSet(set *appsv1.StatefulSet) error {
 // makePods creates pods named prefix-0, prefix-1 and so on, each after adjust has seen it.
 func (e *expander) makePods(owner object, prefix string, count int, template *v1.PodTemplateSpec, adjust func(i int, pod *v1.Pod)) error {
 	switch {
-	case count < 0 || len(e.Pods)+count > gang.MaxMinimum:
+	case count < 0 || count > gang.MaxMinimum-len(e.Pods):
 		return fmt.Errorf("asks for %d pods; a manifest may have from 0 to %d in all", count, gang.MaxMinimum)
 	case len(template.Spec.Containers) == 0:
 		return errors.New("has a pod template without containers")
