@@ -4,15 +4,14 @@ import "slices"
 
 // attempt places what it can of a group without backtracking, to show a user
 // how far a gang gets. It returns the first shortfall, or nil if there is none.
-// The placements stay on trial. Around describes the scope.
+// The placements stay on trial. Around says which topology has narrowed the scope, if any.
 func (s *search) attempt(g *Group, scope []int, around Shortfall) *Shortfall {
 	if g.Required != nil {
-		around.Confined, around.Domain = g, NoDomain
-		domains := s.requiredDomains(g, scope)
-		if scope = nil; len(domains) > 0 {
-			best := slices.MinFunc(domains, roomiestFirst)
-			scope, around.Domain = best.nodes, best.id
+		best := &domain{id: NoDomain}
+		if domains := s.requiredDomains(g, scope); len(domains) > 0 {
+			best = slices.MinFunc(domains, roomiestFirst)
 		}
+		scope, around.Confined, around.Domain = best.nodes, g, best.id
 	}
 	first := len(s.tasks)
 	s.tasks = append(s.tasks, s.newTasks(g.Lots, scope)...)

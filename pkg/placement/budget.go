@@ -7,7 +7,8 @@ type budget struct {
 	// own steps are the search's, and elsewhere returns those of the what-if.
 	own       int
 	elsewhere func() int
-	forgiven  int
+	// forgiven are the steps of the fast path on a first try.
+	forgiven int
 
 	// firstTry is set until something fails. It is set anew for each domain of the
 	// outermost topology, so that every one of them gets the fast path.

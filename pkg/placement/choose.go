@@ -11,6 +11,7 @@ import (
 
 // choose decides where in the scope a group goes, and which of its parts.
 func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
+	// The domains of the outermost topology are swept: each gets the fast path, whatever the budget.
 	sweep := s.choices == 0 && g.Required != nil && !s.preferring
 	if g.Required != nil || g.Preferred != nil && s.preferring {
 		s.choices++
@@ -18,7 +19,8 @@ func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
 	}
 	option, tried := -1, false
 	for nodes := range s.scopes(g, scope) {
-		switch option++; {
+		option++
+		switch {
 		case !sweep:
 			if tried && !s.mayBacktrack() {
 				return false
@@ -26,7 +28,7 @@ func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
 		case option < s.Resume.domains:
 			continue
 		case tried && s.forgiven > s.total:
-			// Every domain gets the fast path, but other pods get their turn in between.
+			// Other pods get their turn before the sweep goes on.
 			s.rest = Cursor{domains: option, gaveUp: s.gaveUp}
 			return false
 		default:
@@ -115,6 +117,7 @@ func (s *search) repack() bool {
 	return ok
 }
 
+// setPacked brings the spare room up to date. Most often the old and the new packing begin alike.
 func (s *search) setPacked(packed []batch) {
 	same := 0
 	for same < min(len(packed), len(s.packed)) && packed[same] == s.packed[same] {
@@ -131,7 +134,7 @@ func (s *search) setPacked(packed []batch) {
 
 // partsMayFit counts how many equal parts each domain can hold. It spares the
 // search from trying every way to put nine replicas into eight racks.
-func (s *search) partsMayFit(g *Group, scope []int) (may bool) {
+func (s *search) partsMayFit(g *Group, scope []int) bool {
 	possible := 0
 	left := map[string]int{}
 	s.fast(func() {
@@ -147,6 +150,7 @@ func (s *search) partsMayFit(g *Group, scope []int) (may bool) {
 			}
 			slices.Sort(shapes)
 			shapes = slices.Compact(shapes)
+			// Topologies of the same label share their Domains, so the address tells the label.
 			kind := fmt.Sprint(&part.Required.Domains[0], shapes, need)
 			if _, counted := left[kind]; !counted {
 				left[kind] = s.copies(shapes, need, part.Required, scope)

@@ -14,9 +14,9 @@ type exhaustive struct {
 	limit allowance
 	// stopped is set when the allowance has run out.
 	stopped bool
-	// print stands for what is packed, and hopeless has the first bin from which
+	// hash stands for what is packed, and hopeless has the first bin from which
 	// that is known to lead nowhere.
-	print    uint64
+	hash     uint64
 	hopeless map[uint64]int
 }
 
@@ -43,7 +43,7 @@ func (e *exhaustive) from(i int) bool {
 	if i == len(e.order) || !e.mayBeMet() {
 		return false
 	}
-	if first, known := e.hopeless[e.print]; known && first <= i {
+	if first, known := e.hopeless[e.hash]; known && first <= i {
 		return false
 	}
 	b := e.order[i]
@@ -52,7 +52,7 @@ func (e *exhaustive) from(i int) bool {
 	found := e.fill(i, 0)
 	b.open(1)
 	if !found && !e.stopped {
-		e.hopeless[e.print] = i
+		e.hopeless[e.hash] = i
 	}
 	return found
 }
@@ -70,19 +70,21 @@ func (e *exhaustive) fill(i, j int) bool {
 	}
 	s := &b.slots[j]
 	for n := b.fits(s); n >= 0; n-- {
-		if e.own++; !e.within(e.limit) {
+		e.own++
+		if !e.within(e.limit) {
 			e.stopped = true
 			return false
 		}
 		b.put(s, n)
-		e.print += s.print * uint64(n)
+		e.hash += s.hash * uint64(n)
 		found := e.fill(i, j+1)
-		e.print -= s.print * uint64(n)
+		e.hash -= s.hash * uint64(n)
 		if found {
 			return true
 		}
-		if b.put(s, -n); j == len(b.slots)-1 {
-			break
+		b.put(s, -n)
+		if j == len(b.slots)-1 {
+			break // Fewer of the last item would leave out a member that fits.
 		}
 	}
 	return false

@@ -15,9 +15,9 @@ type explorer struct {
 	// while they are untouched. load counts the trials on each node.
 	twins map[int]int
 	load  map[int]int
-	// print stands for the set of trials, and seen has the sets that were reached.
-	print uint64
-	seen  map[uint64]bool
+	// hash stands for the set of trials, and seen has the sets that were reached.
+	hash uint64
+	seen map[uint64]bool
 }
 
 func (s *search) explore() bool {
@@ -53,16 +53,15 @@ func (e *explorer) findTwins() {
 	e.own += twinSteps * len(takers)
 }
 
-// from places one more member. Unless shapes are drawn or contest a pick, the order of placements
-// does not matter, so it takes tasks from index i on, and nodes of that task from j on.
+// from places one more member: of a task from index i on, and for task i on a node from index j on.
 func (e *explorer) from(i, j int) bool {
 	if met(e.quotas) {
 		return true
 	}
-	if e.seen[e.print] || !e.mayBeMet(i) {
+	if e.seen[e.hash] || !e.mayBeMet(i) {
 		return false
 	}
-	e.seen[e.print] = true
+	e.seen[e.hash] = true
 	for ; i < len(e.order); i, j = i+1, 0 {
 		if t := e.order[i]; t.placed < t.Count && (e.drawn || e.lacks(t)) && e.fromTask(i, j) {
 			return true
@@ -73,10 +72,11 @@ func (e *explorer) from(i, j int) bool {
 
 func (e *explorer) fromTask(i, j int) bool {
 	t := e.order[i]
-	tried := map[int]bool{}
+	tried := map[int]bool{} // by twin
 	for ; j < len(t.nodes); j++ {
 		node := t.nodes[j]
-		if e.own++; !e.within(e.limit) {
+		e.own++
+		if !e.within(e.limit) {
 			e.gaveUp = true
 			return false
 		}
@@ -87,19 +87,23 @@ func (e *explorer) fromTask(i, j int) bool {
 			tried[e.twins[node]] = true
 		}
 		step := fingerprint(i, node)
-		if e.contested {
+		if e.contested { // It matters who was first on the node.
 			step = fingerprint(i+len(e.order)*e.load[node], node)
 		}
-		if e.seen[e.print+step] || !e.fits(t, node) {
+		if e.seen[e.hash+step] || !e.fits(t, node) {
 			continue
 		}
 		e.place(t, node)
 		e.load[node]++
-		e.print += step
-		if anyOrder := e.drawn || e.contested; anyOrder && e.from(0, 0) || !anyOrder && e.from(i, j) {
+		e.hash += step
+		nextTask, nextNode := i, j
+		if e.drawn || e.contested { // The order of placements matters, so all are open again.
+			nextTask, nextNode = 0, 0
+		}
+		if e.from(nextTask, nextNode) {
 			return true
 		}
-		e.print -= step
+		e.hash -= step
 		e.load[node]--
 		e.undoTo(len(e.trials) - 1)
 	}

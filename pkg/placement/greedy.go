@@ -10,8 +10,8 @@ import (
 // node with the best score. It goes round until no task gets further, because a
 // later one may open nodes for an earlier. What it has placed stays on trial.
 //
-// The first member of each task keeps off the burnt nodes if it can.
-func (s *search) greedy(quotas []quota, burnt map[int]bool) bool {
+// The first member of each task keeps off the nodes that were tried before, if it can.
+func (s *search) greedy(quotas []quota, tried map[int]bool) bool {
 	for before := -1; before < len(s.trials) && !met(quotas); {
 		first := before < 0
 		before = len(s.trials)
@@ -22,7 +22,7 @@ func (s *search) greedy(quotas []quota, burnt map[int]bool) bool {
 			}
 			for _, t := range s.mostConstrainedFirst(q.tasks) {
 				if first || s.Shapes[t.Shape].Drawn {
-					lacking -= s.spread(t, min(t.Count-t.placed, lacking), burnt)
+					lacking -= s.spread(t, min(t.Count-t.placed, lacking), tried)
 				}
 			}
 		}
@@ -32,15 +32,15 @@ func (s *search) greedy(quotas []quota, burnt map[int]bool) bool {
 
 // spread places up to count members of a task, and returns how many. After a
 // placement it looks again only at the best candidate.
-func (s *search) spread(t *task, count int, burnt map[int]bool) (placed int) {
+func (s *search) spread(t *task, count int, tried map[int]bool) (placed int) {
 	shape := s.Shapes[t.Shape]
 	for again := true; again && placed < count; {
 		again = false
 		nodes := slices.DeleteFunc(slices.Clone(t.nodes), func(node int) bool { return s.slots(t.Shape, node, s.free) == 0 })
 		best := candidates(s.cluster.Survey(t.Shape, nodes))
-		seeding := t.placed == 0 && len(burnt) > 0
-		if fresh := slices.DeleteFunc(slices.Clone(best), func(c Candidate) bool { return burnt[c.Node] }); seeding && len(fresh) > 0 {
-			best = fresh
+		seeding := t.placed == 0 && len(tried) > 0
+		if seeding && slices.ContainsFunc(best, func(c Candidate) bool { return !tried[c.Node] }) {
+			best = slices.DeleteFunc(best, func(c Candidate) bool { return tried[c.Node] })
 		}
 		heap.Init(&best)
 		for len(best) > 0 && placed < count {
@@ -57,9 +57,11 @@ func (s *search) spread(t *task, count int, burnt map[int]bool) (placed int) {
 			}
 			s.place(t, node)
 			placed++
-			if again = shape.Drawn || shape.Sociable || seeding; shape.Sociable || seeding {
+			if shape.Sociable || seeding {
+				again = true // The candidates are out of date.
 				break
 			}
+			again = shape.Drawn // Once the candidates run out, other nodes may have opened.
 			if rescore {
 				best[0].Score += s.cluster.Score(t.Shape, node) - before
 				heap.Fix(&best, 0)

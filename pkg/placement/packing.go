@@ -16,6 +16,7 @@ type packing struct {
 	quotas []*itemQuota
 }
 
+// item is the members of a task.
 type item struct {
 	task   *task
 	demand []int64
@@ -25,12 +26,13 @@ type item struct {
 	// supply is how many the open bins could take if there were no other item.
 	supply int
 	quotas []*itemQuota
-	// wanted and weight belong to the heuristics, print to the exhaustive search.
+	// wanted and weight belong to the heuristics, hash to the exhaustive search.
 	wanted int
 	weight float64
-	print  uint64
+	hash   uint64
 }
 
+// bin is the room of a node.
 type bin struct {
 	node  int
 	free  []int64
@@ -47,6 +49,7 @@ type slot struct {
 	limit, load int
 }
 
+// itemQuota is a quota in the model.
 type itemQuota struct {
 	need int
 	// cheapest has the quota's items for each quantity, in order of their demand.
@@ -67,7 +70,9 @@ func (s *search) newPacking(quotas []quota, r room, done map[*task]int) *packing
 		iq := &itemQuota{need: q.need}
 		for _, t := range q.tasks {
 			if items[t] == nil {
-				items[t] = &item{task: t, demand: s.Shapes[t.Shape].Demand, count: min(t.Count, cmp.Or(s.Shapes[t.Shape].Most, t.Count)) - done[t], print: fingerprint(len(items), 0)}
+				shape := &s.Shapes[t.Shape]
+				count := min(t.Count, cmp.Or(shape.Most, t.Count)) - done[t]
+				items[t] = &item{task: t, demand: shape.Demand, count: count, hash: fingerprint(len(items), 0)}
 				p.items = append(p.items, items[t])
 			}
 			iq.need -= done[t]
@@ -235,19 +240,24 @@ func (p *packing) quick() ([]batch, bool) {
 }
 
 // thorough goes on where quick has failed. A small problem is soon exhausted; a
-// large one is better repaired.
+// large one is better improved bin by bin.
 func (p *packing) thorough() ([]batch, bool) {
-	if p.empty(); !p.mayBeMet() {
+	p.empty()
+	if !p.mayBeMet() {
 		return nil, false
 	}
 	e := newExhaustive(p)
 	final := p.allow(100)
-	if !e.search(p.allow(5)) {
-		p.firstFit()
-		if !p.repair(p.allow(60)) {
-			p.empty()
-			p.gaveUp = !e.search(final) || p.gaveUp
-		}
+	if e.search(p.allow(5)) {
+		return p.result()
+	}
+	p.firstFit()
+	if p.improve(p.allow(60)) {
+		return p.result()
+	}
+	p.empty()
+	if !e.search(final) {
+		p.gaveUp = true
 	}
 	return p.result()
 }
@@ -272,7 +282,8 @@ func (p *packing) result() (batches []batch, ok bool) {
 			for _, q := range s.quotas {
 				spare = min(spare, q.packed-q.need)
 			}
-			if b.put(s, -spare); s.load > 0 {
+			b.put(s, -spare)
+			if s.load > 0 {
 				batches = append(batches, batch{task: s.task, node: b.node, count: s.load})
 			}
 		}

@@ -8,7 +8,8 @@ func Plan(cluster WhatIf, problem Problem) Result {
 	if s.run() {
 		plan := s.takeBack()
 		// Preferences come second, so that they can never cost a gang its start.
-		if s.preferring = true; problem.Root.hasPreference() && s.run() {
+		s.preferring = true
+		if problem.Root.hasPreference() && s.run() {
 			plan = s.takeBack()
 		}
 		return Result{Verdict: Placed, Steps: plan}
@@ -36,7 +37,8 @@ type search struct {
 	preferring bool
 	// drawn is set when any shape is, and contested when several shapes pick.
 	drawn, contested bool
-	rest             Cursor
+	// rest is where the search has stopped, if it is to be resumed.
+	rest Cursor
 
 	// eligible[shape][node] says whether the node is among the shape's.
 	eligible [][]bool
@@ -88,16 +90,19 @@ func newSearch(cluster WhatIf, problem Problem) *search {
 		spare:   newRoom(problem.Nodes),
 		free:    newRoom(problem.Nodes),
 	}
-	picks := false
+	picking := 0
 	for _, shape := range problem.Shapes {
-		s.contested, picks = s.contested || picks && shape.Picks, picks || shape.Picks
 		eligible := make([]bool, len(problem.Nodes))
 		for _, node := range shape.Nodes {
 			eligible[node] = true
 		}
 		s.eligible = append(s.eligible, eligible)
 		s.drawn = s.drawn || shape.Drawn
+		if shape.Picks {
+			picking++
+		}
 	}
+	s.contested = picking > 1
 	return s
 }
 

@@ -55,14 +55,15 @@ func met(quotas []quota) bool {
 
 // realize places the members of the chosen tasks, by ever dearer means.
 func (s *search) realize() (found bool) {
-	burnt := map[int]bool{}
+	tried := map[int]bool{}
 	learnt := false
 	s.fast(func() {
-		if found = s.greedy(s.quotas, nil); !found {
-			stuck := s.giveUpGreedy(burnt)
-			found = s.replay() || s.contested && s.stuckFirst(stuck)
-			learnt = !found && s.measure(stuck)
+		if found = s.greedy(s.quotas, nil); found {
+			return
 		}
+		stuck := s.giveUpGreedy(tried)
+		found = s.replay() || s.contested && s.stuckFirst(stuck)
+		learnt = !found && s.measure(stuck)
 	})
 	if found {
 		return true
@@ -71,18 +72,19 @@ func (s *search) realize() (found bool) {
 		if !s.repack() {
 			return false
 		}
-		if s.fast(func() { found = s.replay() }); found {
+		s.fast(func() { found = s.replay() })
+		if found {
 			return true
 		}
 	}
-	return s.reseed(burnt) || s.explore()
+	return s.reseed(tried) || s.explore()
 }
 
 // giveUpGreedy takes back a greedy trial. It adds the nodes that were used to
-// burnt, and returns the tasks that had members left.
-func (s *search) giveUpGreedy(burnt map[int]bool) (stuck []*task) {
+// tried, and returns the tasks that had members left.
+func (s *search) giveUpGreedy(tried map[int]bool) (stuck []*task) {
 	for _, t := range s.trials {
-		burnt[t.node] = true
+		tried[t.node] = true
 	}
 	for _, t := range s.tasks {
 		if t.placed < t.Count {
@@ -107,13 +109,14 @@ func (s *search) stuckFirst(stuck []*task) bool {
 
 // reseed starts the greedy search from nodes that it has not used. Where the
 // first member draws the others after it, that tries another zone or rack.
-func (s *search) reseed(burnt map[int]bool) bool {
-	for limit, before := s.allow(50), 0; before < len(burnt) && s.within(limit); {
-		before = len(burnt)
-		if s.greedy(s.quotas, burnt) {
+func (s *search) reseed(tried map[int]bool) bool {
+	limit := s.allow(50)
+	for before := 0; before < len(tried) && s.within(limit); {
+		before = len(tried)
+		if s.greedy(s.quotas, tried) {
 			return true
 		}
-		s.giveUpGreedy(burnt)
+		s.giveUpGreedy(tried)
 	}
 	return false
 }
@@ -169,14 +172,15 @@ func (s *search) measure(tasks []*task) (learnt bool) {
 	return learnt
 }
 
-// mostConstrainedFirst orders tasks by how many of their members the free room could take.
+// mostConstrainedFirst orders tasks by how many of their members the free room could take. Stuck ones lead.
 func (s *search) mostConstrainedFirst(tasks []*task) []*task {
 	slots := make(map[*task]int, len(tasks))
 	for _, t := range tasks {
 		for _, node := range t.nodes {
 			slots[t] += s.slots(t.Shape, node, s.free)
 		}
-		if s.own += len(t.nodes); t.stuck {
+		s.own += len(t.nodes)
+		if t.stuck {
 			slots[t] = 0
 		}
 	}

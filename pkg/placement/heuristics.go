@@ -33,7 +33,8 @@ func (p *packing) firstFit() {
 			places[b.slots[i].item] = append(places[b.slots[i].item], place{b, &b.slots[i]})
 		}
 	}
-	for _, it := range slices.SortedStableFunc(slices.Values(p.items), func(a, b *item) int { return cmp.Compare(len(places[a]), len(places[b])) }) {
+	fewestPlacesFirst := func(a, b *item) int { return cmp.Compare(len(places[a]), len(places[b])) }
+	for _, it := range slices.SortedStableFunc(slices.Values(p.items), fewestPlacesFirst) {
 		for _, at := range places[it] {
 			at.put(at.slot, min(at.fits(at.slot), it.wanted-it.packed))
 		}
@@ -50,11 +51,11 @@ const (
 	excessWeight = 0.8
 )
 
-// repair refills one bin after another with the heaviest content that it can
+// improve refills one bin after another with the heaviest content that it can
 // take. Items that are left over gain weight with each round, until they push
 // out others. A bin may also take more of an item than is wanted, at a discount:
 // that shows the other bins what they can let go of.
-func (p *packing) repair(limit allowance) bool {
+func (p *packing) improve(limit allowance) bool {
 	for _, it := range p.items {
 		it.weight = it.size + 1e-9
 	}
@@ -108,18 +109,20 @@ type refill struct {
 // extraSlots is how many items that are neither in a bin nor left over join its pool.
 const extraSlots = 4
 
+// run gives a bin the heaviest content that it finds. The dice pick the extra slots.
 func (r *refill) run(b *bin, dice uint64) {
-	r.bin, r.pool, r.best, r.bestWeight, r.steps = b, r.pool[:0], r.best[:0], 0, 1+len(b.slots)/4
+	*r = refill{bin: b, pool: r.pool[:0], atMost: r.atMost[:0], best: r.best[:0], steps: 1 + len(b.slots)/4}
 	for i := range b.slots {
 		s := &b.slots[i]
-		if extra := (i+int(dice>>33))%len(b.slots) < extraSlots; s.load > 0 || s.packed < s.wanted || extra && s.wanted > 0 {
+		extra := s.wanted > 0 && (i+int(dice>>33))%len(b.slots) < extraSlots
+		if s.load > 0 || s.packed < s.wanted || extra {
 			load := s.load
 			b.put(s, -load)
 			r.pool, r.best = append(r.pool, s), append(r.best, load)
 			r.bestWeight += s.worth(load, s.wanted-s.packed)
 		}
 	}
-	r.atMost = append(r.atMost[:0], make([]float64, len(r.pool)+1)...)
+	r.atMost = append(r.atMost, make([]float64, len(r.pool)+1)...)
 	for i, s := range slices.Backward(r.pool) {
 		r.atMost[i] = r.atMost[i+1] + s.worth(s.limit, s.wanted-s.packed)
 	}
