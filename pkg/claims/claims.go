@@ -13,8 +13,8 @@ import (
 
 // The kinds of claim.
 const (
-	Volume = "PersistentVolumeClaim"
-	Device = "ResourceClaim"
+	volumeKind = "PersistentVolumeClaim"
+	deviceKind = "ResourceClaim"
 )
 
 // Claim names a claim in the namespace of its pod.
@@ -28,14 +28,14 @@ func Of(pod *v1.Pod) []Claim {
 	for i := range pod.Spec.Volumes {
 		switch volume := &pod.Spec.Volumes[i]; {
 		case volume.PersistentVolumeClaim != nil:
-			claims = append(claims, Claim{Volume, volume.PersistentVolumeClaim.ClaimName})
+			claims = append(claims, Claim{volumeKind, volume.PersistentVolumeClaim.ClaimName})
 		case volume.Ephemeral != nil:
-			claims = append(claims, Claim{Volume, ephemeral.VolumeClaimName(pod, volume)})
+			claims = append(claims, Claim{volumeKind, ephemeral.VolumeClaimName(pod, volume)})
 		}
 	}
 	for i := range pod.Spec.ResourceClaims {
 		if name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); err == nil && name != nil {
-			claims = append(claims, Claim{Device, *name})
+			claims = append(claims, Claim{deviceKind, *name})
 		}
 	}
 	return claims
@@ -45,7 +45,7 @@ func Of(pod *v1.Pod) []Claim {
 func Devices(pod *v1.Pod) []string {
 	var names []string
 	for _, claim := range Of(pod) {
-		if claim.Kind == Device {
+		if claim.Kind == deviceKind {
 			names = append(names, claim.Name)
 		}
 	}

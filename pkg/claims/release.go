@@ -8,6 +8,8 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/retry"
 )
@@ -22,8 +24,7 @@ func Release(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, name
 		if err != nil {
 			return err
 		}
-		others := slices.DeleteFunc(claim.Status.ReservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return r.UID == pod.UID })
-		if claim.Status.Allocation == nil || len(others) > 0 {
+		if claim.Status.Allocation == nil || reservedForOthers(claim, sets.New(pod.UID)) {
 			return nil
 		}
 		return Deallocate(ctx, client, claim)
@@ -32,6 +33,10 @@ func Release(ctx context.Context, client kubernetes.Interface, pod *v1.Pod, name
 		return nil
 	}
 	return err
+}
+
+func reservedForOthers(claim *resourcev1.ResourceClaim, pods sets.Set[types.UID]) bool {
+	return slices.ContainsFunc(claim.Status.ReservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return !pods.Has(r.UID) })
 }
 
 // Deallocate frees the devices of a claim, unless it has changed since it was read.

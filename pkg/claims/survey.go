@@ -8,6 +8,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -30,7 +31,7 @@ type state struct {
 	spec string
 	// manyNodes is set for a volume that is yet to be provisioned, to be mounted on several nodes.
 	manyNodes bool
-	// allocated is set for a device claim that is.
+	// allocated is the device claim, if it has its devices.
 	allocated *resourcev1.ResourceClaim
 }
 
@@ -52,11 +53,11 @@ func (r Reader) Survey(pods []*v1.Pod) Survey {
 // Competes reports whether a pod has a claim that picks from what a node offers:
 // any device, or a volume that is not bound yet.
 func (r Reader) Competes(pod *v1.Pod) bool {
-	return slices.ContainsFunc(Of(pod), func(c Claim) bool { return c.Kind == Device || r.read(pod.Namespace, c).open })
+	return slices.ContainsFunc(Of(pod), func(c Claim) bool { return c.Kind == deviceKind || r.read(pod.Namespace, c).open })
 }
 
 func (r Reader) read(namespace string, claim Claim) *state {
-	if claim.Kind == Device {
+	if claim.Kind == deviceKind {
 		c, err := r.Devices.Get(namespace, claim.Name)
 		switch {
 		case err != nil || c.DeletionTimestamp != nil:
@@ -70,10 +71,11 @@ func (r Reader) read(namespace string, claim Claim) *state {
 	if err != nil || c.Spec.VolumeName != "" || c.DeletionTimestamp != nil {
 		return &state{}
 	}
+	shareable := slices.Contains(c.Spec.AccessModes, v1.ReadWriteMany) || slices.Contains(c.Spec.AccessModes, v1.ReadOnlyMany)
 	return &state{
 		open:      true,
 		spec:      c.Spec.String() + volumehelpers.GetPersistentVolumeClaimClass(c) + c.Annotations[volumehelpers.AnnSelectedNode],
-		manyNodes: (slices.Contains(c.Spec.AccessModes, v1.ReadWriteMany) || slices.Contains(c.Spec.AccessModes, v1.ReadOnlyMany)) && !r.inStock(c),
+		manyNodes: shareable && !r.inStock(c),
 	}
 }
 
@@ -92,14 +94,13 @@ func (r Reader) inStock(claim *v1.PersistentVolumeClaim) bool {
 // that nobody has reserved may be meant to stay, and is returned only if devices
 // stand in the way.
 func (s Survey) Stale(pending []*v1.Pod, inTheWay bool) []*resourcev1.ResourceClaim {
-	members := map[types.UID]bool{}
+	members := sets.New[types.UID]()
 	for _, pod := range pending {
-		members[pod.UID] = true
+		members.Insert(pod.UID)
 	}
 	var stale []*resourcev1.ResourceClaim
 	for _, state := range s {
-		if c := state.allocated; c != nil && (inTheWay || len(c.Status.ReservedFor) > 0) &&
-			!slices.ContainsFunc(c.Status.ReservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return !members[r.UID] }) {
+		if c := state.allocated; c != nil && (inTheWay || len(c.Status.ReservedFor) > 0) && !reservedForOthers(c, members) {
 			stale = append(stale, c)
 		}
 	}
@@ -128,7 +129,7 @@ func (s Survey) Following(pod *v1.Pod, begun map[Claim]int) *v1.Pod {
 		if v.PersistentVolumeClaim == nil {
 			return false
 		}
-		claim := Claim{Volume, v.PersistentVolumeClaim.ClaimName}
+		claim := Claim{volumeKind, v.PersistentVolumeClaim.ClaimName}
 		return begun[claim] > 0 && s[claim].manyNodes
 	}
 	if !slices.ContainsFunc(pod.Spec.Volumes, awaited) {
@@ -162,9 +163,13 @@ func (s Survey) Uses(plan []*v1.Pod) map[types.UID]Use {
 	for i, pod := range plan {
 		for _, claim := range Of(pod) {
 			use, open, shared := uses[pod.UID], s[claim].open, users[claim] > 1
-			use.Leads = use.Leads || open && shared && !seen[claim] && i < len(plan)-1
-			use.SharesDevice = use.SharesDevice || shared && claim.Kind == Device
-			if open && claim.Kind == Device {
+			if open && shared && !seen[claim] && i < len(plan)-1 {
+				use.Leads = true
+			}
+			if shared && claim.Kind == deviceKind {
+				use.SharesDevice = true
+			}
+			if open && claim.Kind == deviceKind {
 				use.Allocates = append(use.Allocates, claim.Name)
 			}
 			uses[pod.UID], seen[claim] = use, true
