@@ -2,6 +2,7 @@ package whatif
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -37,6 +38,7 @@ type atlas struct {
 	lastUse  int
 }
 
+// charted is what an atlas knows of one node.
 type charted struct {
 	generation int64
 	// answer is nil for a node that has not been asked about.
@@ -50,6 +52,7 @@ func (c charted) current(node fwk.NodeInfo) bool {
 // grade is the raw scores of a node, in the order of the plugins.
 type grade [6]int64
 
+// answer is what the charted plugins have said of a number of nodes.
 type answer struct {
 	nodes int
 	// refusal is nil if the nodes fit. Then they have raw scores, and a total as of the last ranking.
@@ -87,10 +90,7 @@ func (p *Profile) atlasOf(pod *v1.Pod) *atlas {
 // generation does not tell of their holds. It reports whether other scores than the charted ones apply.
 func (v *view) chart(s *shape, held []int) (otherScores bool) {
 	a := s.atlas
-	for i := len(v.all); i < len(a.nodes); i++ {
-		a.set(i, charted{})
-	}
-	a.nodes = append(a.nodes[:min(len(a.nodes), len(v.all))], make([]charted, max(len(v.all)-len(a.nodes), 0))...)
+	a.resize(len(v.all))
 	var stale []int
 	var infos []fwk.NodeInfo
 	for i, node := range v.all {
@@ -112,30 +112,45 @@ func (v *view) chart(s *shape, held []int) (otherScores bool) {
 
 	answers := make([]answer, len(stale))
 	v.each(s.profile, len(stale), func(i int) {
-		if answers[i].refusal = s.profile.RunFilterPlugins(v.ctx, state, pod, infos[i]); answers[i].refusal.IsSuccess() {
-			answers[i].raw, answers[i].refusal = s.profile.RunRawScorePlugins(v.ctx, state, pod, infos[i])
+		found := &answers[i]
+		if found.refusal = s.profile.RunFilterPlugins(v.ctx, state, pod, infos[i]); found.refusal.IsSuccess() {
+			found.raw, found.refusal = s.profile.RunRawScorePlugins(v.ctx, state, pod, infos[i])
 		}
 	})
-	for i := 0; i < len(stale) && v.err == nil; i++ {
-		if v.note(answers[i].refusal); v.err == nil {
-			a.set(stale[i], charted{infos[i].GetGeneration(), a.share(answers[i])})
+	for i, found := range answers {
+		v.note(found.refusal)
+		if v.err != nil {
+			break // An error must not be remembered as an answer.
 		}
+		a.set(stale[i], charted{infos[i].GetGeneration(), a.share(found)})
 	}
 	if v.err == nil {
-		v.note(a.rank(v, s.profile, state, pod))
+		v.note(a.rank(v.ctx, s.profile, state, pod))
 	}
 	return otherScores
+}
+
+func (a *atlas) resize(nodes int) {
+	if missing := nodes - len(a.nodes); missing > 0 {
+		a.nodes = append(a.nodes, make([]charted, missing)...)
+	}
+	for i := nodes; i < len(a.nodes); i++ {
+		a.set(i, charted{})
+	}
+	a.nodes = a.nodes[:nodes]
 }
 
 func (a *atlas) set(node int, c charted) {
 	if old := a.nodes[node].answer; old != nil {
 		old.nodes--
 	}
-	if a.nodes[node] = c; c.answer != nil {
+	a.nodes[node] = c
+	if c.answer != nil {
 		c.nodes++
 	}
 }
 
+// share returns the one copy of an answer.
 func (a *atlas) share(found answer) *answer {
 	if !found.refusal.IsSuccess() {
 		return intern(a.refusals, found.refusal.Message(), found)
@@ -155,7 +170,7 @@ func intern[K comparable](shared map[K]*answer, key K, found answer) *answer {
 }
 
 // rank totals the grades. Scores are normalized by their extremes, so one node of each grade stands for all.
-func (a *atlas) rank(v *view, p *Profile, state fwk.CycleState, pod *v1.Pod) *fwk.Status {
+func (a *atlas) rank(ctx context.Context, p *Profile, state fwk.CycleState, pod *v1.Pod) *fwk.Status {
 	maps.DeleteFunc(a.refusals, func(_ string, r *answer) bool { return r.nodes == 0 })
 	maps.DeleteFunc(a.grades, func(_ grade, g *answer) bool { return g.nodes == 0 })
 	grades := slices.Collect(maps.Values(a.grades))
@@ -166,7 +181,7 @@ func (a *atlas) rank(v *view, p *Profile, state fwk.CycleState, pod *v1.Pod) *fw
 	for i, g := range grades {
 		scores[i].RawScores = g.raw
 	}
-	status := p.NormalizeScores(v.ctx, state, pod, scores)
+	status := p.NormalizeScores(ctx, state, pod, scores)
 	for i, g := range grades {
 		g.total = scores[i].TotalScore
 	}
@@ -185,13 +200,18 @@ func (a *atlas) best(nodes []int, count int) (_ []int, all bool) {
 		fitting += g.nodes
 	}
 	for i, left := 0, min(count, fitting); left > 0; i++ {
-		switch node := a.nodes[i]; {
-		case node.answer == nil || node.refusal != nil || node.total < lowest || node.total == lowest && places == 0:
+		node := a.nodes[i]
+		if node.answer == nil || node.refusal != nil || node.total < lowest {
 			continue
-		case node.total == lowest:
+		}
+		if node.total == lowest {
+			if places == 0 {
+				continue
+			}
 			places--
 		}
-		nodes, left = append(nodes, i), left-1
+		nodes = append(nodes, i)
+		left--
 	}
 	return nodes, fitting <= count
 }

@@ -37,11 +37,15 @@ func (m *model) explain(result placement.Result) Outcome {
 		m.unlisted(s, func(refusal *fwk.Status, _ int) { m.note(refusal) })
 	}
 	short := result.Shortfall
+	// The members that are left over lack room, or are blocked on every node.
 	var roomless, blocked []placement.Lot
 	usable := 0
 	for _, lot := range short.Left {
-		if s := m.shapes[lot.Shape]; m.preFilter(s) || s.cycle.blocked.IsSuccess() {
-			roomless, usable = append(roomless, lot), usable+lot.Count
+		s := m.shapes[lot.Shape]
+		m.preFilter(s)
+		if s.cycle.blocked.IsSuccess() {
+			roomless = append(roomless, lot)
+			usable += lot.Count
 		} else {
 			blocked = append(blocked, lot)
 		}
@@ -96,7 +100,8 @@ func (m *model) noRoom(result placement.Result, lot placement.Lot) gang.Wait {
 	if claims.Any(pod) {
 		what += ", " + claims.Describe(pod) + " among them"
 	}
-	figures += "; " + theOthers(need-short.Fit, lot.Count, pod) + ". " + gang.Quantify(len(short.Nodes)+len(m.all)-len(m.nodes), "node")
+	unlisted := len(m.all) - len(m.nodes)
+	figures += "; " + theOthers(need-short.Fit, lot.Count, pod) + ". " + gang.Quantify(len(short.Nodes)+unlisted, "node")
 
 	cause := "there is no room for " + what
 	if reasons, counted := m.refusals(s, short.Nodes); reasons != "" {
@@ -111,10 +116,10 @@ func (m *model) noRoom(result placement.Result, lot placement.Lot) gang.Wait {
 
 // theOthers says what is needed by the members that are lacking, of which some are like the pod.
 func theOthers(lacking, alike int, pod *v1.Pod) string {
-	switch alike = min(alike, lacking); {
+	switch {
 	case lacking == 1:
 		return fmt.Sprintf("the other, %s, needs %s", pod.Name, needs(pod))
-	case alike == lacking:
+	case alike >= lacking:
 		return fmt.Sprintf("the other %d need %s each", lacking, needs(pod))
 	case alike == 1:
 		return fmt.Sprintf("of the other %d, %s needs %s", lacking, pod.Name, needs(pod))
@@ -124,14 +129,11 @@ func theOthers(lacking, alike int, pod *v1.Pod) string {
 
 // needs lists what a pod asks of a node, as in "cpu: 1, memory: 2Gi".
 func needs(pod *v1.Pod) string {
-	var parts []string
+	parts := claims.Names(pod)
 	if asked := standin.Describe(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})); asked != "" {
-		parts = append(parts, asked)
+		parts = slices.Insert(parts, 0, asked)
 	}
-	if parts = append(parts, claims.Names(pod)...); len(parts) == 0 {
-		return "a node"
-	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "a node")
 }
 
 // refusals lists why nodes refuse a shape: by name, and with counts by frequency.
@@ -148,11 +150,9 @@ func (m *model) refusals(s *shape, nodes []int) (reasons, counted string) {
 		count(status, 1)
 	}
 	m.unlisted(s, count)
-	sorted := slices.Sorted(maps.Keys(counts))
-	reasons = strings.Join(sorted, ", ")
-	slices.SortStableFunc(sorted, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
-	for i, reason := range sorted {
-		sorted[i] = fmt.Sprintf("%d %s", counts[reason], reason)
+	var parts []string
+	for _, reason := range mostFirst(counts) {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[reason], reason))
 	}
-	return reasons, strings.Join(sorted, ", ")
+	return strings.Join(slices.Sorted(maps.Keys(counts)), ", "), strings.Join(parts, ", ")
 }

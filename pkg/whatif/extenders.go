@@ -30,12 +30,13 @@ func (v *view) askExtenders(s *shape, nodes []int) []int {
 		}
 		nodes = slices.DeleteFunc(nodes, func(node int) bool {
 			name := v.nodes[node].Node().Name
-			if !accepted.Has(name) {
-				reason := cmp.Or(unresolvable[name], failed[name], "node(s) were refused by an extender")
-				s.barred[name] = fwk.NewStatus(fwk.Unschedulable, reason).WithPlugin(framework.ExtenderName)
-				v.note(s.barred[name])
+			if accepted.Has(name) {
+				return false
 			}
-			return !accepted.Has(name)
+			reason := cmp.Or(unresolvable[name], failed[name], "node(s) were refused by an extender")
+			s.barred[name] = fwk.NewStatus(fwk.Unschedulable, reason).WithPlugin(framework.ExtenderName)
+			v.note(s.barred[name])
+			return true
 		})
 	}
 	return nodes

@@ -26,7 +26,8 @@ func (v *view) assumeHeld(profile *Profile, held []holds.Hold) {
 		seen.Insert(pod.UID)
 		profile.DeleteNominatedPodIfExists(pod) // It would count twice.
 		v.fail(v.snapshot.AssumePod(h.Pod))
-		if v.held = append(v.held, h); profile.takesAllClaims(h) {
+		v.held = append(v.held, h)
+		if profile.takesAllClaims(h) {
 			v.claimed[h.Node()] = h
 		}
 	}
@@ -39,6 +40,20 @@ func (v *view) assumeHeld(profile *Profile, held []holds.Hold) {
 // The held pod has not picked its own yet, so it might need any of them.
 func (p *Profile) takesAllClaims(h holds.Hold) bool { return !h.Beside && p.claims.Competes(h.Pod.Pod) }
 
+// heldAmong returns the indexes of the nodes that have a hold.
+func (v *view) heldAmong(nodes []fwk.NodeInfo) (held []int) {
+	names := sets.New[string]()
+	for _, h := range v.held {
+		names.Insert(h.Node())
+	}
+	for i := 0; i < len(nodes) && len(held) < names.Len(); i++ {
+		if names.Has(nodes[i].Node().Name) {
+			held = append(held, i)
+		}
+	}
+	return held
+}
+
 func (v *view) forgetHeld() {
 	for _, h := range slices.Backward(v.held) {
 		v.fail(v.snapshot.ForgetPod(klog.FromContext(v.ctx), h.Pod.Pod))
@@ -50,7 +65,8 @@ func (v *view) forgetHeld() {
 // FitsBeside filters a pod on a node as if the pods that are held there were on it too.
 func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo, held []holds.Hold) *fwk.Status {
 	// The scheduler may have put a held pod on the node itself, for its nomination.
-	if held = slices.DeleteFunc(held, func(h holds.Hold) bool { return Hosts(node, h.Pod.Pod.UID) }); len(held) == 0 {
+	held = slices.DeleteFunc(held, func(h holds.Hold) bool { return Hosts(node, h.Pod.Pod.UID) })
+	if len(held) == 0 {
 		return nil
 	}
 	if i := slices.IndexFunc(held, p.takesAllClaims); i >= 0 && p.claims.Competes(pod) {
@@ -78,19 +94,16 @@ func heldStatus(h holds.Hold, namespace string) *fwk.Status {
 	return fwk.NewStatus(fwk.Unschedulable, "node(s) had room "+h.Describe(namespace))
 }
 
-// keptOut says for whom free room is held that a shape could use, or returns "". It ends the holds.
+// keptOut says for whom free room is held that a shape could use, or returns "".
+// It takes the held pods off their nodes to find out.
 func (m *model) keptOut(s *shape) string {
 	byNode := map[string][]holds.Hold{}
 	for _, h := range m.held {
 		byNode[h.Node()] = append(byNode[h.Node()], h)
 	}
-	var nodes []int
-	for i := 0; i < len(m.nodes) && len(nodes) < len(byNode); i++ {
-		if byNode[m.nodes[i].Node().Name] != nil {
-			nodes = append(nodes, i)
-		}
-	}
-	if m.forgetHeld(); len(nodes) == 0 || !m.preFilter(s) {
+	nodes := m.heldAmong(m.nodes)
+	m.forgetHeld()
+	if len(nodes) == 0 || !m.preFilter(s) {
 		return ""
 	}
 	owners := sets.New[string]()

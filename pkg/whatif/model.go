@@ -15,6 +15,7 @@ import (
 type model struct {
 	placement.Problem
 	*view
+	// These lead from the gang's terms to the search's, and back.
 	shapeOf map[types.UID]int
 	pods    map[types.UID]*v1.Pod
 	members map[*placement.Lot][]*v1.Pod
@@ -34,22 +35,28 @@ func (p Planner) model(v *view, req Request) (_ *model, err error) {
 		return nil, err
 	}
 	for _, node := range v.all {
-		v.pods += len(node.GetPods())
+		v.running += len(node.GetPods())
 	}
 	return m, m.sortIntoShapes(p, req)
 }
 
 // frame states the problem over some nodes.
 func (m *model) frame(nodes []fwk.NodeInfo, req Request) {
-	m.nodes, m.Problem, m.quantities = nodes, placement.Problem{Budget: req.Budget, Resume: req.Resume}, nil
-	m.members, m.goals, m.divisions = map[*placement.Lot][]*v1.Pod{}, map[*placement.Group]*gang.Goal{}, map[string]*division{}
+	m.nodes, m.quantities = nodes, nil
+	m.Problem = placement.Problem{Budget: req.Budget, Resume: req.Resume}
+	m.members = map[*placement.Lot][]*v1.Pod{}
+	m.goals = map[*placement.Group]*gang.Goal{}
+	m.divisions = map[string]*division{}
 	everywhere := make([]int, len(nodes))
 	for i := range everywhere {
 		everywhere[i] = i
 	}
 	for _, s := range m.shapes {
-		nodes := m.eligible(s, everywhere)
-		m.Shapes = append(m.Shapes, placement.Shape{Nodes: nodes, Most: m.most(s, nodes), Drawn: s.drawn, Picks: s.cycle.reach == ownBooks, Sociable: sociable(s.next())})
+		eligible := m.eligible(s, everywhere)
+		m.Shapes = append(m.Shapes, placement.Shape{
+			Nodes: eligible, Most: m.most(s, eligible),
+			Drawn: s.drawn, Picks: s.cycle.reach == ownBooks, Sociable: sociable(s.next()),
+		})
 	}
 	m.addQuantities()
 	m.findTwins()
@@ -83,10 +90,12 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 		index, known := byKey[key]
 		if !known {
 			index = len(m.shapes)
-			byKey[key], m.shapes = index, append(m.shapes, m.newShape(profile, pod, heldBack))
+			byKey[key] = index
+			m.shapes = append(m.shapes, m.newShape(profile, pod, heldBack))
 		}
 		s := m.shapes[index]
-		s.pods, m.shapeOf[pod.UID], m.pods[pod.UID] = append(s.pods, pod), index, pod
+		s.pods = append(s.pods, pod)
+		m.shapeOf[pod.UID], m.pods[pod.UID] = index, pod
 		for _, node := range req.Refused[pod.UID] {
 			s.barred[node] = fwk.NewStatus(fwk.Unschedulable, "node(s) refused the pod before")
 		}
@@ -97,7 +106,7 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 func (m *model) newShape(profile *Profile, pod *v1.Pod, heldBack *fwk.Status) *shape {
 	s := &shape{profile: profile, barred: map[string]*fwk.Status{}}
 	s.info, _ = framework.NewPodInfo(pod) // A term that does not parse fails in PreFilter.
-	s.info.CalculateResource()
+	s.info.CalculateResource()            // The copies that are placed then share the sum.
 	if !heldBack.IsSuccess() {
 		s.cycle = &cycle{pod: pod, state: framework.NewCycleState(), blocked: heldBack}
 		m.note(heldBack)
@@ -113,7 +122,8 @@ func (m *model) newShape(profile *Profile, pod *v1.Pod, heldBack *fwk.Status) *s
 // eligible returns the nodes that can ever take a shape. For a drawn shape, the
 // plugins that may change their minds in its favour are not asked.
 func (m *model) eligible(s *shape, nodes []int) []int {
-	if s.hopeful = nil; !m.preFilter(s) {
+	s.hopeful = nil
+	if !m.preFilter(s) {
 		if s.cycle.blocked.Code() == fwk.Unschedulable {
 			s.hopeful = nodes
 		}

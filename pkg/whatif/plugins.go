@@ -57,11 +57,12 @@ type Profile struct {
 	// weights are those of the Score plugins, and opaqueScores is set when one of them is unknown.
 	weights      map[string]int64
 	opaqueScores bool
-	// atlases are kept by the kind of pod. They belong to the scheduling goroutine.
-	atlases map[string]*atlas
-	// credit is how many nodes each kind of plain pod may have charted.
-	credit    map[string]int
+	// atlases are kept by the kind of pod, and atlasUses is the clock of their last use.
+	// Like credit, they belong to the scheduling goroutine.
+	atlases   map[string]*atlas
 	atlasUses int
+	// credit is how many nodes each kind of plain pod may have charted.
+	credit map[string]int
 	// gates are the profile's other PreEnqueue plugins.
 	gates  []fwk.PreEnqueuePlugin
 	fit    config.NodeResourcesFitArgs
@@ -70,11 +71,16 @@ type Profile struct {
 
 // NewProfile inspects a profile in which the named plugin does the planning.
 func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, planner string) *Profile {
-	p := &Profile{Framework: f, planner: planner, filters: sets.New[string](), claims: claims.Reader{
-		Volumes: f.SharedInformerFactory().Core().V1().PersistentVolumeClaims().Lister(),
-		Supply:  f.SharedInformerFactory().Core().V1().PersistentVolumes().Lister(),
-		Devices: f.SharedDRAManager().ResourceClaims(),
-	}}
+	core := f.SharedInformerFactory().Core().V1()
+	p := &Profile{
+		Framework: f, planner: planner,
+		filters: sets.New[string](), weights: map[string]int64{}, atlases: map[string]*atlas{}, credit: map[string]int{},
+		claims: claims.Reader{
+			Volumes: core.PersistentVolumeClaims().Lister(),
+			Supply:  core.PersistentVolumes().Lister(),
+			Devices: f.SharedDRAManager().ResourceClaims(),
+		},
+	}
 	for _, c := range pluginConfig {
 		switch args := c.Args.(type) {
 		case *config.NodeResourcesFitArgs:
@@ -85,22 +91,22 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 	}
 	plugins := f.ListPlugins()
 	for _, plugin := range slices.Concat(plugins.PreFilter.Enabled, plugins.Filter.Enabled) {
-		// A known plugin that has only its PreFilter enabled enforces nothing.
-		_, known := knownPlugins[plugin.Name]
-		if plugin.Name != planner && (!known || slices.Contains(plugins.Filter.Enabled, plugin)) {
-			p.opaque = p.opaque || !known
+		switch {
+		case plugin.Name == planner:
+		case !isKnown(plugin.Name):
+			p.opaque = true
+			p.filters.Insert(plugin.Name)
+		case slices.Contains(plugins.Filter.Enabled, plugin): // With only its PreFilter, it enforces nothing.
 			p.filters.Insert(plugin.Name)
 		}
 	}
-	p.weights, p.atlases, p.credit = map[string]int64{}, map[string]*atlas{}, map[string]int{}
 	for _, plugin := range plugins.Score.Enabled {
-		_, known := knownPlugins[plugin.Name]
 		p.weights[plugin.Name] = int64(plugin.Weight)
-		p.opaqueScores = p.opaqueScores || !known && !chartedScores.Has(plugin.Name) && plugin.Name != planner
+		if plugin.Name != planner && !isKnown(plugin.Name) && !chartedScores.Has(plugin.Name) {
+			p.opaqueScores = true
+		}
 	}
-	for _, extender := range f.Extenders() {
-		p.opaque = p.opaque || extender.IsFilter()
-	}
+	p.opaque = p.opaque || slices.ContainsFunc(f.Extenders(), fwk.Extender.IsFilter)
 	for _, gate := range f.PreEnqueuePlugins() {
 		if gate.Name() != planner {
 			p.gates = append(p.gates, gate)
@@ -130,15 +136,6 @@ func (p *Profile) active(state fwk.CycleState) sets.Set[string] {
 	return p.filters.Difference(state.GetSkipFilterPlugins())
 }
 
-// reach returns the widest reach among the plugins that did not skip the pod.
-func (p *Profile) reach(state fwk.CycleState, pod *v1.Pod) reach {
-	widest := oneNode
-	for name := range p.reaching(state, pod) {
-		widest = max(widest, reachOf(name))
-	}
-	return widest
-}
-
 // reaching returns the active plugins that do not judge a pod by the node alone.
 func (p *Profile) reaching(state fwk.CycleState, pod *v1.Pod) sets.Set[string] {
 	active := p.active(state)
@@ -148,6 +145,11 @@ func (p *Profile) reaching(state fwk.CycleState, pod *v1.Pod) sets.Set[string] {
 	}
 	maps.DeleteFunc(active, func(name string, _ sets.Empty) bool { return reachOf(name) == oneNode })
 	return active
+}
+
+func isKnown(plugin string) bool {
+	_, known := knownPlugins[plugin]
+	return known
 }
 
 func reachOf(plugin string) reach {

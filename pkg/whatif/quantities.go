@@ -35,7 +35,8 @@ func (m *model) addQuantities() {
 				return
 			}
 			if byName[name] == nil {
-				q.demand, byName[name] = map[*shape]int64{}, &q
+				q.demand = map[*shape]int64{}
+				byName[name] = &q
 			}
 			byName[name].demand[s] = amount
 		})
@@ -62,7 +63,8 @@ func (m *model) addQuantities() {
 	}
 }
 
-// demands names what a shape's pod takes of a node. Resources sort first.
+// demands names what a shape's pod takes of a node. Each name begins with a letter
+// that says which are kept if there are too many: resources, ports, anti-affinities.
 func demands(s *shape, add func(name string, amount int64, q quantity)) {
 	pod := s.info
 	asked := pod.CalculateResource().Resource

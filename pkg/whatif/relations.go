@@ -3,10 +3,8 @@ package whatif
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -21,7 +19,7 @@ import (
 func (m *model) fickle(s *shape) sets.Set[string] {
 	fickle := sets.New[string]()
 	for name := range s.profile.active(s.cycle.state) {
-		if _, known := knownPlugins[name]; !known || name == names.PodTopologySpread {
+		if !isKnown(name) || name == names.PodTopologySpread {
 			fickle.Insert(name)
 		}
 	}
@@ -73,11 +71,11 @@ func (m *model) selfAffinity() string {
 		own := sets.New[string]()
 		for _, term := range affinityTerms(s) {
 			own.Insert(term.TopologyKey)
-			if id := fmt.Sprint(term.Selector, sets.List(term.Namespaces), term.NamespaceSelector); !checked.Has(id) {
-				if checked.Insert(id); !m.selectsJustTheGang(term) {
-					return ""
-				}
+			id := fmt.Sprint(term.Selector, sets.List(term.Namespaces), term.NamespaceSelector)
+			if !checked.Has(id) && !m.selectsJustTheGang(term) {
+				return ""
 			}
+			checked.Insert(id)
 		}
 		if keys == nil {
 			keys = own
@@ -105,66 +103,4 @@ func (m *model) selectsJustTheGang(term fwk.AffinityTerm) bool {
 		}
 	}
 	return true
-}
-
-// findTwins marks the nodes that are alike in every label that a rule between
-// members reads. Where anything else may matter, no node has a twin.
-func (m *model) findTwins() {
-	keys := sets.New[string]()
-	var counted []labels.Selector
-	for _, s := range m.shapes {
-		pod := s.next()
-		active := s.profile.active(s.cycle.state)
-		byDefault := active.Has(names.PodTopologySpread) && len(pod.Spec.TopologySpreadConstraints) == 0
-		if s.cycle.reach == ownBooks || active.HasAny(names.NodeVolumeLimits, names.VolumeRestrictions) || byDefault {
-			return
-		}
-		for _, term := range requiredTerms(pod) {
-			keys.Insert(term.TopologyKey)
-		}
-		if s.drawn {
-			for _, term := range s.info.GetRequiredAntiAffinityTerms() {
-				counted = append(counted, term.Selector)
-			}
-		}
-		for _, term := range affinityTerms(s) {
-			counted = append(counted, term.Selector)
-		}
-		for _, c := range pod.Spec.TopologySpreadConstraints {
-			keys.Insert(c.TopologyKey)
-			selector, err := metav1.LabelSelectorAsSelector(c.LabelSelector)
-			if err != nil {
-				return
-			}
-			counted = append(counted, selector)
-		}
-	}
-	for _, node := range m.nodes {
-		for _, p := range node.GetPodsWithRequiredAntiAffinity() {
-			for _, term := range p.GetRequiredAntiAffinityTerms() {
-				keys.Insert(term.TopologyKey)
-			}
-		}
-	}
-	isCounted := func(p fwk.PodInfo) bool {
-		return slices.ContainsFunc(counted, func(s labels.Selector) bool { return s.Matches(labels.Set(p.GetPod().Labels)) })
-	}
-	sorted, twins := sets.List(keys), map[string]int{}
-	for i, node := range m.nodes {
-		kind := ""
-		for _, key := range sorted {
-			value, has := node.Node().Labels[key]
-			if key == v1.LabelHostname {
-				// Hosts differ by name, which matters only where a rule counts their pods.
-				if len(counted) == 0 || !slices.ContainsFunc(node.GetPods(), isCounted) && len(node.GetPodsWithRequiredAntiAffinity()) == 0 {
-					value = ""
-				}
-			}
-			kind += strconv.FormatBool(has) + value + " "
-		}
-		if twins[kind] == 0 {
-			twins[kind] = len(twins) + 1
-		}
-		m.Nodes[i].Twins = twins[kind]
-	}
 }

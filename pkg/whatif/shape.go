@@ -2,11 +2,11 @@ package whatif
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -42,6 +42,7 @@ func specKey(spec v1.PodSpec) string {
 	return string(encoded)
 }
 
+// anonymous copies containers without what differs between members and cannot matter to a node.
 func anonymous(containers []v1.Container) []v1.Container {
 	stripped := make([]v1.Container, len(containers))
 	for i := range containers {
@@ -65,7 +66,9 @@ func selectedLabels(members []*v1.Pod, antiAffinityNodes []fwk.NodeInfo) []strin
 		if selector == nil {
 			return
 		}
-		keys.Insert(sets.KeySet(labels.Set(selector.MatchLabels)).UnsortedList()...)
+		for key := range selector.MatchLabels {
+			keys.Insert(key)
+		}
 		for _, e := range selector.MatchExpressions {
 			keys.Insert(e.Key)
 		}
@@ -90,9 +93,7 @@ func selectedLabels(members []*v1.Pod, antiAffinityNodes []fwk.NodeInfo) []strin
 }
 
 func requiredTerms(pod *v1.Pod) []v1.PodAffinityTerm {
-	var terms []v1.PodAffinityTerm
-	terms = append(terms, fwk.GetPodAffinityTerms(pod.Spec.Affinity)...)
-	return append(terms, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)...)
+	return slices.Concat(fwk.GetPodAffinityTerms(pod.Spec.Affinity), fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity))
 }
 
 func preferredTerms(pod *v1.Pod) []v1.PodAffinityTerm {

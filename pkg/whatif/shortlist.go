@@ -3,7 +3,6 @@ package whatif
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"muster.dev/muster/pkg/gang"
@@ -34,7 +33,7 @@ func (m *model) searchShortlists(req Request, held []int) placement.Result {
 	// Each member may want a node of its own.
 	count := max(req.Tally.Goal.Least(), 1)
 	if m.otherScores {
-		count += count + leeway
+		count = 2*count + leeway
 	}
 	for ; ; count *= widening {
 		m.listed = slices.Clone(held)
@@ -50,7 +49,8 @@ func (m *model) searchShortlists(req Request, held []int) placement.Result {
 		for i, node := range m.listed {
 			nodes[i] = m.all[node]
 		}
-		if m.frame(nodes, req); !complete {
+		m.frame(nodes, req)
+		if !complete {
 			m.Budget = 0 // More nodes help sooner than backtracking does.
 		}
 		if result := placement.Plan(m.view, m.Problem); complete || result.Verdict == placement.Placed || m.err != nil {
@@ -64,15 +64,7 @@ func (m *model) chartAll(req Request) (held []int, ok bool) {
 	if len(m.shapes) > maxCharted || hasTopology(req.Tally.Goal) || slices.ContainsFunc(m.shapes, func(s *shape) bool { return !m.chartable(s) }) {
 		return nil, false
 	}
-	holding := sets.New[string]()
-	for _, h := range m.held {
-		holding.Insert(h.Node())
-	}
-	for i := 0; len(held) < holding.Len(); i++ {
-		if holding.Has(m.all[i].Node().Name) {
-			held = append(held, i)
-		}
-	}
+	held = m.heldAmong(m.all)
 	for _, s := range m.shapes {
 		s.atlas = s.profile.atlasOf(s.cycle.pod)
 		m.otherScores = m.chart(s, held) || m.otherScores
@@ -82,7 +74,10 @@ func (m *model) chartAll(req Request) (held []int, ok bool) {
 
 // chartable reports whether a shape's best nodes can be told without looking at other pods.
 func (m *model) chartable(s *shape) bool {
-	return !s.profile.opaque && !s.profile.opaqueScores && m.preFilter(s) && s.cycle.reach != ownBooks && m.fickle(s).Len() == 0 && !sociable(s.next())
+	if s.profile.opaque || s.profile.opaqueScores || !m.preFilter(s) {
+		return false
+	}
+	return s.cycle.reach != ownBooks && m.fickle(s).Len() == 0 && !sociable(s.next())
 }
 
 func hasTopology(goal *gang.Goal) bool {

@@ -13,7 +13,8 @@ const (
 	// kube-scheduler looks at 5% of the nodes for a pod, or more. Each pod of a
 	// kind earns its atlas as many, so that charting never costs much more than it saves.
 	podsPerChart = 20
-	maxKinds     = 1024
+	// maxKinds bounds a profile's credit. Beyond it, all kinds start anew.
+	maxKinds = 1024
 )
 
 // Suggest returns the best node for a pod by itself, if its kind is frequent and

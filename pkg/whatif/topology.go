@@ -21,6 +21,11 @@ func Homes(lister fwk.NodeInfoLister, key string, nodes []string) []string {
 			}
 		}
 	}
+	return mostFirst(counts)
+}
+
+// mostFirst returns the keys by falling count, and then by name.
+func mostFirst(counts map[string]int) []string {
 	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 }
 
@@ -38,23 +43,28 @@ type division struct {
 	index   map[string]int
 }
 
-func (m *model) topology(key string, homes []string) *placement.Topology {
-	d := m.divisions[key]
-	if d == nil {
-		d = &division{domains: make([]int, len(m.nodes)), index: map[string]int{}}
-		m.divisions[key] = d
-		for i, node := range m.nodes {
-			value, has := node.Node().Labels[key]
-			if !has {
-				d.domains[i] = placement.NoDomain
-				continue
-			}
-			if _, known := d.index[value]; !known {
-				d.index[value], d.values = len(d.values), append(d.values, value)
-			}
-			d.domains[i] = d.index[value]
+func divide(nodes []fwk.NodeInfo, key string) *division {
+	d := &division{domains: make([]int, len(nodes)), index: map[string]int{}}
+	for i, node := range nodes {
+		value, has := node.Node().Labels[key]
+		if !has {
+			d.domains[i] = placement.NoDomain
+			continue
 		}
+		if _, known := d.index[value]; !known {
+			d.index[value] = len(d.values)
+			d.values = append(d.values, value)
+		}
+		d.domains[i] = d.index[value]
 	}
+	return d
+}
+
+func (m *model) topology(key string, homes []string) *placement.Topology {
+	if m.divisions[key] == nil {
+		m.divisions[key] = divide(m.nodes, key)
+	}
+	d := m.divisions[key]
 	t := &placement.Topology{Domains: d.domains}
 	for _, home := range homes {
 		t.Home = append(t.Home, d.index[home])

@@ -33,6 +33,9 @@ const (
 	booksFactor = 10
 )
 
+// maxFollowing is the most shapes whose cycles are kept up to date with each trial.
+const maxFollowing = 8
+
 // view is a placement.WhatIf over the snapshot. After an error it offers no
 // more room, so that the search ends and its caller finds the error.
 type view struct {
@@ -40,8 +43,9 @@ type view struct {
 	snapshot *cache.Snapshot
 	// nodes are those of the search: all, or a shortlist.
 	all, nodes []fwk.NodeInfo
-	pods       int
-	shapes     []*shape
+	// running is the number of pods on all nodes.
+	running int
+	shapes  []*shape
 	// repelled is set when a member has an anti-affinity, which reaches members
 	// that have no rule of their own.
 	repelled bool
@@ -66,6 +70,7 @@ type view struct {
 
 var _ placement.WhatIf = (*view)(nil)
 
+// shape is members that the plugins cannot tell apart.
 type shape struct {
 	profile *Profile
 	pods    []*v1.Pod
@@ -80,10 +85,11 @@ type shape struct {
 	// atlas is set on the fast path.
 	atlas *atlas
 
-	// cycle is the outcome of PreFilter for the next pod, and scoring that in which scores are computed.
+	// cycle is that of the next pod, and scoring that in which scores are computed.
 	cycle, scoring *cycle
 }
 
+// cycle is the outcome of PreFilter for one pod, as of an epoch.
 type cycle struct {
 	pod     *v1.Pod
 	state   fwk.CycleState
@@ -108,6 +114,7 @@ type trial struct {
 
 func (v *view) fail(err error) { v.err = errors.Join(v.err, err) }
 
+// note records the plugin behind a refusal, or the first error.
 func (v *view) note(status *fwk.Status) {
 	switch {
 	case status.IsRejected():
@@ -127,24 +134,34 @@ func (v *view) charge(c *cycle, steps int) {
 // preFilter brings a shape's cycle up to date, and reports whether any node is worth a look.
 func (v *view) preFilter(s *shape) bool {
 	if s.cycle == nil || s.cycle.epoch != v.epoch && s.cycle.reach != oneNode {
-		state := framework.NewCycleState()
-		state.SetPodGroupSchedulingCycle(v.shared)
-		c := &cycle{pod: v.claims.Following(s.next(), v.begun), state: markTrial(state), epoch: v.epoch}
-		var narrowers sets.Set[string]
-		c.allowed, c.blocked, narrowers = s.profile.RunPreFilterPlugins(v.ctx, c.state, c.pod)
-		v.refusers.Insert(narrowers.UnsortedList()...)
-		v.note(c.blocked)
-		// A shape's reach never shrinks: its next pod is asked again after an undo.
-		if c.reach = s.profile.reach(c.state, c.pod); v.repelled || s.cycle != nil {
-			c.reach = max(c.reach, otherNodes)
-		}
-		// InterPodAffinity's AddPod is exact. That of spread, or of a plugin that has skipped, is not.
-		c.follows = c.blocked.IsSuccess() && len(v.shapes) <= maxCharted && s.profile.reaching(c.state, c.pod).Equal(sets.New(names.InterPodAffinity))
-		v.charge(c, preFilterSteps+perNodeSteps*len(v.all))
-		v.steps += perPodSteps * (v.pods + len(v.trials))
-		s.cycle = c
+		s.cycle = v.newCycle(s)
 	}
 	return s.cycle.blocked.IsSuccess() && v.err == nil
+}
+
+func (v *view) newCycle(s *shape) *cycle {
+	state := framework.NewCycleState()
+	state.SetPodGroupSchedulingCycle(v.shared)
+	c := &cycle{pod: v.claims.Following(s.next(), v.begun), state: markTrial(state), epoch: v.epoch}
+	var narrowers sets.Set[string]
+	c.allowed, c.blocked, narrowers = s.profile.RunPreFilterPlugins(v.ctx, c.state, c.pod)
+	v.refusers.Insert(narrowers.UnsortedList()...)
+	v.note(c.blocked)
+
+	// A shape's reach never shrinks: its next pod is asked again after an undo.
+	if v.repelled || s.cycle != nil {
+		c.reach = otherNodes
+	}
+	reaching := s.profile.reaching(c.state, c.pod)
+	for name := range reaching {
+		c.reach = max(c.reach, reachOf(name))
+	}
+	// InterPodAffinity's AddPod is exact. That of spread, or of a plugin that has skipped, is not.
+	c.follows = c.blocked.IsSuccess() && len(v.shapes) <= maxFollowing && reaching.Len() == 1 && reaching.Has(names.InterPodAffinity)
+
+	v.charge(c, preFilterSteps+perNodeSteps*len(v.all))
+	v.steps += perPodSteps * (v.running + len(v.trials))
+	return c
 }
 
 var notAllowed = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not among those that the pod can use")
@@ -288,6 +305,7 @@ func (v *view) Undo() {
 	v.account(t, -1)
 }
 
+// account follows a placement, or with a change of -1 its undoing.
 func (v *view) account(t trial, change int) {
 	for _, claim := range claims.Of(t.pod.Pod) {
 		v.begun[claim] += change
@@ -295,7 +313,10 @@ func (v *view) account(t trial, change int) {
 	t.shape.placed += change
 	v.epoch++
 	v.steps += filterSteps
-	for _, s := range v.shapes[:min(len(v.shapes), maxCharted)] {
+	if len(v.shapes) > maxFollowing {
+		return
+	}
+	for _, s := range v.shapes {
 		if c := s.cycle; c != nil && c.follows && c.epoch == v.epoch-1 {
 			extension := s.profile.RunPreFilterExtensionAddPod
 			if change < 0 {
