@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/version"
 	"k8s.io/klog/v2"
@@ -107,6 +108,14 @@ func (s *session) setUpLogs() error {
 func (s *session) namespace() (string, error) {
 	namespace, _, err := s.kube.ToRawKubeConfigLoader().Namespace()
 	return namespace, err
+}
+
+func (s *session) client() (kubernetes.Interface, error) {
+	config, err := s.kube.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	return kubernetes.NewForConfig(config)
 }
 
 func (s *session) open(ctx context.Context, options lens.Options) (*survey.Cluster, error) {

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/kubernetes"
 
 	"muster.dev/muster/pkg/cli/lens"
 	"muster.dev/muster/pkg/cli/survey"
@@ -26,20 +25,13 @@ func offering(choices func(*cobra.Command) ([]string, error)) cobra.CompletionFu
 		cmd.SetContext(ctx)
 		all, _ := choices(cmd) // A shell has no place for an error.
 		slices.Sort(all)
-		return slices.DeleteFunc(slices.Compact(all), func(choice string) bool { return !strings.HasPrefix(choice, typed) }), cobra.ShellCompDirectiveNoFileComp
+		matching := slices.DeleteFunc(slices.Compact(all), func(choice string) bool { return !strings.HasPrefix(choice, typed) })
+		return matching, cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
 func complete(cmd *cobra.Command, flag string, choices func(*cobra.Command) ([]string, error)) {
 	utilruntime.Must(cmd.RegisterFlagCompletionFunc(flag, offering(choices)))
-}
-
-func (s *session) client() (kubernetes.Interface, error) {
-	config, err := s.kube.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	return kubernetes.NewForConfig(config)
 }
 
 func (s *session) completeGlobalFlags(root *cobra.Command) {

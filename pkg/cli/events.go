@@ -43,10 +43,11 @@ func (s *session) events(ctx context.Context, cluster *survey.Cluster, g *survey
 			return nil, err
 		}
 		for i := range list.Items {
+			e := &list.Items[i]
+			ours := cluster.Rules.SchedulerNames.Has(e.ReportingController)
 			// FailedScheduling repeats the pod's condition.
-			if e := &list.Items[i]; e.Reason != "FailedScheduling" && (e.Type == v1.EventTypeWarning || cluster.Rules.SchedulerNames.Has(e.ReportingController)) {
-				last := cmp.Or(ptr.Deref(e.Series, v1.EventSeries{}).LastObservedTime.Time, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
-				all = append(all, eventReport{Time: metav1.NewTime(last), Reason: e.Reason, Message: e.Message})
+			if e.Reason != "FailedScheduling" && (ours || e.Type == v1.EventTypeWarning) {
+				all = append(all, eventReport{Time: lastSeen(e), Reason: e.Reason, Message: e.Message})
 			}
 		}
 	}
@@ -56,4 +57,9 @@ func (s *session) events(ctx context.Context, cluster *survey.Cluster, g *survey
 		latest = append(slices.DeleteFunc(latest, func(earlier eventReport) bool { return earlier.Reason == e.Reason }), e)
 	}
 	return latest, nil
+}
+
+func lastSeen(e *v1.Event) metav1.Time {
+	series := ptr.Deref(e.Series, v1.EventSeries{})
+	return metav1.NewTime(cmp.Or(series.LastObservedTime.Time, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time))
 }

@@ -16,7 +16,8 @@ func (s *session) find(census *survey.Census, namespace, arg string) ([]*survey.
 		kind, name = "", arg
 	}
 	resource := schema.ParseGroupResource(strings.ToLower(kind))
-	if kind = resource.Resource; kind == "gang" || kind == "gangs" {
+	kind = resource.Resource
+	if kind == "gang" || kind == "gangs" {
 		kind = ""
 	}
 	found := census.Find(namespace, kind, name)

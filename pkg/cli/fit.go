@@ -8,13 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"muster.dev/muster/pkg/cli/forecast"
 	"muster.dev/muster/pkg/cli/survey"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/sources"
 )
 
 // fitReport is how a gang of a manifest would fare, or the pods of an owner that have none.
@@ -98,91 +96,84 @@ func (c *fitCommand) run(ctx context.Context) error {
 
 // admitAll starts the gangs of some pods in the order of the queue, so that each finds what those before it have left.
 func admitAll(ctx context.Context, f *forecast.Forecast, census *survey.Census, pods []*v1.Pod) ([]*fitReport, error) {
-	var gangs []*survey.Gang
-	var reports []*fitReport
-	byID, seen := map[gang.ID]*fitReport{}, sets.New[*survey.Gang]()
-	reportOf := func(g *survey.Gang) *fitReport { return byID[census.User(g.Pods[0])] }
-	for _, pod := range pods {
-		g := census.Of(pod)
-		if seen.Has(g) {
-			continue
-		}
-		if len(g.Unread) > 0 {
-			return nil, fmt.Errorf("you may not list %s, so the gang of pod %s is not known", g.Unread[0], pod.Name)
-		}
-		seen.Insert(g)
-		if gangs = append(gangs, g); reportOf(g) == nil {
-			user := &survey.Gang{ID: census.User(pod)}
-			byID[user.ID] = &fitReport{header: newHeader("Fit", g.Namespace, user.Handle()), Source: user.Source(), ID: user.ID, Starts: true}
-			reports = append(reports, byID[user.ID])
-		}
-		if reportOf(g).Pods += len(g.Pods); !g.Plain {
-			reportOf(g).Minimum, reportOf(g).Placed = g.Lines()[0].Required, g.Tally().Placed
-		}
+	reports, reportOf, gangs, err := blankReports(census, pods)
+	if err != nil {
+		return nil, err
 	}
 	slices.SortStableFunc(gangs, survey.ByRank)
-
 	for _, g := range gangs {
-		r := reportOf(g)
-		if !r.Starts {
-			continue // An owner's pods without a gang are alike.
-		}
-		a, err := f.Admit(ctx, g)
-		if err != nil {
+		if err := reportOf[g].admit(ctx, f, census, g); err != nil {
 			return nil, err
-		}
-		if r.Admitted, r.Victims = append(r.Admitted, a.Placed...), append(r.Victims, a.Victims...); a.Wait.IsZero() {
-			continue
-		}
-		r.Starts, r.Reason, r.Outlook = false, a.Wait.Reason, &outlook{Blocked: wording(a.Wait)}
-		if g.Tally().Goal != nil && !g.Plain {
-			if r.Outlook, err = lookAhead(ctx, f, census, g); err != nil {
-				return nil, err
-			}
 		}
 	}
 	for _, g := range gangs {
-		if r := reportOf(g); r.Starts && !g.Plain {
-			surplus, err := f.AdmitSurplus(ctx, g)
-			if err != nil {
-				return nil, err
-			}
-			if r.Admitted = append(r.Admitted, surplus...); len(r.Admitted) == 0 {
-				r.Starts, r.Reason, r.Outlook = false, gang.NoRoom, &outlook{Blocked: "Its gang runs, and there is no room for more of its pods."}
-			}
+		if err := reportOf[g].admitSurplus(ctx, f, g); err != nil {
+			return nil, err
 		}
 	}
 	for _, r := range reports {
-		if r.Placed += len(r.Admitted); r.Outlook == nil {
-			r.Outlook = &outlook{}
-		}
+		r.Placed += len(r.Admitted)
 		r.Outlook.Nodes, r.Outlook.Preempts = nodesOf(r.Admitted), usersOf(census, r.Victims, r.Namespace)
 	}
 	return reports, nil
 }
 
-// survivors returns the pods that exist, less those that the manifest would replace.
-func (c *fitCommand) survivors(cluster *survey.Cluster, imagined []*v1.Pod) []*v1.Pod {
-	names, told := sets.New[string](), sets.New[gang.Ref]()
-	for _, pod := range imagined {
-		if len(pod.OwnerReferences) == 0 {
-			names.Insert(pod.Namespace + "/" + pod.Name)
+// blankReports returns the reports and the gangs in the order of the manifest. An owner's pods without a gang share a report.
+func blankReports(census *survey.Census, pods []*v1.Pod) (reports []*fitReport, reportOf map[*survey.Gang]*fitReport, gangs []*survey.Gang, err error) {
+	reportOf = map[*survey.Gang]*fitReport{}
+	byUser := map[gang.ID]*fitReport{}
+	for _, pod := range pods {
+		g := census.Of(pod)
+		if reportOf[g] != nil {
+			continue
 		}
+		if len(g.Unread) > 0 {
+			return nil, nil, nil, fmt.Errorf("you may not list %s, so the gang of pod %s is not known", g.Unread[0], pod.Name)
+		}
+		user := &survey.Gang{ID: census.User(pod)}
+		r := byUser[user.ID]
+		if r == nil {
+			r = &fitReport{header: newHeader("Fit", g.Namespace, user.Handle()), Source: user.Source(), ID: user.ID, Starts: true, Outlook: &outlook{}}
+			byUser[user.ID] = r
+			reports = append(reports, r)
+		}
+		r.Pods += len(g.Pods)
+		if !g.Plain {
+			r.Minimum, r.Placed = g.Lines()[0].Required, g.Tally().Placed
+		}
+		reportOf[g] = r
+		gangs = append(gangs, g)
 	}
-	return slices.DeleteFunc(cluster.Pods(), func(pod *v1.Pod) bool {
-		old := sources.PodRef(pod)
-		replaced := names.Has(pod.Namespace + "/" + pod.Name)
-		for _, owner := range cluster.Controllers(pod) {
-			if cluster.Lens.Replaced(owner.UID) {
-				old, replaced = owner, true
-			}
-		}
-		if replaced && !told.Has(old) {
-			told.Insert(old)
-			c.notef("%s exists; this is for once it has been deleted", survey.Mention(gang.ID{Ref: old}, old.Namespace))
-		}
-		return replaced
-	})
+	return reports, reportOf, gangs, nil
+}
+
+func (r *fitReport) admit(ctx context.Context, f *forecast.Forecast, census *survey.Census, g *survey.Gang) error {
+	if !r.Starts {
+		return nil // An owner's pods without a gang are alike.
+	}
+	a, err := f.Admit(ctx, g)
+	r.Admitted = append(r.Admitted, a.Placed...)
+	r.Victims = append(r.Victims, a.Victims...)
+	if err != nil || a.Wait.IsZero() {
+		return err
+	}
+	r.Starts, r.Reason, r.Outlook.Blocked = false, a.Wait.Reason, wording(a.Wait)
+	if g.Tally().Goal != nil && !g.Plain {
+		r.Outlook, err = lookAhead(ctx, f, census, g)
+	}
+	return err
+}
+
+func (r *fitReport) admitSurplus(ctx context.Context, f *forecast.Forecast, g *survey.Gang) error {
+	if !r.Starts || g.Plain {
+		return nil
+	}
+	surplus, err := f.AdmitSurplus(ctx, g)
+	r.Admitted = append(r.Admitted, surplus...)
+	if len(r.Admitted) == 0 {
+		r.Starts, r.Reason, r.Outlook.Blocked = false, gang.NoRoom, "Its gang runs, and there is no room for more of its pods."
+	}
+	return err
 }
 
 func (c *fitCommand) print(reports []*fitReport) {
@@ -195,7 +186,7 @@ func (c *fitCommand) print(reports []*fitReport) {
 			verdict = "would start by preemption"
 		}
 		switch pods := fmt.Sprintf("%d of %s", r.Placed, gang.Quantify(r.Pods, "pod")); {
-		case r.Minimum == 0 && r.Reason == gang.NoRoom || r.Minimum == 0 && r.Starts:
+		case r.Minimum == 0 && (r.Starts || r.Reason == gang.NoRoom):
 			verdict = "is no gang: " + pods + " " + verdict
 		case r.Starts:
 			verdict += ", with " + pods

@@ -17,6 +17,7 @@ import (
 	"muster.dev/muster/pkg/cli/manifest"
 	"muster.dev/muster/pkg/cli/survey"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/status"
 )
 
@@ -26,7 +27,10 @@ func (c *fitCommand) imagine(ctx context.Context) (*survey.Cluster, []*v1.Pod, e
 	if err != nil {
 		return nil, nil, err
 	}
-	infos, err := resource.NewBuilder(c.kube).Unstructured().NamespaceParam(namespace).DefaultNamespace().FilenameParam(explicit, &c.files).Flatten().Do().Infos()
+	infos, err := resource.NewBuilder(c.kube).Unstructured().
+		NamespaceParam(namespace).DefaultNamespace().
+		FilenameParam(explicit, &c.files).Flatten().
+		Do().Infos()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -79,7 +83,8 @@ func (c *fitCommand) forMuster(cluster *survey.Cluster, pods []*v1.Pod) ([]*v1.P
 		}
 		return other
 	})
-	names, remedy := gang.Abridge(sets.List(others)), `"schedulerName: `+strings.Join(sets.List(cluster.Rules.SchedulerNames), " or ")+`" and no nodeName`
+	names := gang.Abridge(sets.List(others))
+	remedy := fmt.Sprintf(`"schedulerName: %s" and no nodeName`, strings.Join(sets.List(cluster.Rules.SchedulerNames), " or "))
 	if len(pods) == 0 {
 		return nil, fmt.Errorf("no pod of %s is for Muster, which takes those with %s", names, remedy)
 	}
@@ -87,4 +92,28 @@ func (c *fitCommand) forMuster(cluster *survey.Cluster, pods []*v1.Pod) ([]*v1.P
 		c.notef("%s is left out: Muster takes only pods with %s", names, remedy)
 	}
 	return pods, nil
+}
+
+// survivors returns the pods that exist, less those that the manifest would replace.
+func (c *fitCommand) survivors(cluster *survey.Cluster, imagined []*v1.Pod) []*v1.Pod {
+	names, told := sets.New[string](), sets.New[gang.Ref]()
+	for _, pod := range imagined {
+		if len(pod.OwnerReferences) == 0 {
+			names.Insert(pod.Namespace + "/" + pod.Name)
+		}
+	}
+	return slices.DeleteFunc(cluster.Pods(), func(pod *v1.Pod) bool {
+		old := sources.PodRef(pod)
+		replaced := names.Has(pod.Namespace + "/" + pod.Name)
+		for _, owner := range cluster.Controllers(pod) {
+			if cluster.Lens.Replaced(owner.UID) {
+				old, replaced = owner, true
+			}
+		}
+		if replaced && !told.Has(old) {
+			told.Insert(old)
+			c.notef("%s exists; this is for once it has been deleted", survey.Mention(gang.ID{Ref: old}, old.Namespace))
+		}
+		return replaced
+	})
 }

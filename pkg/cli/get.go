@@ -43,7 +43,10 @@ type gangStatus struct {
 
 func reportOn(g *survey.Gang) gangReport {
 	tally := g.Tally()
-	r := gangReport{newHeader("Gang", g.Namespace, g.Handle()), gangStatus{Source: g.Source(), State: g.State(), Bound: tally.Placed, Members: len(g.Pods)}}
+	r := gangReport{
+		header: newHeader("Gang", g.Namespace, g.Handle()),
+		Status: gangStatus{Source: g.Source(), State: g.State(), Bound: tally.Placed, Members: len(g.Pods)},
+	}
 	r.CreationTimestamp = metav1.NewTime(g.Created())
 	r.Status.Reason, r.Status.Message = g.Wait()
 	if r.Status.State != survey.Finished && r.Status.State != survey.Terminating {
@@ -140,7 +143,8 @@ func (c *getCommand) follow(cluster *survey.Cluster, namespace string, names []s
 		var changed []gangReport
 		current := map[gang.ID]gangReport{}
 		for _, g := range gangs {
-			if current[g.ID] = reportOn(g); current[g.ID].Status != last[g.ID].Status {
+			current[g.ID] = reportOn(g)
+			if current[g.ID].Status != last[g.ID].Status {
 				changed = append(changed, current[g.ID])
 			}
 		}

@@ -41,8 +41,12 @@ func newRoom(name string, resource v1.ResourceName) *roomReport {
 }
 
 func (r *roomReport) add(other *roomReport) {
-	r.Nodes, r.Total, r.Used = r.Nodes+other.Nodes, r.Total+other.Total, r.Used+other.Used
-	r.Held, r.Closed, r.Free = r.Held+other.Held, r.Closed+other.Closed, r.Free+other.Free
+	r.Nodes += other.Nodes
+	r.Total += other.Total
+	r.Used += other.Used
+	r.Held += other.Held
+	r.Closed += other.Closed
+	r.Free += other.Free
 	for name, amount := range other.Users {
 		r.Users[name] += amount
 	}
@@ -169,9 +173,8 @@ func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, cen
 			r.Holders[survey.Mention(h.Gang, namespace)] += idle
 		}
 	}
-	if spec := node.Node().Spec; spec.Unschedulable || slices.ContainsFunc(spec.Taints, func(t v1.Taint) bool {
-		return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable
-	}) {
+	down := func(t v1.Taint) bool { return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable }
+	if spec := node.Node().Spec; spec.Unschedulable || slices.ContainsFunc(spec.Taints, down) {
 		r.Closed, r.Free = r.Free, 0
 	}
 	return r

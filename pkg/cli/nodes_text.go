@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -31,11 +32,16 @@ func (c *nodesCommand) draw(rooms []*roomReport) error {
 	// A mark is one piece, or as many as it takes.
 	unit := math.Ceil(largest / maxBar)
 	show := func(amount float64) string { return quantity(sum.Resource, amount) }
-	lines := len(rooms)
-	rooms, bars := fold(rooms, func(r *roomReport) string { return bar(r, unit) }, lines > maxLines && !c.wide)
+	var lines []line
+	for _, r := range rooms {
+		lines = append(lines, line{r, bar(r, unit)})
+	}
+	if len(lines) > maxLines && !c.wide {
+		lines = fold(lines)
+	}
 
 	t := c.newTable(c.Out, []string{cmp.Or(c.by, "Node"), "Room", "Used", "Held", "Free", "Gangs"})
-	for i, r := range rooms {
+	for _, r := range lines {
 		var gangs []string
 		for _, name := range mostFirst(r.Holders) {
 			gangs = append(gangs, fmt.Sprintf("%s (%s held)", name, show(r.Holders[name])))
@@ -43,7 +49,7 @@ func (c *nodesCommand) draw(rooms []*roomReport) error {
 		for _, name := range mostFirst(r.Users) {
 			gangs = append(gangs, fmt.Sprintf("%s (%s)", name, show(r.Users[name])))
 		}
-		t.add(r.Name, bars[i], show(r.Used), show(r.Held), show(r.Free), cmp.Or(c.list(gangs), "-"))
+		t.add(r.Name, r.bar, show(r.Used), show(r.Held), show(r.Free), cmp.Or(c.list(gangs), "-"))
 	}
 	if err := t.flush(); err != nil || c.noHeaders {
 		return err
@@ -58,36 +64,37 @@ func (c *nodesCommand) draw(rooms []*roomReport) error {
 	if unit > 1 {
 		fmt.Fprintf(c.Out, "A mark stands for about %s.\n", show(unit))
 	}
-	if len(rooms) < lines {
+	if len(lines) < len(rooms) {
 		fmt.Fprintln(c.Out, "Lines that look alike are added up; -o wide shows each.")
 	}
 	return nil
 }
 
-// fold returns the rooms with their pictures. If asked to, it adds up those with the same, and puts the emptiest first.
-func fold(rooms []*roomReport, picture func(*roomReport) string, alike bool) (folded []*roomReport, pictures []string) {
-	groups := map[string][]*roomReport{}
-	for _, r := range rooms {
-		if p := picture(r); !alike || groups[p] == nil {
-			folded, pictures, groups[p] = append(folded, r), append(pictures, p), []*roomReport{r}
-		} else {
-			groups[p] = append(groups[p], r)
-		}
+// line is a room with its picture.
+type line struct {
+	*roomReport
+	bar string
+}
+
+// fold adds up the lines that look alike, and puts the emptiest first.
+func fold(lines []line) (folded []line) {
+	byBar := map[string][]line{}
+	for _, l := range lines {
+		byBar[l.bar] = append(byBar[l.bar], l)
 	}
-	if !alike {
-		return folded, pictures
-	}
-	slices.SortFunc(pictures, func(a, b string) int { return cmp.Or(strings.Count(b, ".")-strings.Count(a, "."), cmp.Compare(b, a)) })
-	for i, p := range pictures {
-		folded[i] = newRoom(groups[p][0].Name, groups[p][0].Resource)
-		for _, r := range groups[p] {
-			folded[i].add(r)
+	emptiestFirst := func(a, b string) int { return cmp.Or(strings.Count(b, ".")-strings.Count(a, "."), cmp.Compare(b, a)) }
+	for _, bar := range slices.SortedFunc(maps.Keys(byBar), emptiestFirst) {
+		alike := byBar[bar]
+		sum := newRoom(alike[0].Name, alike[0].Resource)
+		for _, l := range alike {
+			sum.add(l.roomReport)
 		}
-		if others := len(groups[p]) - 1; others > 0 {
-			folded[i].Name += fmt.Sprintf(" and %d more", others)
+		if len(alike) > 1 {
+			sum.Name += fmt.Sprintf(" and %d more", len(alike)-1)
 		}
+		folded = append(folded, line{sum, bar})
 	}
-	return folded, pictures
+	return folded
 }
 
 // bar rounds up as it goes, so that no mark says free for room that is partly taken.

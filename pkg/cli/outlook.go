@@ -9,11 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/cli/forecast"
 	"muster.dev/muster/pkg/cli/survey"
-	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -43,7 +41,10 @@ func lookAhead(ctx context.Context, f *forecast.Forecast, census *survey.Census,
 	if err != nil {
 		return nil, err
 	}
-	o := &outlook{Blocked: wording(p.Wait), NoRoom: p.Wait.Reason == gang.NoRoom, Nodes: nodesOf(podsOf(p.Plan)), Preempts: usersOf(census, slices.Concat(p.Leaving, p.Victims), g.Namespace)}
+	o := &outlook{
+		Blocked: wording(p.Wait), NoRoom: p.Wait.Reason == gang.NoRoom,
+		Nodes: nodesOf(p.Placed()), Preempts: usersOf(census, p.Gone(), g.Namespace),
+	}
 	if p.Plan != nil || !o.NoRoom {
 		return o, nil
 	}
@@ -54,7 +55,7 @@ func lookAhead(ctx context.Context, f *forecast.Forecast, census *survey.Census,
 	}
 	o.Users, o.Held = usersOf(census, competing(pods, g.Goal()), g.Namespace), map[string]int{}
 	for _, h := range held {
-		o.Held[holder(h.Claim, g.Namespace)]++
+		o.Held[survey.Mention(h.Gang, g.Namespace)+"'s "+string(h.Purpose)]++
 	}
 	for _, other := range census.Queue() {
 		if survey.ByRank(other, g) < 0 {
@@ -69,7 +70,8 @@ func lookAhead(ctx context.Context, f *forecast.Forecast, census *survey.Census,
 		o.Growth = &growth
 	}
 	room, err := f.Soonest(ctx, g)
-	if o.Awaited = room.Awaited; !room.Until.IsZero() {
+	o.Awaited = room.Awaited
+	if !room.Until.IsZero() {
 		o.Until = &metav1.Time{Time: room.Until}
 	}
 	return o, err
@@ -80,10 +82,6 @@ func wording(w gang.Wait) string {
 		return w.Figures
 	}
 	return w.Cause + "."
-}
-
-func holder(claim *contention.Claim, namespace string) string {
-	return survey.Mention(claim.Gang, namespace) + "'s " + string(claim.Purpose)
 }
 
 // competing leaves out the pods without accelerators, if the members ask for some and others have them.
@@ -100,17 +98,11 @@ func competing(pods, members []*v1.Pod) []*v1.Pod {
 	for _, pod := range members {
 		wanted.Insert(accelerators(pod)...)
 	}
-	if rivals := slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return !wanted.HasAny(accelerators(pod)...) }); len(rivals) > 0 {
-		return rivals
+	rivals := slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return !wanted.HasAny(accelerators(pod)...) })
+	if len(rivals) == 0 {
+		return pods
 	}
-	return pods
-}
-
-func podsOf(plan []*framework.PodInfo) (pods []*v1.Pod) {
-	for _, planned := range plan {
-		pods = append(pods, planned.Pod)
-	}
-	return pods
+	return rivals
 }
 
 func nodesOf(pods []*v1.Pod) map[string]int {
@@ -121,10 +113,9 @@ func nodesOf(pods []*v1.Pod) map[string]int {
 	return counts
 }
 
-// usersOf counts a pod once, however often it is given.
 func usersOf(census *survey.Census, pods []*v1.Pod, namespace string) map[string]int {
 	counts := map[string]int{}
-	for pod := range sets.New(pods...) {
+	for _, pod := range pods {
 		counts[survey.Mention(census.User(pod), namespace)]++
 	}
 	return counts

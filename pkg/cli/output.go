@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/printers"
+
+	"muster.dev/muster/pkg/gang"
 )
 
 // header makes a report look like an API object to kubectl's printers. No server has these kinds.
@@ -39,7 +41,8 @@ func addOutput(cmd *cobra.Command) *output {
 	cmd.Flags().Lookup("show-managed-fields").Hidden = true
 	complete(cmd, "output", func(*cobra.Command) ([]string, error) { return formats, nil })
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		if o.wide = *o.flags.OutputFormat == "wide"; o.wide || !o.flags.OutputFlagSpecified() && !cmd.Flags().Changed("template") {
+		o.wide = *o.flags.OutputFormat == "wide"
+		if o.wide || !o.flags.OutputFlagSpecified() && !cmd.Flags().Changed("template") {
 			return nil
 		}
 		o.printer, err = o.flags.ToPrinter()
@@ -54,6 +57,14 @@ func addOutput(cmd *cobra.Command) *output {
 
 func (o *output) addNoHeaders(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.noHeaders, "no-headers", false, "Don't print the table's headers.")
+}
+
+// list abridges, unless the output is wide.
+func (o *output) list(items []string) string {
+	if o.wide {
+		return strings.Join(items, ", ")
+	}
+	return gang.Abridge(items)
 }
 
 func printOne[T any](o *output, w io.Writer, report T) error {

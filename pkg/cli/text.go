@@ -38,7 +38,8 @@ func field(w io.Writer, label string, paragraphs ...string) {
 		line, indent := "", ""
 		flush := func() {
 			fmt.Fprintf(w, "%-*s%s%s\n", labelWidth, label, indent, line)
-			if label, line = "", ""; len(paragraphs) > 1 {
+			label, line = "", ""
+			if len(paragraphs) > 1 { // A hanging indent tells them apart.
 				indent = "  "
 			}
 		}

@@ -62,14 +62,6 @@ func (c *whyCommand) print(r whyReport, g *survey.Gang) error {
 	return nil
 }
 
-// list abridges, unless the output is wide.
-func (o *output) list(items []string) string {
-	if o.wide {
-		return strings.Join(items, ", ")
-	}
-	return gang.Abridge(items)
-}
-
 func (c *whyCommand) printRoles(roles []roleReport) error {
 	var text strings.Builder
 	t := c.newTable(&text, []string{"Role", "Min", "Bound", "Pending", "Missing", "Each asks for"})

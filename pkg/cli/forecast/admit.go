@@ -24,7 +24,9 @@ type Admission struct {
 
 // Admit starts a gang in the forecast, so that later plans find its room taken.
 func (f *Forecast) Admit(ctx context.Context, g *survey.Gang) (a Admission, err error) {
-	for started := g.Tally().HasMinimum; !started || g.Tally().Goal != nil && !g.Plain; started = true {
+	// First comes the minimum, and then one more of the gang's groups for as long as any fits.
+	started := g.Tally().HasMinimum
+	for !started || g.Tally().Goal != nil && !g.Plain {
 		p, err := f.Plan(ctx, g)
 		if err != nil || p.Plan == nil && !started {
 			return Admission{Wait: p.Wait}, err
@@ -32,20 +34,12 @@ func (f *Forecast) Admit(ctx context.Context, g *survey.Gang) (a Admission, err 
 		if p.Plan == nil {
 			break
 		}
-		var pods []*v1.Pod
-		for _, planned := range p.Plan {
-			pods = append(pods, planned.Pod)
-		}
-		leaving := slices.Clone(p.Victims)
-		for _, pod := range p.Leaving {
-			if !slices.ContainsFunc(p.Victims, func(victim *v1.Pod) bool { return victim.UID == pod.UID }) {
-				leaving = append(leaving, pod)
-			}
-		}
-		if err := f.seat(ctx, leaving, pods); err != nil {
+		if err := f.seat(ctx, p.Gone(), p.Placed()); err != nil {
 			return a, err
 		}
-		a.Placed, a.Victims = append(a.Placed, slices.DeleteFunc(pods, standin.Is)...), append(a.Victims, p.Victims...)
+		a.Placed = append(a.Placed, slices.DeleteFunc(p.Placed(), standin.Is)...)
+		a.Victims = append(a.Victims, p.Victims...)
+		started = true
 	}
 	return a, nil
 }
@@ -60,6 +54,7 @@ func (f *Forecast) AdmitSurplus(ctx context.Context, g *survey.Gang) (placed []*
 		if !surplus {
 			continue
 		}
+		// The pod must keep to the topology of each level above it.
 		goal := &gang.Goal{Members: []types.UID{pod.UID}, Need: 1}
 		for _, anchor := range slices.Backward(anchors) {
 			goal.Anchor = anchor

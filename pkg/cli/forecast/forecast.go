@@ -33,7 +33,7 @@ var ErrUnseen = errors.New("you may not list")
 
 // Forecast is a cluster on which plans can be tried. It is not safe for concurrent use.
 type Forecast struct {
-	// Holds are those that the API gives away.
+	// Holds are those that can be derived from what the API shows.
 	Holds holds.Ledger
 	// Unread are the resources that plans take to be empty.
 	Unread []string
@@ -46,11 +46,12 @@ type Forecast struct {
 	arbiter  *arbiter.Arbiter
 }
 
-// New reads the rest of what the scheduler does. Bound pods that are not in the census are taken off their nodes.
+// New reads the nodes, and all else that the scheduler's plugins need. Bound pods that are not in the census are taken off their nodes.
 func New(ctx context.Context, cluster *survey.Cluster, census *survey.Census) (*Forecast, error) {
 	before := cluster.Lens.Gaps()
 	rules := cluster.Rules
-	sched, err := scheduler.New(ctx, cluster.Client, cluster.Informers, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
+	noEvents := func(string) events.EventRecorderLogger { return &events.FakeRecorder{} }
+	sched, err := scheduler.New(ctx, cluster.Client, cluster.Informers, nil, noEvents,
 		scheduler.WithProfiles(rules.Profiles...), scheduler.WithFrameworkOutOfTreeRegistry(runtime.Registry{packing.Name: packing.New}))
 	if err != nil {
 		return nil, err

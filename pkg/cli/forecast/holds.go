@@ -2,7 +2,6 @@ package forecast
 
 import (
 	"context"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -15,13 +14,11 @@ import (
 // A preemptor that is a plain pod has a nominated node, which plans heed by themselves.
 func (f *Forecast) deriveHolds(ctx context.Context) error {
 	for _, g := range f.census.Queue() {
-		state := g.State()
-		if state != survey.Preempting && state != survey.Reserving {
-			continue
-		}
 		purpose, find := contention.Reservation, f.arbiter.WouldReserve
-		if state == survey.Preempting {
+		if state := g.State(); state == survey.Preempting {
 			purpose, find = contention.Preemption, f.arbiter.WouldPreempt
+		} else if state != survey.Reserving {
+			continue
 		}
 		room, err := find(ctx, f.claim(g))
 		if err != nil {
@@ -45,7 +42,7 @@ func (f *Forecast) Rivals(ctx context.Context, g *survey.Gang) (pods []*v1.Pod, 
 				pods = append(pods, pod)
 			}
 		}
-		held = slices.Concat(held, f.Holds.On(node.Node().Name, c.Seeker))
+		held = append(held, f.Holds.On(node.Node().Name, c.Seeker)...)
 	}
 	return pods, held, err
 }

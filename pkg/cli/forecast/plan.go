@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+
 	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/cli/survey"
 	"muster.dev/muster/pkg/gang"
@@ -18,6 +20,25 @@ type Prospect struct {
 	arbiter.Room
 	// Wait says why it does not fit the room that is free.
 	Wait gang.Wait
+}
+
+// Placed returns the pods of the plan, with their nodes set.
+func (p Prospect) Placed() (pods []*v1.Pod) {
+	for _, planned := range p.Plan {
+		pods = append(pods, planned.Pod)
+	}
+	return pods
+}
+
+// Gone returns the pods that must go for the plan, each once.
+func (p Prospect) Gone() []*v1.Pod {
+	gone := slices.Clone(p.Victims)
+	for _, pod := range p.Leaving {
+		if !slices.ContainsFunc(p.Victims, func(victim *v1.Pod) bool { return victim.UID == pod.UID }) {
+			gone = append(gone, pod)
+		}
+	}
+	return gone
 }
 
 // claim is for a gang that has a goal.

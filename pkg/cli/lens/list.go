@@ -81,6 +81,7 @@ func (t transport) widest(r request) (*http.Response, error) {
 	return respond(r.Request, http.StatusForbidden, refusal.ErrStatus)
 }
 
+// imagine adds the imagined objects to a list, and drops the real ones that they replace.
 func (l *Lens) imagine(into *list, r request) error {
 	names := sets.New[cache.ObjectName]()
 	var added []json.RawMessage
@@ -90,18 +91,20 @@ func (l *Lens) imagine(into *list, r request) error {
 			return err
 		}
 		names.Insert(cache.MetaObjectToName(object))
-		added, into.APIVersion, into.Kind = append(added, data), object.GetAPIVersion(), object.GetKind()+"List"
+		added = append(added, data)
+		into.APIVersion, into.Kind = object.GetAPIVersion(), object.GetKind()+"List"
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	into.Items = append(slices.DeleteFunc(into.Items, func(item json.RawMessage) bool {
+	into.Items = slices.DeleteFunc(into.Items, func(item json.RawMessage) bool {
 		var object metav1.PartialObjectMetadata
 		if json.Unmarshal(item, &object) != nil || !names.Has(cache.MetaObjectToName(&object)) {
 			return false
 		}
 		l.replaced.Insert(object.UID)
 		return true
-	}), added...)
+	})
+	into.Items = append(into.Items, added...)
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -75,8 +74,9 @@ func (e *expander) claimVolumes() error {
 	immediate := sets.New[cache.ObjectName]()
 	for _, claim := range claims {
 		name := volumehelpers.GetPersistentVolumeClaimClass(claim)
+		wantsDefault := name == "" && claim.Spec.StorageClassName == nil
 		i := slices.IndexFunc(classes, func(c *storagev1.StorageClass) bool {
-			return c.Name == name || name == "" && claim.Spec.StorageClassName == nil && c.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
+			return c.Name == name || wantsDefault && c.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
 		})
 		key := cache.MetaObjectToName(claim)
 		switch {
@@ -93,7 +93,10 @@ func (e *expander) claimVolumes() error {
 	})
 	for _, pod := range e.Pods {
 		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(volume v1.Volume) bool {
-			name := cmp.Or(ptr.Deref(volume.PersistentVolumeClaim, v1.PersistentVolumeClaimVolumeSource{}).ClaimName, ephemeral.VolumeClaimName(pod, &volume))
+			name := ephemeral.VolumeClaimName(pod, &volume)
+			if volume.PersistentVolumeClaim != nil {
+				name = volume.PersistentVolumeClaim.ClaimName
+			}
 			return immediate.Has(cache.NewObjectName(pod.Namespace, name))
 		})
 	}
@@ -110,7 +113,8 @@ func (e *expander) makeEphemeralClaims() error {
 				continue
 			}
 			template := volume.Ephemeral.VolumeClaimTemplate
-			if err := e.create(&v1.PersistentVolumeClaim{ObjectMeta: childOf(pod, ephemeral.VolumeClaimName(pod, &volume), template.ObjectMeta), Spec: template.Spec}); err != nil {
+			meta := childOf(pod, ephemeral.VolumeClaimName(pod, &volume), template.ObjectMeta)
+			if err := e.create(&v1.PersistentVolumeClaim{ObjectMeta: meta, Spec: template.Spec}); err != nil {
 				return err
 			}
 		}

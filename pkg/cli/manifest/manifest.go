@@ -3,6 +3,7 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,13 +64,12 @@ func Expand(ctx context.Context, client kubernetes.Interface, objects []*unstruc
 	e := &expander{ctx: ctx, client: client, now: metav1.Now()}
 	seen := map[string]bool{}
 	for _, u := range objects {
-		if u.GetName() == "" {
-			u.SetName(strings.TrimSuffix(u.GetGenerateName(), "-"))
-		} else if key := fmt.Sprint(u.GroupVersionKind().GroupKind(), "/", u.GetNamespace(), "/", u.GetName()); seen[key] {
+		key := fmt.Sprint(u.GroupVersionKind().GroupKind(), "/", u.GetNamespace(), "/", u.GetName())
+		if seen[key] {
 			return Expansion{}, fmt.Errorf("%s is given twice", mention(u))
-		} else {
-			seen[key] = true
 		}
+		seen[key] = u.GetName() != "" // Generated names never clash.
+		u.SetName(cmp.Or(u.GetName(), strings.TrimSuffix(u.GetGenerateName(), "-")))
 		if u.GetName() == "" {
 			return Expansion{}, fmt.Errorf("a %s has no name", u.GetKind())
 		}

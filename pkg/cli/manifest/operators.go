@@ -119,13 +119,18 @@ func (s *leaderWorkerSet) operate(e *expander, owner *unstructured.Unstructured)
 	size := ptr.Deref(s.Group.Size, 1)
 	for group := range ptr.Deref(s.Replicas, 1) {
 		name := fmt.Sprintf("%s-%d", owner.GetName(), group)
-		from := func(first int) func(int, *v1.Pod) {
-			return func(i int, pod *v1.Pod) {
-				pod.Name, pod.Annotations[prefix+"size"] = fmt.Sprintf("%s-%d", name, first+i), strconv.Itoa(size)
-				pod.Labels[prefix+"name"], pod.Labels[prefix+"group-index"], pod.Labels[prefix+"worker-index"] = owner.GetName(), strconv.Itoa(group), strconv.Itoa(first+i)
-			}
+		leader := func(index int, pod *v1.Pod) {
+			pod.Name = fmt.Sprintf("%s-%d", name, index)
+			pod.Annotations[prefix+"size"] = strconv.Itoa(size)
+			pod.Labels[prefix+"name"] = owner.GetName()
+			pod.Labels[prefix+"group-index"] = strconv.Itoa(group)
+			pod.Labels[prefix+"worker-index"] = strconv.Itoa(index)
 		}
-		if err := cmp.Or(e.makePods(owner, name, 1, cmp.Or(s.Group.Leader, &s.Group.Worker), from(0)), e.makePods(owner, name, size-1, &s.Group.Worker, from(1))); err != nil {
+		worker := func(i int, pod *v1.Pod) { leader(i+1, pod) }
+		if err := e.makePods(owner, name, 1, cmp.Or(s.Group.Leader, &s.Group.Worker), leader); err != nil {
+			return err
+		}
+		if err := e.makePods(owner, name, size-1, &s.Group.Worker, worker); err != nil {
 			return err
 		}
 	}

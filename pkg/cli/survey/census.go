@@ -27,6 +27,7 @@ type Census struct {
 	alone map[types.UID]*Gang
 }
 
+// deaf is the listener of a roster that is read only once it is complete.
 type deaf struct{}
 
 func (deaf) Changed(gang.ID)   {}

@@ -18,8 +18,9 @@ func (c *Census) Find(namespace, kind, name string) (found []*Gang) {
 		return ref.Name == name && (namespace == "" || ref.Namespace == namespace) && (kind == "" || strings.EqualFold(kind, sourceOf(gang.ID{Ref: ref})))
 	}
 	for _, g := range c.Gangs {
-		part := g.Ref
-		if part.Name = g.Handle(); is(g.Ref) || is(part) {
+		handle := g.Ref
+		handle.Name = g.Handle()
+		if is(g.Ref) || is(handle) {
 			found = append(found, g)
 		}
 	}

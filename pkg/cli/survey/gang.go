@@ -76,11 +76,12 @@ func (g *Gang) Ours() bool { return g.members.Ours() }
 
 // Created returns when the oldest member was.
 func (g *Gang) Created() time.Time {
-	return slices.MinFunc(g.Pods, func(a, b *v1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }).CreationTimestamp.Time
+	oldest := slices.MinFunc(g.Pods, func(a, b *v1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	return oldest.CreationTimestamp.Time
 }
 
-// Said returns the reason and the message on a member that waits, or "" if none has any.
-func (g *Gang) Said() (reason gang.Reason, message string) {
+// said returns the reason and the message on a member that waits, or "" if none has any.
+func (g *Gang) said() (reason gang.Reason, message string) {
 	for _, pod := range slices.Concat(g.Goal(), g.Pending(), g.Pods) {
 		if _, c := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); c != nil && c.Status == v1.ConditionFalse && pod.DeletionTimestamp == nil {
 			return gang.Reason(c.Reason), c.Message
@@ -91,7 +92,7 @@ func (g *Gang) Said() (reason gang.Reason, message string) {
 
 // Wait returns why members are pending: by the scheduler's word, or else by the count.
 func (g *Gang) Wait() (reason gang.Reason, message string) {
-	reason, message = g.Said()
+	reason, message = g.said()
 	tally, state := g.Tally(), g.State()
 	if wait := cmp.Or(tally.Wait, tally.Stranded); reason == "" && !wait.IsZero() && len(g.Unread) == 0 && (state == Waiting || state == Partial) {
 		tally.Declaration.Gang = g.ID
@@ -107,7 +108,7 @@ func (g *Gang) State() State {
 		states[m.State]++
 	}
 	tally, size := g.Tally(), g.members.Size()
-	reason, message := g.Said()
+	reason, message := g.said()
 	switch unplaced := size - states[gang.Placed] - states[gang.Succeeded] - states[gang.Terminating]; {
 	case states[gang.Succeeded] == size:
 		return Finished
