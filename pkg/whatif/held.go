@@ -15,9 +15,16 @@ import (
 )
 
 // assumeHeld puts held pods on their nodes.
-func (v *view) assumeHeld(profile *Profile, held []holds.Hold) {
-	seen := sets.New[types.UID]()
-	for _, h := range held {
+func (v *view) assumeHeld(profile *Profile, req Request) {
+	if len(req.Held) == 0 {
+		return
+	}
+	// The snapshot can take a pod back only once, and one that has changed its gang may still have a hold.
+	seen := make(sets.Set[types.UID], len(req.Pending)+len(req.Held))
+	for _, pod := range req.Pending {
+		seen.Insert(pod.UID)
+	}
+	for _, h := range req.Held {
 		// A hold may outlast its node, and plugins expect a pod's node to exist.
 		pod := h.Pod.Pod
 		if node, err := v.snapshot.Get(h.Node()); err != nil || seen.Has(pod.UID) || Hosts(node, pod.UID) {

@@ -77,3 +77,19 @@ func TestMemoryIsBoundedAsKindsComeAndGo(t *testing.T) {
 		t.Errorf("%d atlases and the credit of %d kinds are kept", atlases, kinds)
 	}
 }
+
+// A pod that is relabelled into or out of a gang can still have the hold that was made for it before.
+func TestPodIsNotKeptOutByItsOwnHold(t *testing.T) {
+	b, member := newBench(t), newPod("m", "a", 1)
+	w := &world{nodes: []*v1.Node{newNode("n", 2)}, members: []*v1.Pod{member}, held: []*v1.Pod{onNode(member, "n").Pod}, need: 1}
+	b.enter(w)
+	b.snapshot()
+	if outcome, err := b.planner().Plan(b.ctx, w.request(budget)); err != nil || outcome.Plan == nil {
+		t.Errorf("the plan is %v, with the error %v", outcome.Plan, err)
+	}
+	node, err := b.snapshot().Get("n")
+	b.must(err)
+	if len(node.GetPods()) > 0 {
+		t.Error("the pod is left in the snapshot")
+	}
+}

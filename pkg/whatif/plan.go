@@ -99,7 +99,7 @@ func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (
 		ctx: ctx, snapshot: snapshot, refusers: sets.New[string](), claimed: map[string]holds.Hold{},
 		claims: profile.claims.Survey(req.Pending), begun: map[claims.Claim]int{}, shared: framework.NewCycleState(),
 	}
-	v.assumeHeld(profile, req.Held)
+	v.assumeHeld(profile, req)
 	defer func() {
 		v.forgetHeld()
 		err = errors.Join(err, v.err)
