@@ -16,6 +16,7 @@ type packing struct {
 	quotas []*itemQuota
 }
 
+// item is the members of a task.
 type item struct {
 	task   *task
 	demand []int64
@@ -25,12 +26,13 @@ type item struct {
 	// supply is how many the open bins could take if there were no other item.
 	supply int
 	quotas []*itemQuota
-	// wanted and weight belong to the heuristics, print to the exhaustive search.
+	// wanted and weight belong to the heuristics, hash to the exhaustive search.
 	wanted int
 	weight float64
-	print  uint64
+	hash   uint64
 }
 
+// bin is the room of a node.
 type bin struct {
 	node  int
 	free  []int64
@@ -47,9 +49,11 @@ type slot struct {
 	limit, load int
 }
 
+// itemQuota is a quota in the model.
 type itemQuota struct {
 	need int
 	// cheapest has the quota's items for each quantity, in order of their demand.
+	// It is nil for a quantity of which there is too much to add up.
 	cheapest [][]*item
 	items    []*item
 	packed   int
@@ -66,7 +70,9 @@ func (s *search) newPacking(quotas []quota, r room, done map[*task]int) *packing
 		iq := &itemQuota{need: q.need}
 		for _, t := range q.tasks {
 			if items[t] == nil {
-				items[t] = &item{task: t, demand: s.Shapes[t.Shape].Demand, count: min(t.Count, cmp.Or(s.Shapes[t.Shape].Most, t.Count)) - done[t], print: fingerprint(len(items), 0)}
+				shape := &s.Shapes[t.Shape]
+				count := min(t.Count, cmp.Or(shape.Most, t.Count)) - done[t]
+				items[t] = &item{task: t, demand: shape.Demand, count: count, hash: fingerprint(len(items), 0)}
 				p.items = append(p.items, items[t])
 			}
 			iq.need -= done[t]
@@ -95,8 +101,12 @@ func (s *search) newPacking(quotas []quota, r room, done map[*task]int) *packing
 	return p
 }
 
-// setUpSteps is the cost of modelling one item on one node.
-const setUpSteps = 20
+const (
+	// setUpSteps is the cost of modelling one item on one node.
+	setUpSteps = 20
+	// maxTotal keeps the sums of a quantity within an int64.
+	maxTotal = 1 << 62
+)
 
 // measure works out the sizes of items and the bounds of bins, and opens all bins.
 func (p *packing) measure() {
@@ -105,10 +115,7 @@ func (p *packing) measure() {
 	}
 	quantities := len(p.items[0].demand)
 	for _, q := range p.quotas {
-		q.usable = make([]int64, quantities)
-		for d := range quantities {
-			q.cheapest = append(q.cheapest, slices.SortedStableFunc(slices.Values(q.items), func(a, b *item) int { return cmp.Compare(a.demand[d], b.demand[d]) }))
-		}
+		q.usable, q.cheapest = make([]int64, quantities), make([][]*item, quantities)
 	}
 	total := make([]float64, quantities)
 	for _, b := range p.bins {
@@ -116,6 +123,15 @@ func (p *packing) measure() {
 		b.open(1)
 		for d, amount := range b.free {
 			total[d] += float64(max(amount, 0))
+		}
+	}
+	for d := range quantities {
+		if total[d] >= maxTotal {
+			continue
+		}
+		for _, q := range p.quotas {
+			q.cheapest[d] = slices.Clone(q.items)
+			slices.SortStableFunc(q.cheapest[d], func(a, b *item) int { return cmp.Compare(a.demand[d], b.demand[d]) })
 		}
 	}
 	// An item is as large as its share of what there is, so scarce quantities weigh most.
@@ -197,6 +213,9 @@ func (p *packing) mayBeMet() bool {
 			return false
 		}
 		for d, items := range q.cheapest {
+			if items == nil {
+				continue
+			}
 			left, wanted := q.usable[d], lacking
 			for i := 0; wanted > 0 && left >= 0; i++ {
 				n := min(items[i].count-items[i].packed, items[i].supply, wanted)
@@ -221,19 +240,24 @@ func (p *packing) quick() ([]batch, bool) {
 }
 
 // thorough goes on where quick has failed. A small problem is soon exhausted; a
-// large one is better repaired.
+// large one is better improved bin by bin.
 func (p *packing) thorough() ([]batch, bool) {
-	if p.empty(); !p.mayBeMet() {
+	p.empty()
+	if !p.mayBeMet() {
 		return nil, false
 	}
 	e := newExhaustive(p)
 	final := p.allow(100)
-	if !e.search(p.allow(5)) {
-		p.firstFit()
-		if !p.repair(p.allow(60)) {
-			p.empty()
-			p.gaveUp = !e.search(final) || p.gaveUp
-		}
+	if e.search(p.allow(5)) {
+		return p.result()
+	}
+	p.firstFit()
+	if p.improve(p.allow(60)) {
+		return p.result()
+	}
+	p.empty()
+	if !e.search(final) {
+		p.gaveUp = true
 	}
 	return p.result()
 }
@@ -258,7 +282,8 @@ func (p *packing) result() (batches []batch, ok bool) {
 			for _, q := range s.quotas {
 				spare = min(spare, q.packed-q.need)
 			}
-			if b.put(s, -spare); s.load > 0 {
+			b.put(s, -spare)
+			if s.load > 0 {
 				batches = append(batches, batch{task: s.task, node: b.node, count: s.load})
 			}
 		}
