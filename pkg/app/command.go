@@ -71,11 +71,11 @@ func describeOwnDefaults(cmd *cobra.Command) {
 	}
 }
 
-// flushTimeout is well within a pod's default grace period.
-const flushTimeout = 10 * time.Second
+// finishTimeout, taken twice, is within a pod's default grace period.
+const finishTimeout = 10 * time.Second
 
 func run(signalled context.Context, opts *options.Options, plugins []schedulerapp.Option) error {
-	// The process exits as soon as the scheduler's context ends, so Events that are still owed go first.
+	// The process exits as soon as the scheduler's context ends, so the bindings and Events that are still owed go first.
 	ctx, stop := context.WithCancel(context.WithoutCancel(signalled))
 	defer stop()
 	stopAtOnce := context.AfterFunc(signalled, stop)
@@ -86,9 +86,7 @@ func run(signalled context.Context, opts *options.Options, plugins []schedulerap
 	stopAtOnce()
 	context.AfterFunc(signalled, func() {
 		defer stop()
-		ctx, cancel := context.WithTimeout(ctx, flushTimeout)
-		defer cancel()
-		engine.Flush(ctx)
+		engine.Finish(ctx, finishTimeout)
 	})
 	utilfeature.DefaultMutableFeatureGate.AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()

@@ -44,6 +44,12 @@ func setup(ctx context.Context, opts *options.Options, plugins []schedulerapp.Op
 	if err != nil {
 		return nil, nil, nil, err
 	}
+	mendPodInformer(incomplete, opts.InformerName)
+	if incomplete.LeaderElection != nil {
+		if err := fenceClients(ctx, incomplete); err != nil {
+			return nil, nil, nil, err
+		}
+	}
 	config := incomplete.Complete()
 	// Writing the configuration out needs no cluster.
 	if opts.WriteConfigTo == "" {
@@ -64,6 +70,7 @@ func setup(ctx context.Context, opts *options.Options, plugins []schedulerapp.Op
 		Dynamic:        dynamicClient,
 		Informers:      config.InformerFactory,
 		Recorder:       config.EventBroadcaster.NewRecorder(sets.List(loaded.schedulerNames)[0]),
+		TakeOver:       takeOver(incomplete, loaded.schedulerNames),
 	})
 	if err != nil {
 		return nil, nil, nil, err

@@ -73,14 +73,21 @@ type suit struct {
 	suspended bool
 
 	round *round
-	// unevictable are the pods whose eviction the API server has refused, until lookAgain.
-	unevictable sets.Set[types.UID]
-	lookAgain   time.Time
-	interval    time.Duration
+	// unevictable are the pods whose eviction the API server has refused, until refusedUntil.
+	unevictable  sets.Set[types.UID]
+	refusedUntil time.Time
+	// lookAgain is when lesser gangs may have finished starting, after an interval that grows.
+	lookAgain time.Time
+	interval  time.Duration
+	// overdue is when the next backfilled pod will have overstayed.
+	overdue time.Time
 	// decided is when the suit was last looked at. The timer is for the first thing that is due after that.
 	decided time.Time
 	timer   *time.Timer
 }
+
+// chances are the times at which there may be more to evict.
+func (s *suit) chances() []time.Time { return []time.Time{s.refusedUntil, s.lookAgain, s.overdue} }
 
 // New returns an Arbiter whose evictions end with the context.
 func New(ctx context.Context, cfg Config) *Arbiter {
@@ -107,7 +114,11 @@ type Claimant struct {
 	whatif.Request
 	// Plain is set for a pod without a gang, which preempts but does not reserve.
 	Plain bool
+	warrant
 }
+
+// warrant says whom a claimant may have evicted: pods of a lower priority, and backfill that has overstayed.
+type warrant struct{ lesser, overstayers bool }
 
 // Ruling is what is being done for a claimant.
 type Ruling struct {
@@ -122,8 +133,10 @@ type Ruling struct {
 func (a *Arbiter) Contest(ctx context.Context, c Claimant) (Ruling, error) {
 	s := a.open(c)
 	defer a.rest(s, c.Plain)
+	reserves := a.mayReserve(c)
+	c.warrant = a.warrant(c, reserves)
 	ruling, err := a.preempt(ctx, s, c)
-	if err != nil || ruling.Preempting || c.Plain {
+	if err != nil || ruling.Preempting || !reserves {
 		return ruling, err
 	}
 	note, err := a.reserve(ctx, s, c)
@@ -159,7 +172,7 @@ func (a *Arbiter) rest(s *suit, plain bool) {
 	if !a.current(s) {
 		return
 	}
-	times := []time.Time{s.lookAgain}
+	times := s.chances()
 	if s.round != nil {
 		times = append(times, s.round.deadline)
 	}
@@ -167,7 +180,8 @@ func (a *Arbiter) rest(s *suit, plain bool) {
 	if !open && !plain && a.Args.Reservation.Mode != config.Disabled {
 		times = append(times, a.book.Due(s.id, s.rank))
 	}
-	if times = slices.DeleteFunc(times, func(t time.Time) bool { return !t.After(s.decided) }); open {
+	times = slices.DeleteFunc(times, func(t time.Time) bool { return !t.After(s.decided) })
+	if open {
 		times = append(times, expiry)
 	}
 	if len(times) > 0 {
@@ -185,7 +199,7 @@ func (a *Arbiter) review(s *suit, plain bool) {
 	}
 	now := time.Now()
 	passed := func(t time.Time) bool { return t.After(s.decided) && !t.After(now) }
-	changed := passed(s.lookAgain) || !plain && a.book.Admits(s.id, s.rank, now)
+	changed := slices.ContainsFunc(s.chances(), passed) || !plain && a.book.Admits(s.id, s.rank, now)
 	if s.round != nil && passed(s.round.deadline) {
 		a.release(s, contention.Preemption)
 		changed = true
@@ -193,7 +207,8 @@ func (a *Arbiter) review(s *suit, plain bool) {
 	if a.book.Expire(s.id, now) {
 		a.letGo(s)
 	}
-	if s.decided = now; changed {
+	s.decided = now
+	if changed {
 		a.wake(s)
 	}
 }

@@ -3,15 +3,19 @@ package arbiter
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/roster"
+	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/whatif"
 )
 
@@ -32,6 +36,8 @@ type tenant struct {
 	// leaving is set for a pod that is terminating or has been chosen to, and stuck if its
 	// room will not be free even so: it takes too long, or will be kept for its replacement.
 	leaving, stuck bool
+	// promise, unless zero, is the end for which it was let into a reservation.
+	promise time.Time
 }
 
 // census returns the pods that pass a test, which has to be quick.
@@ -41,7 +47,7 @@ func (a *Arbiter) census(c Claimant, nodes []fwk.NodeInfo, include func(*v1.Pod)
 	for i, node := range nodes {
 		for _, info := range node.GetPods() {
 			if pod := info.GetPod(); include(pod) {
-				tenants, pods = append(tenants, &tenant{Pod: pod, info: info, node: i}), append(pods, pod)
+				tenants, pods = append(tenants, &tenant{Pod: pod, info: info, node: i, promise: evict.PromisedEnd(pod)}), append(pods, pod)
 			}
 		}
 	}
@@ -69,22 +75,49 @@ func (t *tenant) priority() int32 {
 	return t.Crew.Priority
 }
 
+// ends returns the declared end, or zero. A promise holds whatever the pod says since.
+func (t *tenant) ends() time.Time {
+	if !t.promise.IsZero() {
+		return t.promise
+	}
+	return t.Lifespan.End(roster.StartTime(t.Pod))
+}
+
 // mayEvict reports whether the policy lets a claimant have a tenant evicted.
 func (a *Arbiter) mayEvict(c Claimant, t *tenant) bool {
 	foreign := !t.Ours || t.Crew != nil && t.Crew.Inseparable && t.Crew.Foreign
-	// A DaemonSet or a kubelet would put its pod back on the same node.
-	_, static := t.Annotations[v1.MirrorPodAnnotationKey]
-	daemon := static || len(t.OwnerReferences) > 0 && t.OwnerReferences[0].Kind == "DaemonSet"
-	return t.priority() < c.Rank.Priority && !daemon && (!foreign || a.Args.Preemption.OtherSchedulers)
+	if IsDaemon(t.Pod) || foreign && !a.Args.Preemption.OtherSchedulers {
+		return false
+	}
+	overdue := a.overdue(c, t)
+	return c.outranks(t) || !overdue.IsZero() && !overdue.After(time.Now())
 }
 
-func (a *Arbiter) preempts(c Claimant) bool {
-	for _, pod := range c.Pending {
-		if policy := pod.Spec.PreemptionPolicy; policy != nil && *policy == v1.PreemptNever {
-			return false
-		}
+func (c Claimant) outranks(t *tenant) bool { return c.lesser && t.priority() < c.Rank.Priority }
+
+// overdue returns from when a claimant may have a tenant evicted for overstaying, or zero.
+func (a *Arbiter) overdue(c Claimant, t *tenant) time.Time {
+	if !c.overstayers || t.promise.IsZero() || t.priority() > c.Rank.Priority || t.Crew != nil && t.Crew.ID == c.Gang {
+		return time.Time{}
 	}
-	return a.Args.Preemption.Mode != config.Disabled && !c.Tally.Declaration.Priority.NeverPreempts
+	return t.promise.Add(a.Args.Reservation.Overstay)
+}
+
+// IsDaemon reports whether a DaemonSet or a kubelet would put the pod back on the same node.
+func IsDaemon(pod *v1.Pod) bool {
+	_, static := pod.Annotations[v1.MirrorPodAnnotationKey]
+	return static || sources.ControllerOf(pod).Kind == "DaemonSet"
+}
+
+// warrant lets even a gang that never preempts have back the room that it has lent.
+func (a *Arbiter) warrant(c Claimant, reserves bool) warrant {
+	if a.Args.Preemption.Mode == config.Disabled {
+		return warrant{}
+	}
+	polite := c.Tally.Declaration.Priority.NeverPreempts || slices.ContainsFunc(c.Pending, func(pod *v1.Pod) bool {
+		return ptr.Deref(pod.Spec.PreemptionPolicy, "") == v1.PreemptNever
+	})
+	return warrant{lesser: !polite, overstayers: reserves && a.Args.Reservation.Mode == config.Enabled}
 }
 
 // hearing is a contest on the snapshot, from which the tenants can be taken on trial.

@@ -29,9 +29,10 @@ type Room struct {
 // WouldPreempt returns the room that a first round would free. It holds and evicts nothing.
 func (a *Arbiter) WouldPreempt(ctx context.Context, c Claimant) (Room, error) {
 	nodes, err := a.Planner.Nodes(c.Request)
-	if err != nil || !a.enabled() || !a.preempts(c) {
+	if err != nil || !a.enabled() {
 		return Room{}, err
 	}
+	c.warrant = a.warrant(c, a.mayReserve(c))
 	chosen, err := a.pick(ctx, &suit{id: c.Gang}, c, nodes)
 	room := Room{Plan: chosen.plan, Victims: chosen.victims}
 	for _, t := range chosen.awaited {
@@ -42,5 +43,6 @@ func (a *Arbiter) WouldPreempt(ctx context.Context, c Claimant) (Room, error) {
 
 // WouldReserve returns the room that a reservation would take, were it due. It holds nothing.
 func (a *Arbiter) WouldReserve(ctx context.Context, c Claimant) (Room, error) {
-	return a.soonest(ctx, c, a.enabled() && a.preempts(c))
+	c.warrant = a.warrant(c, true)
+	return a.soonest(ctx, c)
 }

@@ -15,6 +15,7 @@ import (
 
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/roster"
 )
 
@@ -30,55 +31,63 @@ type choice struct {
 	// awaited are all that must go, and victims those among them, or in their gangs, that are not leaving yet.
 	awaited []*tenant
 	victims []*v1.Pod
+	// overstayers are the victims that the claimant does not outrank.
+	overstayers sets.Set[types.UID]
 }
 
 func (a *Arbiter) preempt(ctx context.Context, s *suit, c Claimant) (Ruling, error) {
-	if !a.preempts(c) {
-		return Ruling{}, nil
-	}
 	nodes, err := a.Planner.Nodes(c.Request)
 	if err != nil {
 		return Ruling{}, err
 	}
-	if ruling, settled := a.followRound(s, c, nodes); settled {
+	ruling, hadRound := a.followRound(s, c, nodes)
+	if ruling.Preempting || hadRound && !a.enabled() {
 		return ruling, nil
 	}
-	if a.NoneBelow != nil && a.NoneBelow(c.Rank.Priority) {
-		return Ruling{}, nil
-	}
+	// Only overstayers go after the gang's one round.
+	c.lesser = c.lesser && !hadRound && (a.NoneBelow == nil || !a.NoneBelow(c.Rank.Priority))
 	chosen, err := a.pick(ctx, s, c, nodes)
 	if err != nil || chosen.plan == nil {
-		return Ruling{}, err
+		return ruling, err
 	}
 	return a.beginRound(s, c, chosen, nodes), nil
 }
 
 // pick returns a choice without a plan if no eviction helps.
 func (a *Arbiter) pick(ctx context.Context, s *suit, c Claimant, nodes []fwk.NodeInfo) (choice, error) {
+	if c.warrant == (warrant{}) {
+		return choice{}, nil
+	}
 	tenants := a.candidates(s, c, a.census(c, nodes, func(pod *v1.Pod) bool {
-		return pod.DeletionTimestamp != nil || corev1helpers.PodPriority(pod) < c.Rank.Priority
+		return pod.DeletionTimestamp != nil || c.lesser && corev1helpers.PodPriority(pod) < c.Rank.Priority ||
+			c.overstayers && !evict.PromisedEnd(pod).IsZero()
 	}))
-	lesser := func(t *tenant) bool { return a.mayEvict(c, t) }
-	if !slices.ContainsFunc(tenants, lesser) {
+	evictable := func(t *tenant) bool { return a.mayEvict(c, t) }
+	if !slices.ContainsFunc(tenants, evictable) {
 		return choice{}, nil
 	}
 	chosen, err := a.choose(ctx, c, tenants)
 	// Room that equals are leaving is anyone's.
-	if err != nil || !slices.ContainsFunc(chosen.awaited, lesser) {
+	if err != nil || !slices.ContainsFunc(chosen.awaited, evictable) {
 		return choice{}, err
 	}
 	return chosen, nil
 }
 
-// candidates keeps the tenants that are leaving, or can be made to.
+// candidates keeps the tenants that are leaving, or can be made to, and notes when others could.
 func (a *Arbiter) candidates(s *suit, c Claimant, tenants []*tenant) []*tenant {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if time.Now().After(s.lookAgain) {
+	now := time.Now()
+	if now.After(s.refusedUntil) {
 		s.unevictable = nil
 	}
+	s.overdue = time.Time{}
 	unevictable := func(pod *v1.Pod) bool { return s.unevictable.Has(pod.UID) }
 	return slices.DeleteFunc(tenants, func(t *tenant) bool {
+		if overdue := a.overdue(c, t); overdue.After(now) && (s.overdue.IsZero() || overdue.Before(s.overdue)) {
+			s.overdue = overdue
+		}
 		switch {
 		case t.leaving:
 			return t.stuck
@@ -86,9 +95,9 @@ func (a *Arbiter) candidates(s *suit, c Claimant, tenants []*tenant) []*tenant {
 			return true
 		case t.Crew == nil:
 			return false
-		case t.Crew.Starting && time.Now().After(s.lookAgain):
+		case t.Crew.Starting && now.After(s.lookAgain):
 			s.interval = min(max(2*s.interval, firstLook), lastLook)
-			s.lookAgain = time.Now().Add(s.interval)
+			s.lookAgain = now.Add(s.interval)
 		}
 		return t.Crew.Starting || len(s.unevictable) > 0 && t.Crew.Inseparable && slices.ContainsFunc(t.Crew.Pods, unevictable)
 	})
@@ -110,11 +119,12 @@ func (a *Arbiter) choose(ctx context.Context, c Claimant, tenants []*tenant) (ch
 		if !found {
 			return
 		}
-		chosen.plan = h.Plan
+		chosen.plan, chosen.overstayers = h.Plan, sets.New[types.UID]()
 		listed := sets.New[types.UID]()
 		for _, o := range gone {
 			t := h.tenants[o]
-			if chosen.awaited = append(chosen.awaited, t); t.leaving || listed.Has(t.UID) {
+			chosen.awaited = append(chosen.awaited, t)
+			if t.leaving || listed.Has(t.UID) {
 				continue
 			}
 			pods := []*v1.Pod{t.Pod}
@@ -123,6 +133,9 @@ func (a *Arbiter) choose(ctx context.Context, c Claimant, tenants []*tenant) (ch
 			}
 			for _, pod := range pods {
 				listed.Insert(pod.UID)
+				if !c.outranks(t) {
+					chosen.overstayers.Insert(pod.UID)
+				}
 			}
 			chosen.victims = append(chosen.victims, pods...)
 		}
@@ -130,16 +143,24 @@ func (a *Arbiter) choose(ctx context.Context, c Claimant, tenants []*tenant) (ch
 	return chosen, err
 }
 
-// explain tells a victim who takes its room. Names stay within their namespace.
-func explain(c Claimant, victim *v1.Pod) string {
-	who := fmt.Sprintf("gang %s", c.Gang)
-	switch {
-	case victim.Namespace != c.Gang.Namespace:
-		who = fmt.Sprintf("the gang of pod %s in another namespace", c.Pending[0].UID)
-	case c.Plain:
-		who = "pod " + c.Gang.Name
+// sentence tells each victim who takes its room. Names stay within their namespace.
+func (a *Arbiter) sentence(c Claimant, chosen choice) []evict.Victim {
+	victims := make([]evict.Victim, len(chosen.victims))
+	for i, pod := range chosen.victims {
+		who := fmt.Sprintf("gang %s", c.Gang)
+		switch {
+		case pod.Namespace != c.Gang.Namespace:
+			who = fmt.Sprintf("the gang of pod %s in another namespace", c.Pending[0].UID)
+		case c.Plain:
+			who = "pod " + c.Gang.Name
+		}
+		victims[i] = evict.Victim{Pod: pod, Why: fmt.Sprintf("Preempted by %s, which has priority %d.", who, c.Rank.Priority)}
+		if chosen.overstayers.Has(pod.UID) {
+			victims[i].Why = fmt.Sprintf("Preempted as backfill that has outstayed its declared runtime, in room that is reserved for %s.", who)
+			victims[i].Grace = a.Args.Reservation.Overstay
+		}
 	}
-	return fmt.Sprintf("Preempted by %s, which has priority %d.", who, c.Rank.Priority)
+	return victims
 }
 
 func (a *Arbiter) enabled() bool { return a.Args.Preemption.Mode == config.Enabled }

@@ -12,21 +12,24 @@ import (
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/status"
 )
+
+// mayReserve reports whether it is a claimant's turn to have a reservation.
+func (a *Arbiter) mayReserve(c Claimant) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	args := a.Args.Reservation
+	return !c.Plain && args.Mode != config.Disabled && (!c.Queued || args.IncludeKueue) && a.book.Admits(c.Gang, c.Rank, time.Now())
+}
 
 // reserve makes or moves a gang's reservation. It is made anew whenever room is
 // freed, so that the gang takes what does end first, whatever was expected to.
 func (a *Arbiter) reserve(ctx context.Context, s *suit, c Claimant) (note string, err error) {
-	args := a.Args.Reservation
 	a.mu.Lock()
-	admitted, mayPreempt := a.book.Admits(s.id, c.Rank, time.Now()), s.round == nil && a.enabled() && a.preempts(c)
+	c.lesser = c.lesser && s.round == nil
 	a.mu.Unlock()
-	if !admitted || args.Mode == config.Disabled || c.Queued && !args.IncludeKueue {
-		return "", nil
-	}
-	room, err := a.soonest(ctx, c, mayPreempt)
+	room, err := a.soonest(ctx, c)
 	if err != nil {
 		return "", err
 	}
@@ -34,7 +37,7 @@ func (a *Arbiter) reserve(ctx context.Context, s *suit, c Claimant) (note string
 }
 
 // soonest finds the room that is likely to be free first.
-func (a *Arbiter) soonest(ctx context.Context, c Claimant, mayPreempt bool) (room Room, err error) {
+func (a *Arbiter) soonest(ctx context.Context, c Claimant) (room Room, err error) {
 	nodes, err := a.Planner.Nodes(c.Request)
 	if err != nil {
 		return Room{}, err
@@ -44,12 +47,12 @@ func (a *Arbiter) soonest(ctx context.Context, c Claimant, mayPreempt bool) (roo
 	c.Held = a.Holds.Barring(c.Seeker)
 	// What the gang may evict is as good as gone, once the rest is.
 	tenants := slices.DeleteFunc(a.census(c, nodes, func(*v1.Pod) bool { return true }), func(t *tenant) bool {
-		t.leaving = t.leaving || mayPreempt && a.mayEvict(c, t)
-		endless := t.Spec.RestartPolicy == v1.RestartPolicyAlways && t.Lifespan == gang.Lifespan{}
+		t.leaving = t.leaving || a.enabled() && a.mayEvict(c, t)
+		endless := t.Spec.RestartPolicy == v1.RestartPolicyAlways && t.ends().IsZero()
 		return t.stuck || !t.leaving && endless || t.Crew != nil && t.Crew.ID == c.Gang && !t.leaving
 	})
 
-	describe := func(t *tenant, o *contention.Occupant) { o.Ends = t.Lifespan.End(roster.StartTime(t.Pod)) }
+	describe := func(t *tenant, o *contention.Occupant) { o.Ends = t.ends() }
 	err = a.hear(ctx, c, tenants, describe, func(h *hearing) {
 		if f, found := contention.Reserve(h.Vacancy, h.Contest); found {
 			room = Room{Plan: h.Plan, Forecast: f}

@@ -10,9 +10,11 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/util/taints"
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/status"
 	"muster.dev/muster/pkg/whatif"
@@ -48,8 +50,8 @@ func (a *Arbiter) beginRound(s *suit, c Claimant, chosen choice, nodes []fwk.Nod
 		if !a.enabled() {
 			reason, verb = status.ReasonWouldPreempt, "would evict"
 		}
-		a.Herald.Announce(s.id, s.pod, v1.EventTypeNormal, reason, fmt.Sprintf("Gang %s %s %s of lower priority%s.",
-			s.id, verb, gang.Quantify(n, "pod"), names(chosen.victims, s.id.Namespace)))
+		a.Herald.Announce(s.id, s.pod, v1.EventTypeNormal, reason, fmt.Sprintf("Gang %s %s %s %s%s.",
+			s.id, verb, gang.Quantify(n, "pod"), chosen.grounds(), names(chosen.victims, s.id.Namespace)))
 	}
 	if !a.enabled() {
 		return Ruling{}
@@ -59,15 +61,26 @@ func (a *Arbiter) beginRound(s *suit, c Claimant, chosen choice, nodes []fwk.Nod
 	for _, victim := range chosen.victims {
 		a.doomed.Insert(victim.UID)
 	}
-	go a.evict(s, r, c, chosen.victims)
+	go a.evict(s, r, a.sentence(c, chosen))
 	return r.ruling
+}
+
+// grounds says which pods the victims are.
+func (c choice) grounds() string {
+	switch len(c.overstayers) {
+	case 0:
+		return "of lower priority"
+	case len(c.victims):
+		return "of overdue backfill"
+	}
+	return "of lower priority or overdue backfill"
 }
 
 func newRound(c Claimant, chosen choice, nodes []fwk.NodeInfo) *round {
 	r := &round{need: c.Tally.Need, awaited: map[string][]types.UID{}, sites: map[string]*v1.Node{}, neighbours: sets.New[types.UID]()}
 	r.ruling = Ruling{
 		Preempting: true, Node: chosen.plan[0].Pod.Spec.NodeName,
-		Note: "its room is held until the pods of lower priority in it have terminated",
+		Note: "its room is held until the evicted pods in it have terminated",
 	}
 	var grace int64
 	for _, t := range chosen.awaited {
@@ -111,13 +124,13 @@ func names(victims []*v1.Pod, namespace string) string {
 	return ", among them " + gang.Abridge(list)
 }
 
-func (a *Arbiter) evict(s *suit, r *round, c Claimant, victims []*v1.Pod) {
+func (a *Arbiter) evict(s *suit, r *round, victims []evict.Victim) {
 	wanted := func() bool {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		return a.current(s) && s.round == r
 	}
-	refusals, evicted := a.Evictor.Preempt(a.ctx, victims, func(victim *v1.Pod) string { return explain(c, victim) }, wanted)
+	refusals, evicted := a.Evictor.Preempt(a.ctx, victims, wanted)
 	forget := func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -138,7 +151,7 @@ func (a *Arbiter) evict(s *suit, r *round, c Claimant, victims []*v1.Pod) {
 	a.mu.Lock()
 	defer a.unlock()
 	if s.round == r {
-		s.lookAgain, s.unevictable = time.Now().Add(refusalPeriod), s.unevictable.Clone()
+		s.refusedUntil, s.unevictable = time.Now().Add(refusalPeriod), s.unevictable.Clone()
 		for _, refusal := range refusals {
 			s.unevictable.Insert(refusal.Pod.UID)
 		}
@@ -152,7 +165,7 @@ func (a *Arbiter) evict(s *suit, r *round, c Claimant, victims []*v1.Pod) {
 	}
 }
 
-func (r *round) awaits(pod *v1.Pod) bool {
+func (r *round) awaits(pod evict.Victim) bool {
 	return slices.Contains(r.awaited[pod.Spec.NodeName], pod.UID)
 }
 
@@ -204,6 +217,7 @@ func (r *round) pending(nodes []fwk.NodeInfo) bool {
 func (r *round) sound(sites []fwk.NodeInfo) bool {
 	return len(sites) == len(r.sites) && !slices.ContainsFunc(sites, func(node fwk.NodeInfo) bool {
 		is, was := node.Node().Spec, r.sites[node.Node().Name].Spec
-		return len(is.Taints) > len(was.Taints) || is.Unschedulable && !was.Unschedulable
+		added, _ := taints.TaintSetDiff(is.Taints, was.Taints)
+		return len(added) > 0 || is.Unschedulable && !was.Unschedulable
 	})
 }

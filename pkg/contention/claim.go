@@ -57,3 +57,10 @@ func (c *Claim) Bars(s Seeker) bool {
 	backfills := !s.Ends.IsZero() && !s.Ends.After(c.Until)
 	return !s.Rank.Before(c.Rank) && !backfills && (!s.Queued || !c.SparesQueued)
 }
+
+// Backfills reports whether the seeker may use the claim's room only because it will end in time.
+func (c *Claim) Backfills(s Seeker) bool {
+	endless := s
+	endless.Ends = time.Time{}
+	return !c.Bars(s) && c.Bars(endless)
+}

@@ -43,5 +43,8 @@ func TestBars(t *testing.T) {
 		if got := tc.claim.Bars(tc.seeker); got != tc.want {
 			t.Errorf("%s: barred is %v, want %v", name, got, tc.want)
 		}
+		if got := tc.claim.Backfills(tc.seeker); got != (name == "backfill that ends in time") {
+			t.Errorf("%s: backfills is %v", name, got)
+		}
 	}
 }

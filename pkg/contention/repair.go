@@ -25,8 +25,6 @@ type Member struct {
 	gang.Member
 	// Controlled is set when the pod has a controller that replaces pods, and Ours when it asks for Muster.
 	Controlled, Ours bool
-	// Refused is set when the pod's status says that its own start has failed.
-	Refused bool
 }
 
 // History is what this process has seen of a gang's present run. A restart
@@ -35,6 +33,8 @@ type History struct {
 	// Ran is set once the gang had its minimum. Lost, unless zero, is when it has lost a member, and with that its minimum.
 	Ran  bool
 	Lost time.Time
+	// Cut is set, instead of Ran, while its start is known to be incomplete.
+	Cut bool
 	// Rounds is how often the gang has been evicted for repair, most recently at LastRound.
 	Rounds    int
 	LastRound time.Time
@@ -46,6 +46,8 @@ type Diagnosis struct {
 	Due time.Time
 	// Cause says why, and Obstacle, unless empty, why they must stay all the same.
 	Cause, Obstacle string
+	// Cut is set if the cause is an incomplete start.
+	Cut bool
 }
 
 // Diagnose reports whether a gang needs repair. Where its history is unclear, it is taken to have run.
@@ -63,8 +65,8 @@ func Diagnose(p Patient, after time.Duration) (_ Diagnosis, stuck bool) {
 	var d Diagnosis
 	var short time.Time
 	switch size := fmt.Sprintf("%d of its %d pods", t.Placed, t.Placed+t.Need); {
-	case !p.Ran && !p.hasSurplus() && slices.ContainsFunc(pending, leftBehind(first)):
-		d.Cause, short = "its start stopped at "+size, first
+	case p.Cut || !p.Ran && p.showsCutStart(first):
+		d.Cause, d.Cut, short = "its start stopped at "+size, true, first
 	case t.Declaration.DeclaredInseparable && (!p.Lost.IsZero() || slices.ContainsFunc(pending, replaces(placed))):
 		// A surplus member may have been pending since long before the loss, so only a replacement dates it.
 		if short = slices.MaxFunc(pending, func(a, b Member) int { return a.Created.Compare(b.Created) }).Created; short.Before(first) {
@@ -90,23 +92,25 @@ func (p Patient) in(state gang.State) []Member {
 	return slices.DeleteFunc(slices.Clone(p.Members), func(m Member) bool { return m.State != state })
 }
 
-// hasSurplus reports whether the gang has, or its owners keep, more pods than its minimum. Then it may have run without one.
-func (p Patient) hasSurplus() bool {
-	minimum := p.Tally.Placed + p.Tally.Need
-	return len(p.Members) != minimum || slices.ContainsFunc(p.Members, func(m Member) bool { return m.Declaration.Headcount.Full > minimum })
+// showsCutStart reports whether the pods alone prove that the gang has never had its minimum.
+// Times are in whole seconds, and pods are often made and bound in the same one.
+// A gang that has replaced a pod in that second has not run either.
+func (p Patient) showsCutStart(firstBinding time.Time) bool {
+	minimum, owner := p.Tally.Placed+p.Tally.Need, p.Members[0].Declaration.Headcount.Owner
+	leftBehind, spare, intact := false, len(p.Members) != minimum, true
+	for _, m := range p.Members {
+		original, h := !m.Created.After(firstBinding), m.Declaration.Headcount
+		leftBehind = leftBehind || original && m.State == gang.Pending
+		spare = spare || h.Full > minimum
+		intact = intact && original && m.State != gang.Terminating && h.Owner == owner && h.Full == len(p.Members) && m.Declaration.Tenure.Unedited
+	}
+	// With pods to spare it may have run without the one that is left, unless it has never lost any.
+	return leftBehind && (!spare || intact)
 }
 
 func finishing(m Member) bool {
 	h := m.Declaration.Headcount
 	return m.State == gang.Succeeded || h.Now < h.Full || m.Declaration.Tenure.Finishing
-}
-
-// leftBehind tells a pod that was there before the first binding from a
-// replacement. Times are in whole seconds, so a tie needs more evidence.
-func leftBehind(firstBinding time.Time) func(Member) bool {
-	return func(m Member) bool {
-		return m.Created.Before(firstBinding) || m.Created.Equal(firstBinding) && m.Refused
-	}
 }
 
 // replaces tells a replacement from a pod that scales a set up: its owner has bound pods, and has never been edited.

@@ -34,6 +34,7 @@ func TestDiagnose(t *testing.T) {
 	const stopped, down = "its start stopped at 2 of its 3 pods", "it is down to 2 of its 3 pods"
 	all := func(m *Member) { m.Declaration.DeclareInseparable(true) }
 	unedited := func(m *Member) { m.Declaration.Tenure.Unedited = true }
+	four := func(m *Member) { m.Declaration.Headcount = gang.Headcount{Owner: "job", Full: 4, Now: 4} }
 	retries := func(n int) func(*Member) {
 		return func(m *Member) { m.Declaration.Tenure = gang.Tenure{Limited: true, Retries: n} }
 	}
@@ -55,10 +56,14 @@ func TestDiagnose(t *testing.T) {
 		"one that was seen to run":         {others: members{original}, history: History{Ran: true}},
 		"a surplus member":                 {others: members{original, original}},
 		"a terminating member":             {others: members{original, member(gang.Terminating, -1)}},
-		"a surplus that is to be replaced": {others: members{original}, every: changes{func(m *Member) { m.Declaration.Headcount = gang.Headcount{Owner: "job", Full: 4, Now: 4} }}},
+		"a surplus that is to be replaced": {others: members{original}, every: changes{four, unedited}},
 		"a pod newer than the binding":     {others: members{later}},
-		"a pod of the same second":         {others: members{member(gang.Pending, 0)}},
-		"the same, with a failed start":    {others: members{member(gang.Pending, 0, func(m *Member) { m.Refused = true })}, cause: stopped, due: 10},
+		"a pod of the same second":         {others: members{member(gang.Pending, 0)}, cause: stopped, due: 10},
+		"a start that was seen to stop":    {others: members{later}, history: History{Cut: true}, cause: stopped, due: 10},
+		"a surplus, and no pod was lost":   {others: members{original, original}, every: changes{four, unedited}, cause: stopped, due: 10},
+		"a surplus, and one was replaced":  {others: members{original, later}, every: changes{four, unedited}},
+		"a surplus, and one is leaving":    {others: members{original, member(gang.Terminating, -1)}, every: changes{four, unedited}},
+		"a surplus that may have shrunk":   {others: members{original, original}, every: changes{four}},
 
 		"the second round waits twice as long": {others: members{original}, history: History{Rounds: 1, LastRound: in(-2)}, cause: stopped, due: 18},
 		"the third four times":                 {others: members{original}, history: History{Rounds: 2, LastRound: in(-2)}, cause: stopped, due: 38},

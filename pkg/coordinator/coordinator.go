@@ -78,6 +78,7 @@ type Coordinator struct {
 	throttle   throttle
 	audience   audience
 	effects    effects
+	closed     bool
 }
 
 type effects struct {
@@ -141,6 +142,22 @@ func (c *Coordinator) Start(ctx context.Context) {
 		for c.settleNext() {
 		}
 	}()
+}
+
+// Close lets no more gangs begin to bind, and returns how many still are binding. It may be called again.
+func (c *Coordinator) Close() (binding int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	for _, g := range c.gangs {
+		if g.launch == nil {
+			continue
+		}
+		if phase, _ := g.launch.Phase(); phase == launch.Binding {
+			binding++
+		}
+	}
+	return binding
 }
 
 func (c *Coordinator) settleNext() bool {

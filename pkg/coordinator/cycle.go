@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"maps"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -11,6 +10,7 @@ import (
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/launch"
 	"muster.dev/muster/pkg/placement"
+	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/whatif"
 )
 
@@ -80,29 +80,34 @@ func (c *Coordinator) turnOf(g *progress, pod *v1.Pod) Turn {
 		c.seats[pod.UID] = turn.Seat
 		g.setTurn("")
 	default:
-		tally := members.Tally()
-		var resume placement.Cursor
-		if g.verdict != nil {
-			resume = g.verdict.Rest
-		}
-		// What has happened meanwhile may help the domains that a resumed search is past.
-		g.retry, g.unchecked = g.retry && resume != placement.Cursor{}, false
-		c.releaseKept(g) // Nobody else is scheduled before this plan is made.
-		pending := goalPods(members, tally)
-		turn.Role, g.planning = Scout, true
-		turn.Ends, turn.Queued = members.Outlook(pending, time.Now())
-		turn.Request = whatif.Request{
-			Tally:   tally,
-			Pending: pending,
-			Held:    c.holds.Barring(turn.Seeker),
-			Refused: maps.Clone(g.refused),
-			Budget:  c.args.SearchBudget,
-			Resume:  resume,
-		}
-		turn.tally, turn.bases = tally, members.Bases(turn.Request.Pending)
-		turn.Request = c.withStandIns(g, turn.Request)
+		c.beginPlan(g, members, &turn)
 	}
 	return turn
+}
+
+// beginPlan makes a turn the scout's.
+func (c *Coordinator) beginPlan(g *progress, members *roster.Gang, turn *Turn) {
+	var resume placement.Cursor
+	if g.verdict != nil {
+		resume = g.verdict.Rest
+	}
+	// What has happened meanwhile may help the domains that a resumed search is past.
+	g.retry = g.retry && resume != placement.Cursor{}
+	g.planning, g.unchecked = true, false
+	c.releaseKept(g) // Nobody else is scheduled before this plan is made.
+
+	tally := members.Tally()
+	pending := goalPods(members, tally)
+	turn.Role, turn.tally, turn.bases = Scout, tally, members.Bases(pending)
+	turn.Ends, turn.Queued = members.Outlook(pending, time.Now())
+	turn.Request = c.withStandIns(g, whatif.Request{
+		Tally:   tally,
+		Pending: pending,
+		Held:    c.holds.Barring(turn.Seeker),
+		Refused: g.nodesToAvoid(pending),
+		Budget:  c.args.SearchBudget,
+		Resume:  resume,
+	})
 }
 
 // Planned takes a scout's findings, and tells it what to do in the rest of its cycle.
@@ -115,7 +120,8 @@ func (c *Coordinator) Planned(scout *v1.Pod, turn Turn, outcome whatif.Outcome, 
 		c.withdraw(turn.Gang)
 		return idle
 	}
-	switch g.planning = false; {
+	g.planning = false
+	switch {
 	case err != nil:
 		c.setVerdict(g, nil)
 		g.setback = gang.Waitf(gang.StartFailed, "planning failed: %v", err)
@@ -124,21 +130,25 @@ func (c *Coordinator) Planned(scout *v1.Pod, turn Turn, outcome whatif.Outcome, 
 		g.setback, outcome.Wait = gang.Wait{}, c.driverWait(turn.Request, outcome.Wait)
 		c.setVerdict(g, &verdict{Outcome: outcome, cost: cost})
 	default:
-		c.setVerdict(g, nil)
-		c.suits.Suspend(g.id)
-		g.launch = launch.New(turn.tally, c.holdStandIns(g, outcome.Plan))
-		g.launch.Bases = turn.bases
-		claim := g.claim(contention.Start)
-		for _, seat := range g.launch.Seats {
-			seat.Claims = outcome.Claims[seat.Pod.Pod.UID]
-			c.holds.Add(holds.Hold{Pod: seat.Pod, Claim: claim})
-		}
+		c.beginLaunch(g, turn, outcome)
 	}
 	c.settle(g)
 	if g.launch == nil {
 		return idle
 	}
 	return c.turnOf(g, scout)
+}
+
+func (c *Coordinator) beginLaunch(g *progress, turn Turn, outcome whatif.Outcome) {
+	c.setVerdict(g, nil)
+	c.suits.Suspend(g.id)
+	g.launch = launch.New(turn.tally, c.holdStandIns(g, outcome.Plan))
+	g.launch.Bases = turn.bases
+	claim := g.claim(contention.Start)
+	for _, seat := range g.launch.Seats {
+		seat.Claims, seat.Promise = outcome.Claims[seat.Pod.Pod.UID], c.holds.Promise(seat.Node(), turn.Seeker)
+		c.holds.Add(holds.Hold{Pod: seat.Pod, Claim: claim})
+	}
 }
 
 // Seat returns the seat of a member between its PreFilter and its outcome, or nil.

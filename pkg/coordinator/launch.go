@@ -25,8 +25,15 @@ const (
 	rejectInterval = 50 * time.Millisecond
 )
 
-// errMembersChanged aborts a launch through no fault of its plan.
-var errMembersChanged = errors.New("the gang has changed since it was planned")
+// These abort a launch through no fault of its plan.
+var (
+	errMembersChanged = errors.New("the gang has changed since it was planned")
+	errClosed         = errors.New("the scheduler is stopping")
+)
+
+func blameless(cause error) bool {
+	return errors.Is(cause, errMembersChanged) || errors.Is(cause, errClosed)
+}
 
 // settleLaunch moves a launch on, and reports whether it is still under way.
 func (c *Coordinator) settleLaunch(g *progress, members *roster.Gang) bool {
@@ -34,6 +41,8 @@ func (c *Coordinator) settleLaunch(g *progress, members *roster.Gang) bool {
 	phase, since := l.Phase()
 	switch {
 	case phase >= launch.Binding:
+	case c.closed:
+		c.abort(g, errClosed)
 	case g.unchecked && !stillValid(l, members):
 		c.abort(g, errMembersChanged)
 	case phase == launch.Reserving && !c.tooEarly(g, since.Add(c.args.PermitTimeout)):
@@ -96,7 +105,7 @@ func (c *Coordinator) abort(g *progress, cause error) bool {
 		return false
 	}
 	c.release(slices.Concat(g.launch.In(launch.Planned), g.launch.In(launch.Pinned)), contention.Start)
-	if !errors.Is(cause, errMembersChanged) {
+	if !blameless(cause) {
 		g.setback = gang.Wait{Reason: gang.StartFailed, Cause: cause.Error()}
 	}
 	return true
@@ -104,8 +113,10 @@ func (c *Coordinator) abort(g *progress, cause error) bool {
 
 func (c *Coordinator) conclude(g *progress, bound int) {
 	l := g.launch
-	if g.launch = nil; bound > 0 {
+	g.launch = nil
+	if bound > 0 {
 		c.withdraw(g.id)
+		g.noteFounders(l)
 	} else {
 		c.suits.Resume(g.id)
 	}
@@ -117,10 +128,11 @@ func (c *Coordinator) conclude(g *progress, bound int) {
 	}
 	status.PlansDropped.Inc()
 	switch {
-	case errors.Is(l.Err(), errMembersChanged):
-	case bound+l.Tally.Placed > 0 && !l.Tally.HasMinimum || len(g.kept) > 0:
+	case blameless(l.Err()):
+	case bound > 0 || l.Tally.Placed > 0 && !l.Tally.HasMinimum:
 		g.backOff(0) // Its room is idle for as long as it stays away.
 	default:
+		c.releaseKept(g)
 		g.backOff(time.Since(l.Planned))
 	}
 }
@@ -224,6 +236,18 @@ func (g *progress) refuse(pod *v1.Pod, node string) {
 	if !slices.Contains(g.refused[pod.UID], node) {
 		g.refused[pod.UID] = append(g.refused[pod.UID], node)
 	}
+}
+
+// nodesToAvoid returns where each pending member has failed, or a kubelet has rejected a sibling.
+func (g *progress) nodesToAvoid(pending []*v1.Pod) map[types.UID][]string {
+	rejecting := g.rejectingNodes()
+	avoid := map[types.UID][]string{}
+	for _, pod := range pending {
+		if nodes := slices.Concat(g.refused[pod.UID], rejecting); len(nodes) > 0 {
+			avoid[pod.UID] = nodes
+		}
+	}
+	return avoid
 }
 
 func (c *Coordinator) vacate(seat *launch.Seat, stage launch.Stage) {

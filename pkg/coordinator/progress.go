@@ -57,6 +57,8 @@ type progress struct {
 	history contention.History
 	// strength is how many members were placed when the gang last had its minimum.
 	strength int
+	// founders are the members that Muster has bound to begin the present run.
+	founders sets.Set[types.UID]
 	losses   []loss
 	repair   repair
 }
@@ -140,7 +142,7 @@ func (c *Coordinator) sendScout(g *progress, members *roster.Gang, tally gang.Ta
 	if len(g.kept) > 0 && !c.tooEarly(g, g.backoffUntil.Add(c.args.PermitTimeout)) {
 		c.releaseKept(g)
 	}
-	if g.repair.evicting || c.tooEarly(g, g.backoffUntil) {
+	if c.closed || g.repair.evicting || c.tooEarly(g, g.backoffUntil) {
 		g.setTurn("")
 		return
 	}
@@ -189,10 +191,13 @@ func (c *Coordinator) setVerdict(g *progress, v *verdict) {
 		c.throttle.leave(g.verdict.cost)
 		c.audience.leave(g)
 	}
-	if g.verdict = v; v != nil {
-		c.audience.join(g)
-		if v.notBefore = c.throttle.join(time.Now(), v.cost); v.unfinished() {
-			v.notBefore = v.notBefore.Add(v.cost) // The gang may be first in the queue, and others are to get a turn.
-		}
+	g.verdict = v
+	if v == nil {
+		return
+	}
+	c.audience.join(g)
+	v.notBefore = c.throttle.join(time.Now(), v.cost)
+	if v.unfinished() {
+		v.notBefore = v.notBefore.Add(v.cost) // The gang may be first in the queue, and others are to get a turn.
 	}
 }

@@ -34,10 +34,11 @@ func (c *Coordinator) settleRepair(g *progress, members *roster.Gang, tally gang
 		g.repair.said = ""
 		return
 	}
-	if mode == config.Disabled || g.repair.evicting {
+	if mode == config.Disabled || g.repair.evicting || c.closed {
 		return
 	}
 	d, stuck := contention.Diagnose(members.Patient(g.history), c.args.Repair.After)
+	g.history.Cut = g.history.Cut || d.Cut // The pod that proves it may go.
 	// A gang that has something new to try may complete after all, as after a restart.
 	untried := g.failures == 0 && (g.verdict == nil || g.retry) || g.planning || g.preempting()
 	if !stuck || c.tooEarly(g, d.Due) || c.tooEarly(g, g.repair.notBefore) || untried {

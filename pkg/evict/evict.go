@@ -5,8 +5,8 @@ package evict
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -15,19 +15,17 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	policylisters "k8s.io/client-go/listers/policy/v1"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 
+	"muster.dev/muster/pkg/apicall"
 	"muster.dev/muster/pkg/status"
 )
 
 const parallelism = 16
-
-var backoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 6}
 
 // Evictor removes pods. That blocks on the API server, so it belongs off the scheduling loop.
 type Evictor struct {
@@ -47,36 +45,45 @@ func (r Refusal) Error() string {
 }
 func (r Refusal) Unwrap() error { return r.Err }
 
+// Victim is a pod that is to make room.
+type Victim struct {
+	*v1.Pod
+	Why string
+	// Grace, unless zero, is the most that it gets to terminate.
+	Grace time.Duration
+}
+
 // Preempt deletes victims, whatever their budgets say, and tells each why. It
 // deletes none if that is no longer wanted after the rehearsal.
-func (e *Evictor) Preempt(ctx context.Context, victims []*v1.Pod, why func(*v1.Pod) string, wanted func() bool) (_ []Refusal, done bool) {
-	return e.rehearsed(ctx, victims, wanted, func(pod *v1.Pod, options metav1.DeleteOptions) error {
-		pods := e.Client.CoreV1().Pods(pod.Namespace)
-		if len(options.DryRun) > 0 {
-			return pods.Delete(ctx, pod.Name, options)
+func (e *Evictor) Preempt(ctx context.Context, victims []Victim, wanted func() bool) (_ []Refusal, done bool) {
+	return e.rehearsed(ctx, victims, wanted, func(v Victim, options metav1.DeleteOptions) error {
+		if seconds := int64(math.Ceil(v.Grace.Seconds())); seconds > 0 && seconds < ptr.Deref(v.Spec.TerminationGracePeriodSeconds, 0) {
+			options.GracePeriodSeconds = &seconds
 		}
-		if err := e.markPreempted(ctx, pod, why(pod)); err != nil {
+		pods := e.Client.CoreV1().Pods(v.Namespace)
+		if len(options.DryRun) > 0 {
+			return pods.Delete(ctx, v.Name, options)
+		}
+		err := e.setCondition(ctx, v.Pod, v1.PodCondition{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler, Message: v.Why})
+		if err != nil {
 			return err
 		}
-		err := pods.Delete(ctx, pod.Name, options)
-		if err == nil {
-			e.Recorder.Eventf(pod, nil, v1.EventTypeNormal, status.ReasonPreempted, "Preempting", "%s", why(pod))
+		if err = pods.Delete(ctx, v.Name, options); err == nil {
+			e.Recorder.Eventf(v.Pod, nil, v1.EventTypeNormal, status.ReasonPreempted, "Preempting", "%s", v.Why)
 		}
 		return err
 	})
 }
 
-func (e *Evictor) markPreempted(ctx context.Context, pod *v1.Pod, message string) error {
-	patch, err := json.Marshal(v1.Pod{ObjectMeta: metav1.ObjectMeta{UID: pod.UID}, Status: v1.PodStatus{Conditions: []v1.PodCondition{{
-		Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler, Message: message,
-		ObservedGeneration: pod.Generation, LastTransitionTime: metav1.Now(),
-	}}}})
+func (e *Evictor) setCondition(ctx context.Context, pod *v1.Pod, condition v1.PodCondition) error {
+	condition.ObservedGeneration, condition.LastTransitionTime = pod.Generation, metav1.Now()
+	patch, err := json.Marshal(v1.Pod{ObjectMeta: metav1.ObjectMeta{UID: pod.UID}, Status: v1.PodStatus{Conditions: []v1.PodCondition{condition}}})
 	if err != nil {
 		return err
 	}
 	_, err = e.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 	if apierrors.IsInvalid(err) {
-		return nil // The name is another pod's by now, which the deletion will find too.
+		return nil // The name is another pod's by now, which the next request will find too.
 	}
 	return err
 }
@@ -91,31 +98,36 @@ func (e *Evictor) Allows(pods []*v1.Pod) error {
 
 // Repair evicts the members of a gang, within their budgets.
 func (e *Evictor) Repair(ctx context.Context, members []*v1.Pod, why string) error {
-	refusals, _ := e.rehearsed(ctx, members, func() bool { return true }, func(pod *v1.Pod, options metav1.DeleteOptions) error {
-		err := e.Client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options,
+	victims := make([]Victim, len(members))
+	for i, pod := range members {
+		victims[i].Pod = pod
+	}
+	refusals, _ := e.rehearsed(ctx, victims, func() bool { return true }, func(v Victim, options metav1.DeleteOptions) error {
+		err := e.Client.CoreV1().Pods(v.Namespace).EvictV1(ctx, &policyv1.Eviction{
+			ObjectMeta: metav1.ObjectMeta{Namespace: v.Namespace, Name: v.Name}, DeleteOptions: &options,
 		})
 		if err == nil && len(options.DryRun) == 0 {
-			e.Recorder.Eventf(pod, nil, v1.EventTypeWarning, status.ReasonRepairing, "Evicting", "%s", why)
+			e.Recorder.Eventf(v.Pod, nil, v1.EventTypeWarning, status.ReasonRepairing, "Evicting", "%s", why)
 		}
 		return err
 	})
 	if len(refusals) > 0 {
 		return refusals[0]
 	}
-	return nil
+	return ctx.Err()
 }
 
-func (e *Evictor) rehearsed(ctx context.Context, pods []*v1.Pod, wanted func() bool, remove func(*v1.Pod, metav1.DeleteOptions) error) (_ []Refusal, done bool) {
+func (e *Evictor) rehearsed(ctx context.Context, victims []Victim, wanted func() bool, remove func(Victim, metav1.DeleteOptions) error) (_ []Refusal, done bool) {
 	for _, dryRun := range [][]string{{metav1.DryRunAll}, nil} {
 		if !wanted() {
 			return nil, false
 		}
-		refusals := make([]Refusal, len(pods))
-		workqueue.ParallelizeUntil(ctx, parallelism, len(pods), func(i int) {
-			options := metav1.DeleteOptions{DryRun: dryRun, Preconditions: metav1.NewUIDPreconditions(string(pods[i].UID))}
-			refusals[i] = Refusal{pods[i], retry.OnError(backoff, transient, func() error {
-				if err := remove(pods[i], options); !e.gone(ctx, pods[i], err) {
+		refusals := make([]Refusal, len(victims))
+		workqueue.ParallelizeUntil(ctx, parallelism, len(victims), func(i int) {
+			v := victims[i]
+			options := metav1.DeleteOptions{DryRun: dryRun, Preconditions: metav1.NewUIDPreconditions(string(v.UID))}
+			refusals[i] = Refusal{v.Pod, apicall.Retry(ctx, func() error {
+				if err := remove(v, options); !e.gone(ctx, v.Pod, err) {
 					return err
 				}
 				return nil
@@ -125,12 +137,7 @@ func (e *Evictor) rehearsed(ctx context.Context, pods []*v1.Pod, wanted func() b
 			return refusals, false
 		}
 	}
-	return nil, true
-}
-
-func transient(err error) bool {
-	_, answered := errors.AsType[*apierrors.StatusError](err)
-	return !answered || apierrors.IsConflict(err) || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTimeout(err)
+	return nil, ctx.Err() == nil
 }
 
 // gone reports whether a removal has failed because there is nothing to remove.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -76,11 +77,34 @@ func (l *Ledger) Empty() bool {
 	return len(l.byNode) == 0
 }
 
+// Count returns the number of holds for each purpose.
+func (l *Ledger) Count() map[contention.Purpose]int {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	counts := map[contention.Purpose]int{}
+	for _, holds := range l.byNode {
+		for _, h := range holds {
+			counts[h.Purpose]++
+		}
+	}
+	return counts
+}
+
 // On returns the holds on a node that bar a seeker.
 func (l *Ledger) On(node string, s contention.Seeker) []Hold {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	return appendBarring(nil, l.byNode[node], s)
+}
+
+// Promise returns when a seeker must have left a node, if it goes there as backfill, and else zero.
+func (l *Ledger) Promise(node string, s contention.Seeker) time.Time {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if slices.ContainsFunc(l.byNode[node], func(h Hold) bool { return h.Backfills(s) }) {
+		return s.Ends
+	}
+	return time.Time{}
 }
 
 // Barring returns all holds that bar a seeker.

@@ -55,6 +55,8 @@ type Seat struct {
 	// Pod has its planned node's name set.
 	Pod    *framework.PodInfo
 	Claims claims.Use
+	// Promise, unless zero, is when the member must have left the reservation that it is planned in.
+	Promise time.Time
 	// State is a copy of the member's cycle state, set before it is Reserved.
 	State fwk.CycleState
 	// BeganPreBind belongs to the member's binding goroutine.

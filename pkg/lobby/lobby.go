@@ -63,11 +63,6 @@ func (l *Lobby) Add(ctx context.Context, pod *v1.Pod) {
 
 // Update implements queue.SchedulingQueue.
 func (l *Lobby) Update(ctx context.Context, old, pod *v1.Pod) {
-	if old.UID != pod.UID { // A relist shows a pod that was made again as an update.
-		l.Delete(klog.FromContext(ctx), old)
-		l.Add(ctx, pod)
-		return
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.parked[pod.UID] != nil {
@@ -145,7 +140,8 @@ func (l *Lobby) putBack(logger klog.Logger, pod *v1.Pod) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	rushed := l.rushed
-	if l.rushed = false; !rushed || !l.doorman.IsMember(pod) {
+	l.rushed = false
+	if !rushed || !l.doorman.IsMember(pod) {
 		return false
 	}
 	if pod = l.doorman.Pending(pod); pod == nil {

@@ -63,14 +63,11 @@ func TestMemberThatGotAheadOfThoseWokenWithItIsPutBack(t *testing.T) {
 
 func TestEachPodIsInOnePlace(t *testing.T) {
 	logger, member := klog.Background(), pod("member", 0)
-	remade := member.DeepCopy()
-	remade.UID = "remade"
 	for name, tc := range map[string]struct {
 		then           func(l *Lobby)
 		parked, queued int
 	}{
 		"updated":      {func(l *Lobby) { l.Update(t.Context(), member, member) }, 1, 0},
-		"made again":   {func(l *Lobby) { l.Update(t.Context(), member, remade) }, 1, 0},
 		"called twice": {func(l *Lobby) { l.Call(logger, []*v1.Pod{member, member}) }, 0, 1},
 		"deleted, and then called": {func(l *Lobby) {
 			l.Delete(logger, member)

@@ -2,7 +2,6 @@ package roster
 
 import (
 	v1 "k8s.io/api/core/v1"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
@@ -85,11 +84,7 @@ func (g *Gang) Patient(history contention.History) contention.Patient {
 	p := contention.Patient{Tally: g.Tally(), History: history}
 	for _, uid := range g.ordered() {
 		e := g.members[uid]
-		m := contention.Member{Member: e.member, Ours: e.Ours, Controlled: e.Declaration.Tenure.Known}
-		if _, c := podutil.GetPodCondition(&e.pod.Status, v1.PodScheduled); c != nil {
-			m.Refused = c.Reason == string(gang.BindingFailed) || c.Reason == string(gang.StartFailed)
-		}
-		p.Members = append(p.Members, m)
+		p.Members = append(p.Members, contention.Member{Member: e.member, Ours: e.Ours, Controlled: e.Declaration.Tenure.Known})
 	}
 	return p
 }

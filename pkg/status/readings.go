@@ -4,6 +4,7 @@ import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 )
@@ -30,6 +31,7 @@ type Condition struct {
 type Readings struct {
 	metrics.BaseStableCollector
 	Gangs    func() map[Condition]int
+	Holds    func() map[contention.Purpose]int
 	HeldIdle func() map[holds.Use]float64
 	Parked   func() int
 }
@@ -40,6 +42,7 @@ func describe(name, help string, labels ...string) *metrics.Desc {
 
 var (
 	gangs    = describe("gangs", "Gangs by state (waiting, starting, partial or running) and by the reason of their wait.", "state", "reason")
+	held     = describe("holds", "Members for which room is held"+purposeHelp, "purpose")
 	heldIdle = describe("held_idle_resources", "Free room that is held for gangs, in cores, bytes or pieces"+purposeHelp, "purpose", "resource")
 	parked   = describe("parked_pods", "Pending members that are outside the scheduling queue until it is their turn.")
 )
@@ -50,6 +53,7 @@ func (r *Readings) Serve() error { return legacyregistry.CustomRegister(r) }
 // DescribeWithStability implements metrics.StableCollector.
 func (*Readings) DescribeWithStability(descriptions chan<- *metrics.Desc) {
 	descriptions <- gangs
+	descriptions <- held
 	descriptions <- heldIdle
 	descriptions <- parked
 }
@@ -65,6 +69,10 @@ func (r *Readings) CollectWithStability(samples chan<- metrics.Metric) {
 	}
 	for c, count := range counts {
 		gauge(gangs, float64(count), string(c.State), string(c.Reason))
+	}
+	holdCounts := r.Holds()
+	for _, purpose := range contention.Purposes {
+		gauge(held, float64(holdCounts[purpose]), string(purpose))
 	}
 	for use, amount := range r.HeldIdle() {
 		gauge(heldIdle, amount, string(use.Purpose), string(use.Resource))

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -63,7 +64,9 @@ type Cluster struct {
 
 	processesMu sync.Mutex
 	processes   []*Process
-	apiServer   *Process
+
+	apiServer *Process
+	restarted atomic.Bool
 
 	musterMu         sync.Mutex
 	musterKubeconfig string // Empty until the manifests have been applied.

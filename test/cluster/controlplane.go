@@ -110,6 +110,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, etcdURL string) error {
 // RestartAPIServer kills the API server, and returns once another is ready at
 // its address. One call at a time is allowed.
 func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+	c.restarted.Store(true)
 	c.apiServer.Kill()
 	args := c.apiServer.cmd.Args
 	restarted, err := c.serve(ctx, exec.Command(args[0], args[1:]...), c.Config, "/readyz")

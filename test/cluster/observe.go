@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,13 +29,15 @@ func (p *Process) Metric(ctx context.Context, prefix string) (sum float64, _ err
 func (p *Process) Leads() bool { return !p.Exited() && strings.Contains(p.Log(), "Scheduling gangs") }
 
 // Alarms returns the lines of a scheduler's log that no fault excuses.
-func (p *Process) Alarms() (lines []string) {
-	for line := range strings.Lines(p.Log()) {
-		for _, sign := range []string{"is forbidden: User", "panic", "not forgotten", "cache is corrupted", "DATA RACE"} {
-			if strings.Contains(line, sign) {
-				lines = append(lines, strings.TrimSpace(line))
-				break
-			}
+func (c *Cluster) Alarms(scheduler *Process) (lines []string) {
+	signs := []string{"panic", "not forgotten", "cache is corrupted", "DATA RACE"}
+	// An API server forbids everything until it has read the roles.
+	if !c.restarted.Load() {
+		signs = append(signs, "is forbidden: User")
+	}
+	for line := range strings.Lines(scheduler.Log()) {
+		if slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(line, sign) }) {
+			lines = append(lines, strings.TrimSpace(line))
 		}
 	}
 	return lines

@@ -34,8 +34,7 @@ func (c *crew) halfBind(size int) *crew {
 		return nil
 	})
 	c.nextSecond()
-	binding := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pending[0].Name}, Target: v1.ObjectReference{Name: c.nodes(1, "cpu=1")}}
-	c.must(c.Client.CoreV1().Pods(c.namespace).Bind(c.ctx, binding, metav1.CreateOptions{}))
+	c.bind(pending[0].Name, c.nodes(1, "cpu=1"))
 	return c
 }
 
@@ -214,6 +213,8 @@ func TestGangThatHasRunIsEvictedOnlyIfItsUserSaidAll(t *testing.T) {
 			s.nodes(2, "cpu=1")
 			train := s.parallelSet("train", 2, label("muster.dev/disruption", test.disruption))
 			train.runs(2)
+			s.accept("train-0")
+			s.accept("train-1")
 			if s.nextSecond(); test.restart {
 				s.muster.Kill()
 			}

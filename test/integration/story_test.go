@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"muster.dev/muster/test/cluster"
+	"muster.dev/muster/test/promise"
 )
 
 // patience is far below the five minutes after which the queue retries any pod,
@@ -27,6 +28,7 @@ type story struct {
 	*controlPlane
 	namespace string
 	muster    *cluster.Process
+	checker   *promise.Checker
 	// binary, if set, runs in the place of Muster's own.
 	binary    string
 	flags     []string
@@ -77,7 +79,7 @@ func (s *story) startMuster(flags ...string) *cluster.Process {
 	s.muster = muster
 	s.t.Cleanup(func() {
 		muster.Kill()
-		for _, alarm := range muster.Alarms() {
+		for _, alarm := range s.Alarms(muster) {
 			s.t.Errorf("Muster logged: %s", alarm)
 		}
 		if s.t.Failed() {

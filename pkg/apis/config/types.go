@@ -47,10 +47,10 @@ type Preemption struct {
 
 // Reservation configures the room that is saved for gangs that have waited long.
 type Reservation struct {
-	Mode            Mode
-	After, Patience time.Duration
-	Limit           int
-	IncludeKueue    bool
+	Mode                      Mode
+	After, Patience, Overstay time.Duration
+	Limit                     int
+	IncludeKueue              bool
 }
 
 // Repair configures what is done for gangs that are partly bound.

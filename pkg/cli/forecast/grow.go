@@ -14,9 +14,9 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/cli/survey"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/standin"
 	"muster.dev/muster/pkg/whatif"
 )
@@ -105,7 +105,7 @@ func (f *Forecast) fitsWith(ctx context.Context, req whatif.Request, model fwk.N
 		f.cache.AddNode(logger, &node)
 		nodes = append(nodes, &node)
 		for _, info := range model.GetPods() {
-			if pod := *info.GetPod(); isDaemon(&pod) {
+			if pod := *info.GetPod(); arbiter.IsDaemon(&pod) {
 				pod.UID, pod.Spec.NodeName = pod.UID+types.UID(node.Name), node.Name
 				daemons = append(daemons, &pod)
 			}
@@ -122,9 +122,4 @@ func (f *Forecast) fitsWith(ctx context.Context, req whatif.Request, model fwk.N
 	}
 	outcome, err := f.search(ctx, req)
 	return outcome.Plan != nil, err
-}
-
-func isDaemon(pod *v1.Pod) bool {
-	_, static := pod.Annotations[v1.MirrorPodAnnotationKey]
-	return static || sources.ControllerOf(pod).Kind == "DaemonSet"
 }

@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/cli/survey"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/holds"
@@ -38,7 +39,7 @@ func (f *Forecast) Rivals(ctx context.Context, g *survey.Gang) (pods []*v1.Pod, 
 	suitable, err := f.suitable(ctx, c.Request)
 	for _, node := range suitable {
 		for _, info := range node.GetPods() {
-			if pod := info.GetPod(); f.census.User(pod) != g.ID && !isDaemon(pod) {
+			if pod := info.GetPod(); f.census.User(pod) != g.ID && !arbiter.IsDaemon(pod) {
 				pods = append(pods, pod)
 			}
 		}

@@ -8,60 +8,61 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"muster.dev/muster/pkg/apicall"
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/launch"
 	"muster.dev/muster/pkg/sources"
 )
 
-var retryBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Cap: 3 * time.Second, Steps: math.MaxInt}
+var bindBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Cap: 3 * time.Second, Steps: math.MaxInt}
 
-// Bind waits until every member has passed PreBind. Then it has the profile's
-// other bind plugins bind the pod, and retries them while the pod keeps its room.
+var errPodGone = errors.New("the pod is gone")
+
+// Bind makes a member wait until all have passed PreBind. Then it has the
+// profile's other bind plugins bind the pod.
 func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	c := cycleOf(state)
+	if c.binding {
+		return fwk.NewStatus(fwk.Skip)
+	}
+	c.binding = true
+	state.Write(turnKey, c)
+	if err := p.evictor.RecordPromise(ctx, pod, c.promise); err != nil {
+		return fwk.AsStatus(fmt.Errorf("recording that the pod is backfill: %w", err))
+	}
+	if c.Role == coordinator.Pinned {
+		if err := p.barrier(ctx, c); err != nil {
+			return fwk.NewStatus(fwk.Unschedulable, err.Error())
+		}
+		return p.bindMember(ctx, state, pod, c)
+	}
+
 	if c.Role == coordinator.Surplus && c.recall.Err() != nil {
 		return fwk.AsStatus(context.Cause(c.recall))
 	}
-	if c.Role != coordinator.Pinned || c.binding {
-		return fwk.NewStatus(fwk.Skip)
+	status := p.framework.RunBindPlugins(ctx, state, pod, node)
+	if !status.IsSuccess() {
+		if bound, _ := p.bindingOutcome(ctx, pod, node); bound {
+			return nil
+		}
 	}
+	return status
+}
+
+// barrier returns nil once the gang may be bound, or why it will not be.
+func (p *Plugin) barrier(ctx context.Context, c *cycle) error {
 	if last := p.coordinator.Prepared(c.Seat); last {
 		if err := p.lastLook(ctx, c); err != nil {
 			p.coordinator.Abort(c.Seat, err)
 		}
-		_ = p.coordinator.Enter(c.Seat, launch.Binding) // The barrier reports an abort.
+		_ = p.coordinator.Enter(c.Seat, launch.Binding) // AwaitBinding reports an abort.
 	}
-	if err := c.Seat.Launch.AwaitBinding(ctx); err != nil {
-		return fwk.NewStatus(fwk.Unschedulable, err.Error())
-	}
-
-	c.binding = true
-	deadline := time.Now().Add(p.config.Args.BindTimeout)
-	for backoff := retryBackoff; ; {
-		var status *fwk.Status
-		p.lanes.use(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
-		if status.IsSuccess() {
-			return nil
-		}
-		c.Seat.BindFailed(status.AsError())
-		p.status.Changed(c.Gang)
-		select {
-		case <-ctx.Done():
-			return fwk.AsStatus(ctx.Err())
-		case <-time.After(backoff.Step()):
-		}
-		if bound, err := p.bindingOutcome(pod, node); bound || err != nil {
-			return fwk.AsStatus(err)
-		}
-		if time.Now().After(deadline) {
-			p.coordinator.Keep(c.Seat)
-			return status
-		}
-	}
+	return c.Seat.Launch.AwaitBinding(ctx)
 }
 
 // lastLook checks that the gang's objects and nodes are still those that it was
@@ -69,34 +70,88 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 func (p *Plugin) lastLook(ctx context.Context, c *cycle) error {
 	ctx, cancel := c.untilRecalled(ctx)
 	defer cancel()
-	transient := func(err error) bool { return !errors.Is(err, sources.ErrOutdated) && ctx.Err() == nil }
 	for _, basis := range c.Seat.Launch.Bases {
-		confirm := func() (err error) {
+		err := apicall.Retry(ctx, func() (err error) {
 			p.lanes.use(func() { err = p.sources.Confirm(ctx, basis) })
 			return err
-		}
-		if err := retry.OnError(retry.DefaultBackoff, transient, confirm); err != nil {
+		}, sources.ErrOutdated)
+		if err != nil {
 			return err
 		}
 	}
 	return p.recheck(ctx, c.Seat.Launch.Seats)
 }
 
-// bindingOutcome tells from the caches whether a binding took effect although
-// its reply was lost, or why there is no use in trying it again.
-func (p *Plugin) bindingOutcome(pod *v1.Pod, node string) (bound bool, err error) {
-	core := p.config.Informers.Core().V1()
-	current, err := core.Pods().Lister().Pods(pod.Namespace).Get(pod.Name)
+// bindMember retries while the pod keeps its room, since its siblings may be running.
+func (p *Plugin) bindMember(ctx context.Context, state fwk.CycleState, pod *v1.Pod, c *cycle) *fwk.Status {
+	node, deadline := c.Seat.Node(), time.Now().Add(p.config.Args.BindTimeout)
+	for backoff := bindBackoff; ; {
+		var status *fwk.Status
+		p.lanes.use(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
+		if status.IsSuccess() {
+			return nil
+		}
+		c.Seat.BindFailed(status.AsError())
+		p.status.Changed(c.Gang)
+
+		bound, err := p.bindingOutcome(ctx, pod, node)
+		if errors.Is(err, errPodGone) {
+			p.coordinator.Leaving(c.Seat.Pod.Pod) // The watch may be yet to say so.
+		}
+		if bound || err != nil {
+			return fwk.AsStatus(err)
+		}
+		if time.Now().After(deadline) {
+			p.coordinator.Keep(c.Seat)
+			return status
+		}
+		if err := pause(ctx, backoff.Step()); err != nil {
+			return fwk.AsStatus(err)
+		}
+		if err := p.recheck(ctx, []*launch.Seat{c.Seat}); err != nil {
+			return fwk.AsStatus(err)
+		}
+	}
+}
+
+// bindingOutcome tells whether a binding has taken effect although it has failed,
+// or why there is no use in trying it again. It asks until the API server answers:
+// a watch may be behind, and room that is let go in doubt could be given twice.
+func (p *Plugin) bindingOutcome(ctx context.Context, pod *v1.Pod, node string) (bound bool, err error) {
+	var current *v1.Pod
+	deadline := time.Now().Add(p.config.Args.BindTimeout)
+	for backoff := bindBackoff; ; {
+		p.lanes.use(func() {
+			current, err = p.config.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+		})
+		// An API server that has just started forbids everything.
+		unanswered := apicall.Transient(err) || apierrors.IsForbidden(err) && time.Now().Before(deadline)
+		if !unanswered || pause(ctx, backoff.Step()) != nil {
+			break
+		}
+	}
 	switch {
-	case err != nil || current.UID != pod.UID || current.DeletionTimestamp != nil:
-		return false, errors.New("the pod is gone")
-	case current.Spec.NodeName == node:
+	case apierrors.IsNotFound(err):
+		return false, errPodGone
+	case err != nil:
+		return false, err
+	case current.UID == pod.UID && current.Spec.NodeName == node:
 		return true, nil
+	case current.UID != pod.UID || current.DeletionTimestamp != nil:
+		return false, errPodGone
 	case current.Spec.NodeName != "":
 		return false, fmt.Errorf("someone else has bound the pod to node %s", current.Spec.NodeName)
 	}
-	_, err = core.Nodes().Lister().Get(node)
-	return false, err
+	return false, nil
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
 }
 
 // PostBind records a member's binding. The last one starts the gang.

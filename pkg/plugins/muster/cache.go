@@ -24,8 +24,18 @@ type watchfulCache struct {
 
 // RemovePod lets a member's room be held before it is free.
 func (c watchfulCache) RemovePod(logger klog.Logger, pod *v1.Pod) error {
-	c.engine.coordinator.Leaving(pod)
+	if pod.Spec.NodeName != "" {
+		c.engine.coordinator.Leaving(pod)
+	} else if assumed, err := c.GetPod(pod); err == nil { // The watch has missed both its binding and its end.
+		c.engine.coordinator.Leaving(assumed)
+	}
 	return c.Cache.RemovePod(logger, pod)
+}
+
+// RemoveAssumedPod does the same for one that is deleted on its way, since its siblings may be bound.
+func (c watchfulCache) RemoveAssumedPod(logger klog.Logger, pod *v1.Pod) error {
+	c.engine.coordinator.Leaving(pod)
+	return c.Cache.RemoveAssumedPod(logger, pod)
 }
 
 // AssumePod notes the pod's priority.
@@ -36,7 +46,8 @@ func (c watchfulCache) AssumePod(logger klog.Logger, pod *v1.Pod) error {
 
 // AddPod counts the held room that other schedulers take.
 func (c watchfulCache) AddPod(logger klog.Logger, pod *v1.Pod) error {
-	if c.engine.lowest.note(pod); c.engine.ours(pod) {
+	c.engine.lowest.note(pod)
+	if c.engine.ours(pod) {
 		return c.Cache.AddPod(logger, pod)
 	}
 	held := c.engine.holds.Of(pod.Spec.NodeName)

@@ -22,16 +22,24 @@ func (e *Engine) releaseDevices(ctx context.Context, pod *v1.Pod, names []string
 	}
 }
 
+// staleTimeout bounds how long a slow API server holds up the scheduling loop.
+const staleTimeout = 5 * time.Second
+
 // releaseStale frees devices that an earlier start has left to a gang that has
 // no plan. It runs on the scheduling loop, rarely, so that no plan can come to
 // rely on a claim while it is being freed.
 func (e *Engine) releaseStale(ctx context.Context, scout *v1.Pod, stale []*resourcev1.ResourceClaim) {
+	if len(stale) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, staleTimeout)
+	defer cancel()
 	cached := e.planner[scout.Spec.SchedulerName].SharedDRAManager().ResourceClaims()
 	for _, claim := range stale {
 		err := claims.Deallocate(ctx, e.config.Client, claim)
 		if err == nil {
 			// To assume the new claim would not do: the undoing of a trial would bring back the old one for good.
-			err = wait.PollUntilContextTimeout(ctx, time.Millisecond, time.Second, true, func(context.Context) (bool, error) {
+			err = wait.PollUntilContextCancel(ctx, time.Millisecond, true, func(context.Context) (bool, error) {
 				current, gone := cached.Get(claim.Namespace, claim.Name)
 				return gone != nil || current.ResourceVersion != claim.ResourceVersion, nil
 			})

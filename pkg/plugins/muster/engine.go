@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -38,10 +40,13 @@ type Config struct {
 	SchedulerNames sets.Set[string]
 	Sources        []sources.Factory
 
-	Client    kubernetes.Interface
-	Dynamic   dynamic.Interface
+	Client  kubernetes.Interface
+	Dynamic dynamic.Interface
+	// Informers must have its pods behind package relist.
 	Informers informers.SharedInformerFactory
 	Recorder  events.EventRecorder
+	// TakeOver returns once the informers show all that an earlier leader has done.
+	TakeOver func(context.Context) error
 }
 
 // Engine is the part of Muster that all profiles share. Register NewPlugin with
@@ -140,7 +145,14 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 	sched.FailureHandler = e.handleFailure(sched.FailureHandler)
 
 	// Only the leader takes pods from the queue.
-	lead := sync.OnceValue(func() error { return e.lead(ctx) })
+	lead := sync.OnceValue(func() error {
+		err := e.lead(ctx)
+		if err != nil && ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Cannot lead; exiting, so that another replica does")
+			klog.FlushAndExit(klog.ExitFlushTimeout, 1)
+		}
+		return err
+	})
 	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
 		if err := lead(); err != nil {
 			return nil, err
@@ -156,18 +168,30 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 	return nil
 }
 
-// Flush writes the Scheduled Events that wait for a lull. Call it before the scheduler is stopped.
-func (e *Engine) Flush(ctx context.Context) { e.outbox.Flush(ctx) }
+// Finish starts no more gangs, and waits for those that are being bound and then for their
+// Events, each for at most the timeout. Call it before the scheduler is stopped.
+func (e *Engine) Finish(ctx context.Context, timeout time.Duration) {
+	klog.FromContext(ctx).Info("Finishing the gangs that are being bound", "gangs", e.coordinator.Close())
+	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, timeout, true, func(context.Context) (bool, error) {
+		return e.coordinator.Close() == 0, nil // The next leader completes any that is left.
+	})
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	e.outbox.Flush(ctx)
+}
 
 // lead rebuilds all gangs from the caches, and starts the workers.
 func (e *Engine) lead(ctx context.Context) error {
 	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced) {
 		return ctx.Err()
 	}
+	if err := e.config.TakeOver(ctx); err != nil {
+		return err
+	}
 	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(ctx, false))
 	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(ctx, true))
 	readings := &status.Readings{
-		Gangs: e.coordinator.Conditions, Parked: e.lobby.Parked,
+		Gangs: e.coordinator.Conditions, Parked: e.lobby.Parked, Holds: e.holds.Count,
 		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) },
 	}
 	if err := errors.Join(activeErr, succeededErr, readings.Serve()); err != nil {

@@ -17,7 +17,7 @@ const longestWait = 15 * time.Minute
 
 // Permit holds each member until all have reserved their nodes, because what
 // PreBind does to volumes and devices cannot be undone.
-func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ string) (*fwk.Status, time.Duration) {
+func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) (*fwk.Status, time.Duration) {
 	p.lull.Busy()
 	c := cycleOf(state)
 	switch c.Role {
@@ -27,9 +27,10 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 		c.recall = p.coordinator.Depart(pod)
 	}
 	if c.Role != coordinator.Pinned {
+		c.promise = p.holds.Promise(node, c.Seeker)
 		return nil, 0
 	}
-	c.Seat.State, c.recall = state.Clone(), c.Seat.Launch.Aborted()
+	c.Seat.State, c.recall, c.promise = state.Clone(), c.Seat.Launch.Aborted(), c.Seat.Promise
 	switch last := p.coordinator.Reserved(c.Seat); {
 	case c.Seat.Claims.Leads:
 		// The members after it need its claim to be settled. The barrier still holds it.

@@ -4,6 +4,7 @@ package muster
 
 import (
 	"context"
+	"time"
 
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -46,8 +47,9 @@ const turnKey fwk.StateKey = Name
 // cycle carries a pod's turn from PreFilter to the later extension points.
 type cycle struct {
 	coordinator.Turn
-	// binding is set once the pod is past the barrier, so that Bind can run the
-	// other bind plugins without running itself.
+	// promise, unless zero, is when the pod must have left the reservation that it goes into.
+	promise time.Time
+	// binding lets Bind run the other bind plugins without running itself.
 	binding bool
 	// recall ends, with a cause, when a member that has passed Permit must let go of its node.
 	recall context.Context

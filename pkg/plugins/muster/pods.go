@@ -2,6 +2,7 @@ package muster
 
 import (
 	"context"
+	"maps"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,22 +11,19 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"muster.dev/muster/pkg/relist"
 	"muster.dev/muster/pkg/sources"
 )
 
 // podHandler feeds the coordinator from the watch of active or of succeeded pods.
 func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceEventHandler {
-	removed := func(pod *v1.Pod) {
-		e.coordinator.PodRemoved(pod.UID, succeeded)
-		e.withdraw(ctx, sources.PodID(pod))
-	}
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(obj any) { e.coordinator.PodChanged(obj.(*v1.Pod)) },
 		UpdateFunc: func(oldObj, newObj any) {
 			old, pod := oldObj.(*v1.Pod), newObj.(*v1.Pod)
-			if old.UID != pod.UID { // A relist shows a pod that was made again as an update.
-				removed(old)
-			} else if old.Spec.NodeName != pod.Spec.NodeName || pod.DeletionTimestamp != nil {
+			// A plain pod needs no more room once it is bound, is leaving, or has joined a gang.
+			relabelled := !maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations)
+			if old.Spec.NodeName != pod.Spec.NodeName || pod.DeletionTimestamp != nil || relabelled && e.sources.Resolve(pod).Member {
 				e.withdraw(ctx, sources.PodID(pod))
 			}
 			e.coordinator.PodChanged(pod)
@@ -35,7 +33,8 @@ func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceE
 				obj = tombstone.Obj
 			}
 			if pod, ok := obj.(*v1.Pod); ok {
-				removed(pod)
+				e.coordinator.PodRemoved(pod.UID, succeeded)
+				e.withdraw(ctx, sources.PodID(pod))
 			}
 		},
 	}
@@ -55,7 +54,7 @@ func newSucceededInformer(client kubernetes.Interface) (cache.SharedIndexInforme
 		options.FieldSelector = fields.OneTermEqualSelector("status.phase", string(v1.PodSucceeded)).String()
 	})
 	// Finished pods pile up; keep only what counting needs.
-	return informer, informer.SetTransform(func(obj any) (any, error) {
+	return relist.Informer{SharedIndexInformer: informer}, informer.SetTransform(func(obj any) (any, error) {
 		if pod, ok := obj.(*v1.Pod); ok {
 			pod.ManagedFields = nil
 			pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, SchedulingGroup: pod.Spec.SchedulingGroup}

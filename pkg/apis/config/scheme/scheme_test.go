@@ -43,14 +43,14 @@ func TestArgsAreDefaultedAndSurviveBeingWrittenOut(t *testing.T) {
 		"{preemption: {mode: ' report', otherSchedulers: true}, repair: {mode: DISABLED, after: 1s}}": func(a *config.MusterArgs) {
 			a.Preemption, a.Repair = config.Preemption{Mode: config.Report, OtherSchedulers: true}, config.Repair{Mode: config.Disabled, After: time.Second}
 		},
-		"{reservation: {mode: Report, after: 1s, patience: 2s, limit: 3, includeKueue: true}}": func(a *config.MusterArgs) {
-			a.Reservation = config.Reservation{Mode: config.Report, After: time.Second, Patience: 2 * time.Second, Limit: 3, IncludeKueue: true}
+		"{reservation: {mode: Report, after: 1s, patience: 2s, overstay: 4s, limit: 3, includeKueue: true}}": func(a *config.MusterArgs) {
+			a.Reservation = config.Reservation{Mode: config.Report, After: time.Second, Patience: 2 * time.Second, Overstay: 4 * time.Second, Limit: 3, IncludeKueue: true}
 		},
 	} {
 		want := &config.MusterArgs{
 			PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute, DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000,
 			Preemption:  config.Preemption{Mode: config.Enabled},
-			Reservation: config.Reservation{Mode: config.Enabled, After: 5 * time.Minute, Patience: 30 * time.Minute, Limit: 2},
+			Reservation: config.Reservation{Mode: config.Enabled, After: 5 * time.Minute, Patience: 30 * time.Minute, Overstay: time.Minute, Limit: 2},
 			Repair:      config.Repair{Mode: config.Enabled, After: 10 * time.Minute},
 		}
 		change(want)

@@ -26,6 +26,9 @@ type Reservation struct {
 	After *metav1.Duration `json:"after,omitempty"`
 	// Patience is how long a reservation lasts without gaining room. Defaults to 30m.
 	Patience *metav1.Duration `json:"patience,omitempty"`
+	// Overstay is how long backfill may run past its declared end before it is
+	// evicted, and the most that it then gets to terminate. Defaults to 1m.
+	Overstay *metav1.Duration `json:"overstay,omitempty"`
 	// Limit is how many gangs may have one at a time. Defaults to 2.
 	Limit *int32 `json:"limit,omitempty"`
 	// IncludeKueue reserves for and against what Kueue has admitted too.
@@ -41,7 +44,7 @@ type Repair struct {
 }
 
 func (r Reservation) deepCopy() Reservation {
-	r.After, r.Patience, r.Limit = clone(r.After), clone(r.Patience), clone(r.Limit)
+	r.After, r.Patience, r.Overstay, r.Limit = clone(r.After), clone(r.Patience), clone(r.Overstay), clone(r.Limit)
 	return r
 }
 
@@ -58,6 +61,7 @@ func (a *MusterArgs) defaultContention() {
 	}
 	setDefault(&a.Reservation.After, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&a.Reservation.Patience, metav1.Duration{Duration: 30 * time.Minute})
+	setDefault(&a.Reservation.Overstay, metav1.Duration{Duration: time.Minute})
 	setDefault(&a.Reservation.Limit, 2)
 	setDefault(&a.Repair.After, metav1.Duration{Duration: 10 * time.Minute})
 }
@@ -65,7 +69,10 @@ func (a *MusterArgs) defaultContention() {
 func (a *MusterArgs) convertContentionTo(out *config.MusterArgs) {
 	r := a.Reservation
 	out.Preemption = config.Preemption(a.Preemption)
-	out.Reservation = config.Reservation{Mode: r.Mode, After: r.After.Duration, Patience: r.Patience.Duration, Limit: int(*r.Limit), IncludeKueue: r.IncludeKueue}
+	out.Reservation = config.Reservation{
+		Mode: r.Mode, After: r.After.Duration, Patience: r.Patience.Duration, Overstay: r.Overstay.Duration,
+		Limit: int(*r.Limit), IncludeKueue: r.IncludeKueue,
+	}
 	out.Repair = config.Repair{Mode: a.Repair.Mode, After: a.Repair.After.Duration}
 }
 
@@ -74,7 +81,7 @@ func (a *MusterArgs) convertContentionFrom(in *config.MusterArgs) {
 	a.Preemption = Preemption(in.Preemption)
 	a.Reservation = Reservation{
 		Mode: r.Mode, After: &metav1.Duration{Duration: r.After}, Patience: &metav1.Duration{Duration: r.Patience},
-		Limit: new(int32(r.Limit)), IncludeKueue: r.IncludeKueue,
+		Overstay: &metav1.Duration{Duration: r.Overstay}, Limit: new(int32(r.Limit)), IncludeKueue: r.IncludeKueue,
 	}
 	a.Repair = Repair{Mode: in.Repair.Mode, After: &metav1.Duration{Duration: in.Repair.After}}
 }

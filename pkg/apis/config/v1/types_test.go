@@ -18,6 +18,7 @@ func TestACopyIsEqualAndSharesNothing(t *testing.T) {
 	original.BindTimeout.Duration++
 	original.Reservation.After.Duration++
 	original.Reservation.Patience.Duration++
+	original.Reservation.Overstay.Duration++
 	*original.Reservation.Limit++
 	original.Repair.After.Duration++
 	if diff := cmp.Diff(want, copied); diff != "" {

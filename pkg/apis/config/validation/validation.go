@@ -48,6 +48,7 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 	mode("repair", args.Repair.Mode)
 	timeout("reservation.after", args.Reservation.After, maxDelay)
 	timeout("reservation.patience", args.Reservation.Patience, maxDelay)
+	timeout("reservation.overstay", args.Reservation.Overstay, maxDelay)
 	timeout("repair.after", args.Repair.After, maxDelay)
 	if limit := args.Reservation.Limit; limit < 1 || limit > maxReservations {
 		errs = append(errs, field.Invalid(path.Child("reservation", "limit"), limit, fmt.Sprintf("must be from 1 to %d", maxReservations)))

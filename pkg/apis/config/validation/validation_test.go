@@ -51,7 +51,7 @@ func TestContentionArgsAreChecked(t *testing.T) {
 	err := ValidateMusterArgs(field.NewPath("args"), &args)
 	for _, want := range []string{
 		`preemption.mode: Unsupported value: "On": supported values: "Enabled", "Report", "Disabled"`,
-		"reservation.mode", "reservation.after", "reservation.patience", "reservation.limit", "repair.mode", "repair.after",
+		"reservation.mode", "reservation.after", "reservation.patience", "reservation.overstay", "reservation.limit", "repair.mode", "repair.after",
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want it to say %s", err, want)

@@ -1,0 +1,86 @@
+package integration
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+)
+
+// backfilled returns a story in which a gang has reserved a node on which one pod will run for an hour.
+func backfilled(t *testing.T, options ...func(*story) podOption) (s *story, train *crew) {
+	t.Helper()
+	s = reserving(t, "overstay: 1s")
+	s.watchPromises()
+	s.pods("busy", 1, runningOn(s.nodes(1, "cpu=4")), runtime("1h"))
+	train = s.pods("train", 0, inGang("train", 4))
+	for _, option := range options {
+		train.options = append(train.options, option(s))
+	}
+	train.add(4)
+	train.waits(4, "Unschedulable", reserved)
+	return s, train
+}
+
+func TestBackfillThatOverstaysIsEvicted(t *testing.T) {
+	for name, trick := range map[string]func(s *story){
+		"as it is": func(*story) {},
+		"after it asks for more": func(s *story) {
+			s.kubectl("annotate", "pod", "liar-0", "--overwrite", "muster.dev/expected-runtime=100h")
+		},
+		"behind a budget":        func(s *story) { s.budget("liar") },
+		"after Muster's restart": func(s *story) { s.muster.Kill(); s.startMuster() },
+		"after it takes it back": func(s *story) { s.kubectl("annotate", "pod", "liar-0", "muster.dev/expected-runtime-") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, train := backfilled(t)
+			s.pods("liar", 1, s.promised("liar", 1), runtime("1s"), func(t *v1.PodTemplateSpec) { t.Spec.RestartPolicy = v1.RestartPolicyAlways }).runs(1)
+			trick(s)
+			s.remove("busy-0")
+			s.event("Pod/liar-0", "Preempted", "outstayed", `gang "train"`)
+			s.evicted(1, "liar")
+			train.runs(4)
+			s.event("Pod/train-0", "EvictingVictims", "1 pod", "liar-0")
+		})
+	}
+}
+
+func TestBackfillIsEvictedWholeAndForAGangThatNeverPreempts(t *testing.T) {
+	s, train := backfilled(t, func(s *story) podOption { return s.priority("polite", 1000, v1.PreemptNever) })
+	tenant := s.neighbour()
+	elsewhere := s.nodes(1, "cpu=1", tainted)
+	liars := tenant.pods("liar", 1, inGang("liar", 2), s.promised("liar", 2), runtime("1s"), label("muster.dev/disruption", "all"))
+	liars.add(1, tolerant, selecting(v1.LabelHostname, elsewhere))
+	liars.runs(2)
+	s.remove("busy-0")
+	tenant.event("Pod/liar-0", "Preempted", "in another namespace")
+	tenant.evicted(2, "liar")
+	train.runs(4)
+}
+
+func TestOverstayingIsNoReasonForAnEvictionThatStartsNothing(t *testing.T) {
+	s, train := backfilled(t)
+	late := s.pods("late", 1, runtime("1ms"))
+	late.runs(1)
+	bound, _ := late.census()
+	if _, c := podutil.GetPodCondition(&bound[0].Status, "muster.dev/Backfilled"); c == nil {
+		t.Errorf("the pod is not told that it is backfill: %v", bound[0].Status.Conditions)
+	}
+	s.nextSecond()
+	s.nextSecond()
+	s.nextSecond()
+	planned := s.metric(plans)
+	s.nodes(1, "cpu=500m")
+	s.metricReaches(plans, planned+1)
+	train.waits(4, "Unschedulable", reserved)
+	s.metricIs(victims, 0)
+}
+
+func TestWorkThatWasNotBackfillMayRunPastItsEstimate(t *testing.T) {
+	s := reserving(t, "overstay: 1ms")
+	s.nodes(1, "cpu=2")
+	s.pods("early", 1, runtime("1ms")).runs(1)
+	s.nextSecond()
+	s.gang("train", 2).waits(2, "Unschedulable", reserved)
+	s.metricIs(victims, 0)
+}
