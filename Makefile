@@ -11,6 +11,8 @@ KUBERNETES = $(shell go list -m -f '{{.Version}}' k8s.io/kubernetes)
 LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)+muster.$(REVISION)
 
 TEST_FLAGS ?= -count=1 -timeout=30m
+# What the scheduler is built from, but for the pure packages, which have no goroutines.
+RACY_PACKAGES = $(filter-out %/gang %/placement %/contention,$(filter muster.dev/%,$(shell go list -deps ./cmd/scheduler)))
 
 # What "make install", "make image" and "make dist" write, and where.
 BINDIR ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
@@ -20,7 +22,7 @@ ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 .PHONY: install image dist FORCE
-.PHONY: help build demo playground simulate test test-1.34 test-ecosystem bench lint vet clean
+.PHONY: help build demo playground simulate test test-1.34 test-ecosystem race soak fuzz recovery bench lint vet clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -67,6 +69,18 @@ test-1.34: build ## Run the integration tests against a Kubernetes 1.34 API serv
 test-ecosystem: build ## Run the stories with the real Kueue, JobSet and LeaderWorkerSet controllers, and on 1.36.
 	go run ./test/cluster/prebuild
 	go test $(TEST_FLAGS) -timeout=60m -v -tags=ecosystem -run=^TestEcosystem ./test/integration
+
+# The race detector needs cgo, and so a C compiler and a second build of kube-scheduler.
+race: ## Run the unit tests, and a short soak, under the race detector.
+	CGO_ENABLED=1 go test -race $(TEST_FLAGS) $(RACY_PACKAGES)
+	CGO_ENABLED=1 go build -race -ldflags '$(LDFLAGS)' -o bin/muster-scheduler-race ./cmd/scheduler
+	go run ./test/soak -binary=bin/muster-scheduler-race -duration=1m -seed=1 $(SOAK_FLAGS)
+
+soak: build ## Run random gangs and faults against the promises. SOAK_FLAGS=-help lists the options.
+	go run ./test/soak $(SOAK_FLAGS)
+
+recovery: build ## Measure how long a half-bound gang takes to complete after each kind of fault.
+	go test ./test/integration -run='^$$' -bench=Recovery -benchtime=1x -count=3 -timeout=30m
 
 bench: build ## Measure Muster against kube-scheduler. BENCH_FLAGS=-help lists the options.
 	go build -o bin/bench ./test/bench

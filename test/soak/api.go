@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"muster.dev/muster/test/cluster"
+)
+
+// api is the API server as Muster finds it.
+type api struct {
+	watches cluster.Watches
+	fault   atomic.Pointer[cluster.Fault]
+	// ambush takes a binding if someone waits for one.
+	ambush chan struct{}
+}
+
+// awaitBinding returns in the middle of a start, of which one binding has failed, or after a while.
+func (a *api) awaitBinding() {
+	select {
+	case <-a.ambush:
+	case <-time.After(3 * time.Second):
+	}
+}
+
+// serve spares the lease: who leads is for the crashes to decide.
+func (a *api) serve(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+	if someBindings(r) {
+		select {
+		case a.ambush <- struct{}{}:
+			cluster.Refuse(http.StatusInternalServerError)(w, r, apiServer)
+			return
+		default:
+		}
+	}
+	if fault := a.fault.Load(); fault != nil && !cluster.IsWatch(r) && !strings.Contains(r.URL.Path, "/leases") {
+		(*fault)(w, r, apiServer)
+		return
+	}
+	a.watches.Serve(w, r, apiServer)
+}
+
+// someBindings picks the second pod of most gangs. A Job adds a suffix to the index.
+func someBindings(r *http.Request) bool { return secondPod.MatchString(r.URL.Path) }
+
+var secondPod = regexp.MustCompile(`-\d+-1(-\w+)?/binding$`)
+
+func (a *api) faults() []act {
+	everyOther := func(*http.Request) bool { return rand.IntN(2) == 0 }
+	return []act{
+		{"429s", 2, a.injecting(everyOther, cluster.Refuse(http.StatusTooManyRequests))},
+		{"500s", 2, a.injecting(everyOther, cluster.Refuse(http.StatusInternalServerError))},
+		{"lost replies", 2, a.injecting(everyOther, cluster.LoseReply)},
+		{"refused bindings", 3, a.injecting(someBindings, cluster.Refuse(http.StatusForbidden))},
+		{"stalled watches", 1, a.stalling(a.watches.Resume)},
+		{"dropped watches", 1, a.stalling(a.watches.Drop)},
+		{"expired watches", 1, a.stalling(a.watches.Expire)},
+		{"lost replies and stalled watches", 1, func(ctx context.Context, dice *rand.Rand) error {
+			a.watches.Stall()
+			defer a.watches.Resume()
+			return a.injecting(everyOther, cluster.LoseReply)(ctx, dice)
+		}},
+	}
+}
+
+func (a *api) injecting(hits func(*http.Request) bool, fault cluster.Fault) func(context.Context, *rand.Rand) error {
+	return func(ctx context.Context, dice *rand.Rand) error {
+		a.fault.Store(new(cluster.Fault(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+			if hits(r) {
+				fault(w, r, apiServer)
+			} else {
+				apiServer.ServeHTTP(w, r)
+			}
+		})))
+		defer a.fault.Store(nil)
+		sleep(ctx, aWhile(dice))
+		return nil
+	}
+}
+
+func (a *api) stalling(end func()) func(context.Context, *rand.Rand) error {
+	return func(ctx context.Context, dice *rand.Rand) error {
+		a.watches.Stall()
+		defer end()
+		sleep(ctx, aWhile(dice))
+		return nil
+	}
+}
+
+// aWhile may be shorter or longer than each of Muster's timeouts.
+func aWhile(dice *rand.Rand) time.Duration {
+	return 500*time.Millisecond + time.Duration(dice.Int64N(int64(6*time.Second)))
+}
