@@ -239,7 +239,8 @@ func (a *Arbiter) replace(s *suit, plan []*framework.PodInfo, claim *contention.
 	}
 	a.suspend(s)
 	for _, h := range s.held {
-		if kept[h.Node()]--; kept[h.Node()] < 0 || claim.Until.After(h.Until) {
+		kept[h.Node()]--
+		if kept[h.Node()] < 0 || claim.Until.After(h.Until) {
 			freed = h.Pod.Pod
 		}
 	}

@@ -51,7 +51,8 @@ func (b *Book) Admits(id gang.ID, rank gang.Rank, now time.Time) bool {
 func (b *Book) Record(id gang.ID, rank gang.Rank, f Forecast, now time.Time) (displaced gang.ID, ok bool) {
 	r := b.open[id]
 	if r == nil {
-		if ok = len(b.open) >= b.Limit; ok {
+		ok = len(b.open) >= b.Limit
+		if ok {
 			displaced = b.last()
 			delete(b.open, displaced)
 		}

@@ -105,7 +105,8 @@ func (b *bill) charge(t toll, sign int) {
 	b.cost[violations] += int64(b.draw(t.budgets, sign))
 	if g := t.gang; g != nil {
 		before := b.breaches[g]
-		if b.breaches[g] += b.draw(t.margins, sign); g.Inseparable {
+		b.breaches[g] += b.draw(t.margins, sign)
+		if g.Inseparable {
 			b.breaches[g] += sign
 		}
 		gone := g.Size * (min(b.breaches[g], 1) - min(before, 1))

@@ -51,7 +51,8 @@ func (s *search) drafts(units []*unit) (drafts []draft) {
 		}
 		within := func(i int) bool { return try(limits{tier: tiers[i]}) }
 		if higher := len(tiers) - 1; !within(0) && sort.Search(higher, func(i int) bool { return within(i + 1) }) == higher {
-			if try(limits{tier: tiers[0], breakBudgets: true}); higher > 0 {
+			try(limits{tier: tiers[0], breakBudgets: true})
+			if higher > 0 {
 				try(limits{tier: tiers[higher], breakBudgets: true})
 			}
 		}
@@ -65,7 +66,8 @@ func (s *search) sufficientTiers(units []*unit) (tiers []int) {
 		return []int{0}
 	}
 	for _, u := range slices.SortedFunc(slices.Values(units), func(a, b *unit) int { return cmp.Compare(a.tier, b.tier) }) {
-		if s.take(u); s.shortfall() == 0 {
+		s.take(u)
+		if s.shortfall() == 0 {
 			tiers = append(tiers, u.tier)
 		}
 	}
@@ -98,7 +100,8 @@ func (s *search) clear(c *cut, l limits) (taken []*unit, enough bool) {
 		for _, u := range o.units {
 			// The other members of a gang that is lost have become cheap.
 			affected, whole := []*unit{u}, s.breaches[u.gang] == 0
-			if s.take(u); whole && s.breaches[u.gang] > 0 {
+			s.take(u)
+			if whole && s.breaches[u.gang] > 0 {
 				affected = c.byGang[u.gang]
 			}
 			for _, o := range occupants(affected) {
@@ -139,7 +142,8 @@ func (s *search) refine(taken []*unit, fine *cut) (d draft) {
 func (s *search) spareNeedless(units []*unit) []*unit {
 	slices.SortStableFunc(units, cheaper)
 	for _, u := range slices.Backward(units) {
-		if s.spare(u); s.shortfall() > 0 {
+		s.spare(u)
+		if s.shortfall() > 0 {
 			s.take(u)
 		}
 	}

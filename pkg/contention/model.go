@@ -74,7 +74,8 @@ func domains(p placement.Problem) (domains [][]int, domainOf []int) {
 	for node := range p.Nodes {
 		id := 0
 		if t != nil {
-			if id = t.Domains[node]; id == placement.NoDomain || len(t.Home) > 0 && id != t.Home[0] {
+			id = t.Domains[node]
+			if id == placement.NoDomain || len(t.Home) > 0 && id != t.Home[0] {
 				continue
 			}
 		}
@@ -128,11 +129,12 @@ func (m *model) mayFit() bool {
 
 // size returns how many of the largest members an occupant's room is worth, by the quantity of which it has most.
 func (m *model) size(o *Occupant) (members float64) {
-	for _, c := range m.classes[:min(len(m.classes), 1)] {
-		for q, amount := range c.demand {
-			if amount > 0 {
-				members = max(members, float64(o.Takes[q])/float64(amount))
-			}
+	if len(m.classes) == 0 {
+		return 0
+	}
+	for q, amount := range m.classes[0].demand {
+		if amount > 0 {
+			members = max(members, float64(o.Takes[q])/float64(amount))
 		}
 	}
 	return members

@@ -69,7 +69,8 @@ func (m market) mostUseful(node int, demand []int64, wanted int, free []int64) (
 		if p.gain == 0 {
 			continue
 		}
-		if p.cost = m.extra(u.toll); (m.breakBudgets || p.cost[violations] == 0) && (!ok || p.compare(lowest) < 0) {
+		p.cost = m.extra(u.toll)
+		if (m.breakBudgets || p.cost[violations] == 0) && (!ok || p.compare(lowest) < 0) {
 			best, lowest, ok = u, p, true
 		}
 	}

@@ -47,13 +47,15 @@ func (s *search) trim(enough []*unit, batches ...[]*unit) []*Occupant {
 		if len(units) == 0 {
 			return
 		}
-		if s.spare(units...); s.Trials > 0 && s.mayFit() {
+		s.spare(units...)
+		if s.Trials > 0 && s.mayFit() {
 			s.Trials--
 			if _, fits := s.cluster.Without(occupants(chosen(enough))); fits {
 				return
 			}
 		}
-		if s.take(units...); len(units) > 1 {
+		s.take(units...)
+		if len(units) > 1 {
 			spareSome(units[len(units)/2:])
 			spareSome(units[:len(units)/2])
 		}

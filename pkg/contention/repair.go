@@ -69,7 +69,8 @@ func Diagnose(p Patient, after time.Duration) (_ Diagnosis, stuck bool) {
 		d.Cause, d.Cut, short = "its start stopped at "+size, true, first
 	case t.Declaration.DeclaredInseparable && (!p.Lost.IsZero() || slices.ContainsFunc(pending, replaces(placed))):
 		// A surplus member may have been pending since long before the loss, so only a replacement dates it.
-		if short = slices.MaxFunc(pending, func(a, b Member) int { return a.Created.Compare(b.Created) }).Created; short.Before(first) {
+		short = slices.MaxFunc(pending, func(a, b Member) int { return a.Created.Compare(b.Created) }).Created
+		if short.Before(first) {
 			return Diagnosis{}, false
 		}
 		if p.Lost.After(short) {

@@ -33,7 +33,8 @@ func Reserve(cluster WhatIf, c Contest) (_ Forecast, found bool) {
 	awaited, found := s.run()
 	f := Forecast{Awaited: len(awaited)}
 	for _, o := range awaited {
-		if f.Lacking += s.size(o); declared(o) && !o.Leaving && o.Ends.After(f.Until) {
+		f.Lacking += s.size(o)
+		if declared(o) && !o.Leaving && o.Ends.After(f.Until) {
 			f.Until = o.Ends
 		}
 	}

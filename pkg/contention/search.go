@@ -26,7 +26,8 @@ func newSearch(cluster WhatIf, c Contest, dearer func(a, b *Occupant) int) *sear
 	}
 	for _, o := range c.Occupants {
 		u := s.newUnit(toll{})
-		if u.pods = []*Occupant{o}; !o.Leaving {
+		u.pods = []*Occupant{o}
+		if !o.Leaving {
 			u.toll = newToll(o, tiers[o], gangTiers[o.Gang], s.work(o))
 		}
 		s.units = append(s.units, u)

@@ -55,9 +55,10 @@ func (c *Coordinator) settleDriver(g *progress, members *roster.Gang, tally gang
 
 	placed := members.Placed()
 	owed := standin.Remainder(tally.Declaration.Room, slices.Concat(slices.Collect(maps.Values(placed))...))
-	expecting := tally.Placed > 0 && len(owed) > 0 && c.tooEarly(g, d.heldUntil)
-	d.hungry = expecting || tally.Placed > 0 && len(owed) > 0 && len(tally.Surplus) > 0 &&
-		c.tooEarly(g, d.heldUntil.Add(hungerTimeouts*c.args.DriverTimeout))
+	incomplete := tally.Placed > 0 && len(owed) > 0
+	expecting := incomplete && c.tooEarly(g, d.heldUntil)
+	executorsWait := incomplete && len(tally.Surplus) > 0
+	d.hungry = expecting || executorsWait && c.tooEarly(g, d.heldUntil.Add(hungerTimeouts*c.args.DriverTimeout))
 	if expecting {
 		for node, pods := range placed {
 			placed[node] = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return pod.UID == d.pod })
@@ -82,7 +83,8 @@ func (c *Coordinator) isNextDriver(g *progress) bool {
 	for other, d := range c.drivers {
 		// One that may go alone, and still finds no room, is in nobody's way.
 		stuck := d.alone && other.verdict != nil && !other.retry
-		if other != g && (d.hungry || d.waiting && (other.launch != nil || !stuck && other.rank.Before(g.rank))) {
+		ahead := other.launch != nil || !stuck && other.rank.Before(g.rank)
+		if other != g && (d.hungry || d.waiting && ahead) {
 			return false
 		}
 	}

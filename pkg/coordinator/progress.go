@@ -149,7 +149,8 @@ func (c *Coordinator) sendScout(g *progress, members *roster.Gang, tally gang.Ta
 	scout := members.PendingPod(g.turn)
 	if scout == nil || !slices.Contains(tally.Goal.AllMembers(), g.turn) || !c.scheduler.HoldsBack(scout).IsZero() {
 		// Only the scout hears from a plugin that holds members back, so look at the others again.
-		if scout = c.chooseScout(goalPods(members, tally)); !c.scheduler.HoldsBack(scout).IsZero() {
+		scout = c.chooseScout(goalPods(members, tally))
+		if !c.scheduler.HoldsBack(scout).IsZero() {
 			c.unsettled.AddAfter(g.id, time.Second)
 		}
 	}

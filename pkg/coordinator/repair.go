@@ -15,9 +15,6 @@ import (
 	"muster.dev/muster/pkg/status"
 )
 
-// repairPoll is how often a repair that was refused is tried again, at most.
-const repairPoll = 30 * time.Second
-
 // repair is the state of a gang that is stuck with some members bound.
 type repair struct {
 	// evicting is set while the API server is being asked. No plan is made meanwhile.
@@ -45,19 +42,11 @@ func (c *Coordinator) settleRepair(g *progress, members *roster.Gang, tally gang
 		return
 	}
 	bound := slices.Concat(slices.Collect(maps.Values(members.Placed()))...)
-	poll := min(max(c.args.Repair.After, time.Second), repairPoll)
-	witness, pods := members.Pending()[0], gang.Quantify(len(bound), "bound pod")
-	say := func(reason, what string) (news bool) {
-		note := fmt.Sprintf("Gang %s is stuck: %s. %s.", g.id, d.Cause, what)
-		if news = note != g.repair.said; news {
-			g.repair.said = note
-			c.herald.Announce(g.id, witness, v1.EventTypeWarning, reason, note)
-		}
-		return news
-	}
+	pods := gang.Quantify(len(bound), "bound pod")
+	say := func(reason, what string) bool { return c.sayOnce(g, members.Pending()[0], reason, d, what) }
 	if err := c.scheduler.MayEvict(bound); err != nil && d.Obstacle == "" {
 		d.Obstacle = err.Error()
-		c.unsettled.AddAfter(g.id, poll)
+		c.unsettled.AddAfter(g.id, c.repairPoll())
 	}
 	switch {
 	case d.Obstacle != "":
@@ -68,24 +57,43 @@ func (c *Coordinator) settleRepair(g *progress, members *roster.Gang, tally gang
 		}
 	default:
 		g.repair.evicting = true
-		go func() {
-			err := c.scheduler.Evict(bound, fmt.Sprintf("Evicted so that gang %s can start again whole: %s.", g.id, d.Cause))
-			c.mu.Lock()
-			defer c.unlock()
-			now := time.Now()
-			if err != nil {
-				g.repair.notBefore = now.Add(poll)
-				say(status.ReasonRepairBlocked, fmt.Sprintf("Its %s cannot be evicted: %v", pods, err))
-			} else {
-				g.history.Rounds, g.history.LastRound = g.history.Rounds+1, now
-				g.backoffUntil = now.Add(watchLag)
-				say(status.ReasonRepairing, fmt.Sprintf("Evicted its %s, so that it can start again whole (round %d)", pods, g.history.Rounds))
-				status.Repairs.WithLabelValues(string(mode)).Inc()
-			}
-			g.repair.evicting = false
-			c.unsettled.Add(g.id)
-		}()
+		go c.evict(g, members.Pending()[0], d, bound)
 	}
+}
+
+// evict is called without the lock.
+func (c *Coordinator) evict(g *progress, witness *v1.Pod, d contention.Diagnosis, bound []*v1.Pod) {
+	err := c.scheduler.Evict(bound, fmt.Sprintf("Evicted so that gang %s can start again whole: %s.", g.id, d.Cause))
+	c.mu.Lock()
+	defer c.unlock()
+	defer c.unsettled.Add(g.id)
+	g.repair.evicting = false
+	now, pods := time.Now(), gang.Quantify(len(bound), "bound pod")
+	if err != nil {
+		g.repair.notBefore = now.Add(c.repairPoll())
+		c.sayOnce(g, witness, status.ReasonRepairBlocked, d, fmt.Sprintf("Its %s cannot be evicted: %v", pods, err))
+		return
+	}
+	g.history.Rounds, g.history.LastRound = g.history.Rounds+1, now
+	g.backoffUntil = now.Add(watchLag)
+	c.sayOnce(g, witness, status.ReasonRepairing, d, fmt.Sprintf("Evicted its %s, so that it can start again whole (round %d)", pods, g.history.Rounds))
+	status.Repairs.WithLabelValues(string(config.Enabled)).Inc()
+}
+
+// sayOnce records an Event about a stuck gang, and reports whether it is another than the last.
+func (c *Coordinator) sayOnce(g *progress, witness *v1.Pod, reason string, d contention.Diagnosis, what string) bool {
+	note := fmt.Sprintf("Gang %s is stuck: %s. %s.", g.id, d.Cause, what)
+	if note == g.repair.said {
+		return false
+	}
+	g.repair.said = note
+	c.herald.Announce(g.id, witness, v1.EventTypeWarning, reason, note)
+	return true
+}
+
+// repairPoll is how often a repair that was refused is tried again.
+func (c *Coordinator) repairPoll() time.Duration {
+	return min(max(c.args.Repair.After, time.Second), 30*time.Second)
 }
 
 // watchLag gives the watch time to show that members were evicted, so that no other starts beside them.

@@ -37,7 +37,8 @@ func (c *Coordinator) Report(id gang.ID) (status.Report, bool) {
 		_, surplus := tally.Surplus[pod.UID]
 		return surplus || g.stragglers.Has(pod.UID)
 	})
-	if r.Groups = tally.Groups; len(r.Groups) == 0 {
+	r.Groups = tally.Groups
+	if len(r.Groups) == 0 {
 		r.Groups = []gang.GroupState{{Ref: id.Ref}}
 	}
 	if len(pending) == 0 {

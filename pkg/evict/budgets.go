@@ -63,7 +63,8 @@ func (b *Budgets) in(namespace string) []*budget {
 func (b *Budgets) exceeded(pods []*v1.Pod) string {
 	for _, pod := range pods {
 		for _, allowance := range b.Of(pod) {
-			if allowance.Left--; allowance.Left < 0 {
+			allowance.Left--
+			if allowance.Left < 0 {
 				return b.names[allowance]
 			}
 		}

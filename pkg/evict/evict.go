@@ -133,7 +133,8 @@ func (e *Evictor) rehearsed(ctx context.Context, victims []Victim, wanted func()
 				return nil
 			})}
 		})
-		if refusals = slices.DeleteFunc(refusals, func(r Refusal) bool { return r.Err == nil }); len(refusals) > 0 {
+		refusals = slices.DeleteFunc(refusals, func(r Refusal) bool { return r.Err == nil })
+		if len(refusals) > 0 {
 			return refusals, false
 		}
 	}

@@ -141,7 +141,8 @@ func appendBarring(barring, holds []Hold, s contention.Seeker) []Hold {
 		// Later holds were planned around a preemptor's. They lie on top of the pods
 		// that they wait for, and would seem to cover the room that it has freed.
 		yields := own >= 0 && i > own && holds[own].Purpose == contention.Preemption && h.Purpose != contention.Start && h.Rank.Priority <= s.Rank.Priority
-		if h.Beside = own >= 0; h.Bars(s) && !yields {
+		h.Beside = own >= 0
+		if h.Bars(s) && !yields {
 			barring = append(barring, h)
 		}
 	}

@@ -85,7 +85,8 @@ func (l *Lobby) Park(logger klog.Logger, pod *v1.Pod) *v1.Pod {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.Done(pod.UID)
-	if pod = l.doorman.Pending(pod); pod != nil {
+	pod = l.doorman.Pending(pod)
+	if pod != nil {
 		l.SchedulingQueue.Delete(logger, pod) // An update since a failed binding has put it there.
 		l.parked[pod.UID] = pod
 	}
@@ -144,7 +145,8 @@ func (l *Lobby) putBack(logger klog.Logger, pod *v1.Pod) bool {
 	if !rushed || !l.doorman.IsMember(pod) {
 		return false
 	}
-	if pod = l.doorman.Pending(pod); pod == nil {
+	pod = l.doorman.Pending(pod)
+	if pod == nil {
 		return false
 	}
 	l.Done(pod.UID)

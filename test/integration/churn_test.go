@@ -51,7 +51,8 @@ func TestGangThatIsDeletedAtAnyStageLeavesNothingBehind(t *testing.T) {
 func TestGangWhoseGroupIsDeletedAtAnyStageStartsWholeOrNotAtAll(t *testing.T) {
 	at(t, func(s *scene) {
 		s.kubectl("delete", "podgroups.scheduling.x-k8s.io", "train")
-		if s.proceed(); s.bound > 0 {
+		s.proceed()
+		if s.bound > 0 {
 			s.train.runs(3)
 			return
 		}
@@ -78,7 +79,8 @@ func TestNodeThatIsSpoiledBeforeItsBindingIsNotUsed(t *testing.T) {
 				spoil(s, node)
 				s.nodes(1, "cpu=1")
 				s.proceed()
-				if s.train.runs(3); s.train.perNode()[node] > 0 {
+				s.train.runs(3)
+				if s.train.perNode()[node] > 0 {
 					s.t.Errorf("a member was bound to %s", node)
 				}
 			}, "in planning", "at Permit", "in PreBind", "between two bindings")

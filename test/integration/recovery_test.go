@@ -47,7 +47,8 @@ func BenchmarkRecovery(b *testing.B) {
 			s.nodes(10, "cpu=10")
 			leader := s.startMuster()
 			train := s.gang("train", 100)
-			if train.waitsBeside(90, 10, "BindingFailed"); fault.standby {
+			train.waitsBeside(90, 10, "BindingFailed")
+			if fault.standby {
 				s.startMuster()
 			}
 			began := time.Now()

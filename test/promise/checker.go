@@ -74,7 +74,8 @@ func (c *Checker) Figures() (f Figures) {
 // Err returns the promises that have been broken so far.
 func (c *Checker) Err() error {
 	var breaches []string
-	if c.with(func(r *record) { breaches = slices.Clone(r.breaches) }); len(breaches) == 0 {
+	c.with(func(r *record) { breaches = slices.Clone(r.breaches) })
+	if len(breaches) == 0 {
 		return nil
 	}
 	return errors.New(strings.Join(breaches, "\n"))
@@ -143,7 +144,8 @@ func (s store[T]) Replace(list []any, _ string) error {
 func (store[T]) Resync() error { return nil }
 
 func changeNode(r *record, node *v1.Node, gone bool) {
-	if r.nodes[node.Name] = node; gone {
+	r.nodes[node.Name] = node
+	if gone {
 		delete(r.nodes, node.Name)
 	}
 }
@@ -156,7 +158,8 @@ func replaceNodes(r *record, nodes []*v1.Node) {
 }
 
 func changePod(r *record, pod *v1.Pod, gone bool) {
-	if r.change(pod.UID, pod, time.Now()); gone {
+	r.change(pod.UID, pod, time.Now())
+	if gone {
 		r.change(pod.UID, nil, time.Now())
 	}
 }

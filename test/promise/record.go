@@ -106,7 +106,8 @@ func (r *record) replace(pods map[types.UID]*v1.Pod, now time.Time) {
 
 func (r *record) note(uid types.UID, pod *v1.Pod, now time.Time) {
 	old, known := r.pods[uid], pod
-	if r.pods[uid] = pod; pod == nil {
+	r.pods[uid] = pod
+	if pod == nil {
 		delete(r.pods, uid)
 		known = old
 	}
@@ -117,7 +118,8 @@ func (r *record) note(uid types.UID, pod *v1.Pod, now time.Time) {
 	if l == nil {
 		return
 	}
-	if l.pods[uid] = pod; pod == nil {
+	l.pods[uid] = pod
+	if pod == nil {
 		delete(l.pods, uid)
 	}
 	if alive(old) && !alive(pod) {
@@ -181,7 +183,8 @@ func (r *record) judgeNode(name string, newcomer *v1.Pod) {
 			pod = newcomer
 		}
 		if takesRoom(pod) && pod.Spec.NodeName == name {
-			if all.take(pod); pod.Spec.SchedulerName == schedulerName {
+			all.take(pod)
+			if pod.Spec.SchedulerName == schedulerName {
 				ours.take(pod)
 			}
 		}

@@ -70,7 +70,8 @@ func (r *record) firstFit(pods []*v1.Pod, nodes []*v1.Node, stays func(*v1.Pod) 
 	for _, pod := range pods {
 		for _, node := range nodes {
 			left := maps.Clone(free[node.Name])
-			if left.take(pod); !left.overdrawn() && labels.SelectorFromSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels)) {
+			left.take(pod)
+			if !left.overdrawn() && labels.SelectorFromSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels)) {
 				free[node.Name] = left
 				count++
 				break

@@ -33,7 +33,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	fmt.Printf("Seed %d. To repeat: make soak SOAK_FLAGS='-seed=%[1]d -duration=%s'\n", o.seed, o.duration)
 	err := run(ctx, o)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintf(os.Stderr, "Failed with seed %d: %v\n", o.seed, err)
 		os.Exit(1)
 	}

@@ -115,7 +115,8 @@ func (s *soak) rounds(ctx context.Context, duration time.Duration, crashes bool)
 		}
 		calm, cancel := context.WithTimeout(ctx, patience)
 		took, err := s.checker.Settle(calm, steady)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return fmt.Errorf("round %d: %w", round, err)
 		}
 		s.settled = append(s.settled, took)
