@@ -11,9 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// MaxMinimum is the largest minimum that a gang may ask for.
-const MaxMinimum = 100_000
-
 // Ref names an API object. Its UID is empty while the object has not been seen.
 type Ref struct {
 	APIVersion string
@@ -32,14 +29,15 @@ type ID struct {
 }
 
 // String names the gang in a message to its user, who knows the namespace.
+// Nothing bounds the names in an ownerReference or an annotation, so they are cut.
 func (id ID) String() string {
 	switch {
 	case id.Kind == "":
-		return fmt.Sprintf("%q", id.Name)
+		return fmt.Sprintf("%.253q", id.Name)
 	case id.Part == "":
-		return fmt.Sprintf("%q (%s)", id.Name, id.Kind)
+		return fmt.Sprintf("%.253q (%.63s)", id.Name, id.Kind)
 	default:
-		return fmt.Sprintf("%q (%s, %s)", id.Name, id.Kind, id.Part)
+		return fmt.Sprintf("%.253q (%.63s, %.253s)", id.Name, id.Kind, id.Part)
 	}
 }
 
@@ -116,6 +114,9 @@ type Part struct {
 	Topology Topology
 	Basis    Basis
 }
+
+// key tells a part from its siblings.
+func (p Part) key() string { return p.Kind + " " + p.Name }
 
 // Declaration is what one pod says about its gang, whichever way it says it.
 type Declaration struct {

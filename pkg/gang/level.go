@@ -16,7 +16,7 @@ type level struct {
 	members []*Member
 	states  [Terminating + 1]int
 	parts   []*level
-	byName  map[string]*level
+	byKey   map[string]*level
 
 	// need and needParts are what the level lacks. missing, unless zero, says why
 	// its pending members cannot make that up.
@@ -38,14 +38,15 @@ func (l *level) add(m *Member, counts bool) {
 }
 
 func (l *level) part(declared Part) *level {
-	if l.byName[declared.Name] == nil {
-		if l.byName == nil {
-			l.byName = map[string]*level{}
+	key := declared.key()
+	if l.byKey[key] == nil {
+		if l.byKey == nil {
+			l.byKey = map[string]*level{}
 		}
-		l.byName[declared.Name] = &level{Part: declared, depth: l.depth + 1}
-		l.parts = append(l.parts, l.byName[declared.Name])
+		l.byKey[key] = &level{Part: declared, depth: l.depth + 1}
+		l.parts = append(l.parts, l.byKey[key])
 	}
-	return l.byName[declared.Name]
+	return l.byKey[key]
 }
 
 func (l *level) owns(m *Member) bool { return len(m.Declaration.Parts) == l.depth }
@@ -80,6 +81,9 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	minimum := int(l.Min)
 	if l.Min == All {
 		minimum = owners.Full
+	}
+	if invalid := l.checkLimits(minimum); !invalid.IsZero() {
+		return invalid
 	}
 	required := minimum
 	for _, m := range l.members {
@@ -262,7 +266,7 @@ func (l *level) noteMargins(margins map[string]int, above string) {
 	if !l.met() {
 		return
 	}
-	path := above + "/" + l.Name
+	path := above + "/" + l.key()
 	margins[path] = l.states[Placed] - l.required
 	for _, part := range l.parts {
 		part.noteMargins(margins, path)

@@ -90,7 +90,7 @@ func TestParts(t *testing.T) {
 func TestMargins(t *testing.T) {
 	head, workers := some(1, Placed, role("head", 1)), some(4, Placed, role("worker", 1))
 	tally := count(3, head, workers)
-	for member, want := range map[*Member]map[string]int{&head[0]: {"/": 2, "//head": 0}, &workers[0]: {"/": 2, "//worker": 3}} {
+	for member, want := range map[*Member]map[string]int{&head[0]: {"/ ": 2, "/ /role head": 0}, &workers[0]: {"/ ": 2, "/ /role worker": 3}} {
 		if got := maps.Collect(tally.Margins(&member.Declaration)); !maps.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}

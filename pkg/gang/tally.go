@@ -44,7 +44,7 @@ func (t Tally) Margins(d *Declaration) iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
 		path := ""
 		for depth := range len(d.Parts) + 1 {
-			path += "/" + d.level(depth).Name
+			path += "/" + d.level(depth).key()
 			if margin, met := t.Spare[path]; met && !yield(path, margin) {
 				return
 			}

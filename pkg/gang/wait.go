@@ -83,7 +83,16 @@ func message(d Declaration, body string) string {
 		}
 		text += fmt.Sprintf(" To place its pods one by one, label %s %s=1.", carrier, KeyMinCount)
 	}
-	return text
+	return Clip(text, MaxMessageLength)
+}
+
+// Clip makes a message valid UTF-8 of at most so many bytes.
+func Clip(message string, limit int) string {
+	const ellipsis = " ..."
+	if message = strings.ToValidUTF8(message, "?"); len(message) <= limit {
+		return message
+	}
+	return strings.ToValidUTF8(message[:limit-len(ellipsis)], "") + ellipsis
 }
 
 // Quantify returns "1 pod" or "2 pods".

@@ -83,7 +83,7 @@ func (c *Chain) Resolve(pod *v1.Pod) Resolution {
 
 func (c *Chain) ask(q *Query) Answer {
 	if err := c.findOwners(q); err != nil {
-		return Stopped(q.Self(), gang.Waitf(gang.OwnerNotFound, "%v", err))
+		return Lacking(q.Self(), gang.OwnerNotFound, err)
 	}
 	var answer Answer
 	for _, source := range c.sources {

@@ -69,6 +69,9 @@ func (n Named[T, P]) Live(ctx context.Context, object gang.Ref) (watch.Revision,
 // there is an error.
 func (n Named[T, P]) Find(q *Query, name string) (P, gang.Basis, error) {
 	basis := gang.Basis{Ref: gang.Ref{APIVersion: n.served().GroupVersion().String(), Kind: n.Kind.Kind, Namespace: q.Pod.Namespace, Name: name}}
+	if tooLong(name) {
+		return nil, basis, fmt.Errorf("%s %.63q %w: its name has more than %d characters", basis.Kind, name, watch.ErrInvalid, gang.MaxValueLength)
+	}
 	q.DependOn(n.Key(basis.Namespace, name))
 	found, revision, err := n.Get(basis.Namespace, name)
 	if err != nil {
@@ -101,24 +104,4 @@ func (q *Query) meansAnother(object metav1.Object, ref gang.Ref) bool {
 		}
 	}
 	return false
-}
-
-// GroupMinimum checks the minimum that a group object gives in the named field.
-func GroupMinimum(field string, value int32) (gang.Minimum, gang.Wait) {
-	if value < 1 || value > gang.MaxMinimum {
-		return gang.Unstated, gang.Waitf(gang.InvalidValue, "%s is %d; it must be from 1 to %d", field, value, gang.MaxMinimum)
-	}
-	return gang.Minimum(value), gang.Wait{}
-}
-
-// ByMinMember declares the gang of a PodGroup with minMember and minResources, as Coscheduling and Volcano have them.
-func ByMinMember(basis gang.Basis, minMember int32, minResources v1.ResourceList) gang.Declaration {
-	d := gang.Declaration{Gang: gang.ID{Ref: basis.Ref}, Basis: basis}
-	// minMember is optional, and then asks for nothing.
-	d.Min, d.Problem = GroupMinimum("minMember", max(minMember, 1))
-	// A group of one is a driver, and states the total for the pods that it will make.
-	if d.Min == 1 && len(minResources) > 0 {
-		d.Room = minResources
-	}
-	return d
 }

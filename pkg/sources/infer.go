@@ -69,8 +69,6 @@ func (q *Query) Infer(stage Stage) Answer {
 	case int(d.Min) > size:
 		d.Problem = gang.Waitf(gang.InvalidValue, `the minimum is %d, but %s %q runs at most %s; lower it, or say "all"`,
 			d.Min, stage.Gang.Kind, stage.Gang.Name, gang.Quantify(size, "pod"))
-	case d.Min > gang.MaxMinimum:
-		d.Problem = gang.Waitf(gang.InvalidValue, "%s %q has %d pods; a gang may need at most %d", stage.Gang.Kind, stage.Gang.Name, d.Min, gang.MaxMinimum)
 	}
 	return Member(d)
 }

@@ -2,6 +2,7 @@ package sources
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,17 +12,14 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// maxValueLength is the length of the longest object name.
-const maxValueLength = 253
-
 // Invalid turns the error of a bad key or value into a wait.
 func Invalid(err error) gang.Wait {
 	return gang.Wait{Reason: gang.InvalidValue, Cause: err.Error()}
 }
 
 // Value reads a key as a label or an annotation, on the pod or else on its
-// nearest owner that has it. The key's letter case and spaces around the value do not matter. A key
-// that is not set gives "".
+// nearest owner that has it. The key's letter case and spaces around the value
+// do not matter. A key that is not set gives "".
 func (q *Query) Value(key string) (string, error) {
 	for _, object := range q.carriers() {
 		var values []string
@@ -37,8 +35,8 @@ func (q *Query) Value(key string) (string, error) {
 			continue
 		case len(values) > 1:
 			return "", fmt.Errorf("%s is both %.63q and %.63q; give it once, as a label or as an annotation", key, values[0], values[1])
-		case values[0] == "" || len(values[0]) > maxValueLength:
-			return "", fmt.Errorf("%s is %.63q; it must have 1 to %d characters", key, values[0], maxValueLength)
+		case values[0] == "" || tooLong(values[0]):
+			return "", fmt.Errorf("%s is %.63q; it must have 1 to %d characters", key, values[0], gang.MaxValueLength)
 		}
 		return values[0], nil
 	}
@@ -77,7 +75,7 @@ func (q *Query) checkKeys() error {
 	if len(unknown) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s is not a known key; the keys are %s", slices.Min(unknown), strings.Join(gang.Keys, ", "))
+	return fmt.Errorf("%.253s is not a known key; the keys are %s", slices.Min(unknown), strings.Join(gang.Keys, ", "))
 }
 
 func (q *Query) carriers() []metav1.Object {
@@ -94,7 +92,7 @@ func (q *Query) carriers() []metav1.Object {
 }
 
 // ownKeys yields the labels and annotations under Muster's prefix.
-func ownKeys(object metav1.Object) func(yield func(key, value string) bool) {
+func ownKeys(object metav1.Object) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
 		for _, pairs := range []map[string]string{object.GetLabels(), object.GetAnnotations()} {
 			for key, value := range pairs {

@@ -13,8 +13,8 @@ import (
 	"muster.dev/muster/pkg/sources/watch"
 )
 
-// maxOwners is the longest chain of owners that is followed. It also ends a cycle.
-const maxOwners = 5
+// maxOwners is the longest chain of known owners. It also ends a cycle.
+const maxOwners = 8
 
 // Owner is the controller of a pod, or of another Owner.
 type Owner struct {
@@ -70,17 +70,17 @@ func Is(ref gang.Ref, kind schema.GroupVersionKind) bool {
 // findOwners follows the pod's controllers for as long as a source knows them.
 func (c *Chain) findOwners(q *Query) error {
 	next, ref := &q.Owner, q.Controller
-	for range maxOwners {
+	for range maxOwners + 1 {
 		owner, err := c.findOwner(q, ref)
 		if err != nil {
-			return fmt.Errorf("%s %q %w", ref.Kind, ref.Name, err)
+			return fmt.Errorf("%s %.253q %w", ref.Kind, ref.Name, err)
 		}
 		if owner == nil {
-			break
+			return nil
 		}
 		*next, next, ref = owner, &owner.Above, ControllerOf(owner.Object)
 	}
-	return nil
+	return fmt.Errorf("%s %q %w: the pod's owners are nested more than %d deep, or form a cycle", q.Owner.Kind, q.Owner.Name, watch.ErrInvalid, maxOwners)
 }
 
 func (c *Chain) findOwner(q *Query, ref gang.Ref) (*Owner, error) {

@@ -4,6 +4,7 @@ package sources
 
 import (
 	"context"
+	"errors"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -109,4 +110,12 @@ func Member(d gang.Declaration) Answer { return Answer{declaration: d, final: tr
 // Stopped says that the pod belongs to a gang that cannot start as things are.
 func Stopped(id gang.ID, problem gang.Wait) Answer {
 	return Member(gang.Declaration{Gang: id, Problem: problem})
+}
+
+// Lacking stops a gang with the error of a lookup. The reason applies unless the object is there, but invalid.
+func Lacking(id gang.ID, reason gang.Reason, err error) Answer {
+	if errors.Is(err, watch.ErrInvalid) {
+		reason = gang.InvalidValue
+	}
+	return Stopped(id, gang.Wait{Reason: reason, Cause: err.Error()})
 }

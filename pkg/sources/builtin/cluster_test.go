@@ -10,16 +10,17 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	"k8s.io/api/scheduling/v1alpha3"
 	scheduling "k8s.io/api/scheduling/v1beta1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"muster.dev/muster/pkg/sources"
@@ -37,6 +38,22 @@ type object interface {
 
 type objects = []object
 
+// watched are the kinds that are read through the dynamic client.
+var watched = map[string][]string{
+	"scheduling.k8s.io/v1":          {"PriorityClass"},
+	"scheduling.k8s.io/v1beta1":     {"PodGroup", "Workload"},
+	"scheduling.k8s.io/v1alpha3":    {"CompositePodGroup"},
+	"scheduling.x-k8s.io/v1alpha1":  {"PodGroup"},
+	"scheduling.volcano.sh/v1beta1": {"PodGroup"},
+	"kueue.x-k8s.io/v1beta2":        {"Workload"},
+	"jobset.x-k8s.io/v1alpha2":      {"JobSet"},
+	"trainer.kubeflow.org/v1alpha1": {"TrainJob"},
+	"leaderworkerset.x-k8s.io/v1":   {"LeaderWorkerSet"},
+	"kubeflow.org/v2beta1":          {"MPIJob"},
+	"kubeflow.org/v1":               {"PyTorchJob"},
+	"ray.io/v1":                     {"RayCluster", "RayJob"},
+}
+
 // cluster is the built-in sources on fake clients. It needs a synctest bubble.
 type cluster struct {
 	*sources.Chain
@@ -50,11 +67,14 @@ type cluster struct {
 
 func start(t *testing.T, existing ...object) *cluster {
 	t.Helper()
-	scheme := runtime.NewScheme()
-	for _, add := range []func(*runtime.Scheme) error{scheduling.AddToScheme, v1alpha3.AddToScheme, schedulingv1.AddToScheme, v1alpha1.AddToScheme} {
-		must(t, add(scheme))
+	lists := map[schema.GroupVersionResource]string{}
+	for apiVersion, kinds := range watched {
+		for _, kind := range kinds {
+			resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(apiVersion, kind))
+			lists[resource] = kind + "List"
+		}
 	}
-	c := &cluster{t: t, client: fake.NewSimpleClientset(), dynamic: dynamicfake.NewSimpleDynamicClient(scheme)}
+	c := &cluster{t: t, client: fake.NewSimpleClientset(), dynamic: dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists)}
 	for _, o := range existing {
 		c.put(o)
 	}
@@ -63,10 +83,9 @@ func start(t *testing.T, existing ...object) *cluster {
 		defer c.mu.Unlock()
 		c.changed = append(c.changed, key)
 	}}
-	// Other projects' kinds are tested against their real CRDs.
-	factories, err := Sources("Volcano", "Kueue", "TrainJob", "JobSet", "LeaderWorkerSet", "MPIJob", "PyTorchJob", "RayJob", "RayCluster")
+	factories, err := Sources()
 	must(t, err)
-	c.Chain, err = sources.NewChain(t.Context(), env, func(p *v1.Pod) bool { return p.Spec.SchedulerName == "muster" }, factories...)
+	c.Chain, err = sources.NewChain(klog.NewContext(t.Context(), klog.Logger{}), env, func(p *v1.Pod) bool { return p.Spec.SchedulerName == "muster" }, factories...)
 	must(t, err)
 	if synctest.Wait(); c.HasSynced() {
 		t.Fatal("synced before any Job was read")
@@ -83,7 +102,7 @@ func (c *cluster) put(o object) {
 	c.t.Helper()
 	resource, _ := meta.UnsafeGuessKindToResource(o.GetObjectKind().GroupVersionKind())
 	tracker := c.client.Tracker()
-	if _, typed := o.(*batchv1.Job); !typed {
+	if watched[o.GetObjectKind().GroupVersionKind().GroupVersion().String()] != nil {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(o)
 		must(c.t, err)
 		tracker, o = c.dynamic.Tracker(), &unstructured.Unstructured{Object: content}

@@ -5,6 +5,7 @@ package coscheduling
 import (
 	"context"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
 	"muster.dev/muster/pkg/gang"
@@ -12,8 +13,13 @@ import (
 	"muster.dev/muster/pkg/sources/watch"
 )
 
+type podGroup struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              sources.GroupSpec `json:"spec"`
+}
+
 type source struct {
-	sources.Named[v1alpha1.PodGroup, *v1alpha1.PodGroup]
+	sources.Named[podGroup, *podGroup]
 }
 
 var _ sources.NamedSource = (*source)(nil)
@@ -22,7 +28,7 @@ var _ sources.NamedSource = (*source)(nil)
 func New(ctx context.Context, env sources.Env) (sources.Source, error) {
 	s := &source{}
 	s.Kind = v1alpha1.SchemeGroupVersion.WithKind("PodGroup")
-	s.Resource = watch.Start[v1alpha1.PodGroup](ctx, env.Dynamic, v1alpha1.SchemeGroupVersion.WithResource("podgroups"), env.Changed)
+	s.Resource = watch.Start[podGroup](ctx, env.Dynamic, v1alpha1.SchemeGroupVersion.WithResource("podgroups"), env.Changed)
 	return s, nil
 }
 
@@ -33,7 +39,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	}
 	group, basis, err := s.Find(q, name)
 	if err != nil {
-		return sources.Stopped(gang.ID{Ref: basis.Ref}, gang.Waitf(gang.PodGroupNotFound, "%v", err))
+		return sources.Lacking(gang.ID{Ref: basis.Ref}, gang.PodGroupNotFound, err)
 	}
-	return sources.Member(sources.ByMinMember(basis, group.Spec.MinMember, group.Spec.MinResources))
+	return sources.Member(group.Spec.Declare(basis))
 }

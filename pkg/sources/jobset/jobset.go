@@ -37,7 +37,7 @@ type jobSet struct {
 
 type replicatedJob struct {
 	Name      string `json:"name"`
-	Replicas  *int   `json:"replicas"`
+	Replicas  *int32 `json:"replicas"`
 	DependsOn []struct {
 		Name   string `json:"name"`
 		Status string `json:"status"`
@@ -45,13 +45,18 @@ type replicatedJob struct {
 	Template struct {
 		metav1.ObjectMeta `json:"metadata"`
 		Spec              struct {
-			Parallelism *int `json:"parallelism"`
-			Completions *int `json:"completions"`
+			Parallelism *int32 `json:"parallelism"`
+			Completions *int32 `json:"completions"`
 		} `json:"spec"`
 	} `json:"template"`
 }
 
 func (s *jobSet) Describe() sources.Owner { return sources.Owner{Suspended: s.Spec.Suspend} }
+
+// Validate implements watch.Validator.
+func (s *jobSet) Validate() error {
+	return sources.CheckRoles(s.Spec.ReplicatedJobs, func(job replicatedJob) string { return job.Name })
+}
 
 type source struct {
 	sources.Custom[jobSet, *jobSet]
@@ -83,10 +88,10 @@ func (source) Declare(q *sources.Query) sources.Answer {
 
 	follower := set.leadersFirst(&jobs[own]) && q.Pod.Annotations[batchv1.JobCompletionIndexAnnotation] != "0"
 	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref}, Role: jobs[own].Name, Finite: true, Inseparable: true}
-	var parts []string
+	cue := set.cue(&jobs[own])
 	for i := range jobs {
 		job := &jobs[i]
-		if set.cue(job) != set.cue(&jobs[own]) {
+		if set.cue(job) != cue {
 			stage.Later = "the JobSet makes its other Jobs at another time"
 			continue
 		}
@@ -94,16 +99,17 @@ func (source) Declare(q *sources.Query) sources.Answer {
 		size = min(size, ptr.Deref(job.Template.Spec.Completions, size))
 		switch split := set.leadersFirst(job); {
 		case follower && split:
-			size--
+			size = max(size, 1) - 1
 		case follower:
 			continue
 		case split:
 			size, stage.Later = min(size, 1), "under exclusive-topology a Job's other pods are made only once its first is bound"
 		}
-		size = max(size*ptr.Deref(job.Replicas, 1), 0)
-		stage.Roles = append(stage.Roles, sources.Role{Name: job.Name, Min: size, Size: size})
+		pods := sources.Pods(ptr.Deref(job.Replicas, 1), size)
+		stage.Roles = append(stage.Roles, sources.Role{Name: job.Name, Min: pods, Size: pods})
 	}
-	if first := slices.IndexFunc(jobs, func(j replicatedJob) bool { return set.cue(&j) == set.cue(&jobs[own]) }); first > 0 {
+	var parts []string
+	if first := slices.IndexFunc(jobs, func(j replicatedJob) bool { return set.cue(&j) == cue }); first > 0 {
 		parts = append(parts, "stage "+jobs[first].Name)
 	}
 	if follower {

@@ -26,18 +26,18 @@ type job struct {
 		RunPolicy       struct {
 			Suspend          bool `json:"suspend"`
 			SchedulingPolicy struct {
-				MinAvailable int `json:"minAvailable"`
+				MinAvailable int32 `json:"minAvailable"`
 			} `json:"schedulingPolicy"`
 		} `json:"runPolicy"`
 		LauncherCreationPolicy string `json:"launcherCreationPolicy"`
 		ElasticPolicy          struct {
-			MinReplicas *int `json:"minReplicas"`
+			MinReplicas *int32 `json:"minReplicas"`
 		} `json:"elasticPolicy"`
 	} `json:"spec"`
 }
 
 type replicas struct {
-	Replicas *int `json:"replicas"`
+	Replicas *int32 `json:"replicas"`
 }
 
 type source struct {
@@ -77,15 +77,20 @@ func (j *job) roles() []sources.Role {
 	var roles []sources.Role
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
 		size := max(ptr.Deref(specs[name].Replicas, 1), 0)
-		role := sources.Role{Name: strings.ToLower(name), Min: size, Size: size}
+		role := sources.Role{Name: strings.ToLower(name), Min: int(size), Size: int(size)}
 		if role.Name == worker {
-			role.Min = min(max(ptr.Deref(j.Spec.ElasticPolicy.MinReplicas, size), 0), size)
+			role.Min = int(min(max(ptr.Deref(j.Spec.ElasticPolicy.MinReplicas, size), 0), size))
 		}
 		if role.Name != launcher || !j.launcherComesLater() {
 			roles = append(roles, role)
 		}
 	}
 	return roles
+}
+
+// Validate implements watch.Validator.
+func (j *job) Validate() error {
+	return sources.CheckRoles(j.roles(), func(role sources.Role) string { return role.Name })
 }
 
 func (j *job) Describe() sources.Owner {
@@ -109,6 +114,6 @@ func (s source) Declare(q *sources.Query) sources.Answer {
 	}
 	return q.Infer(sources.Stage{
 		Gang: gang.ID{Ref: owner.Ref}, Roles: j.roles(), Role: role, Later: j.later(),
-		MinAvailable: j.Spec.RunPolicy.SchedulingPolicy.MinAvailable, Finite: true, Inseparable: j.Spec.ElasticPolicy.MinReplicas == nil,
+		MinAvailable: int(j.Spec.RunPolicy.SchedulingPolicy.MinAvailable), Finite: true, Inseparable: j.Spec.ElasticPolicy.MinReplicas == nil,
 	})
 }

@@ -46,24 +46,29 @@ type workload struct {
 
 type podSet struct {
 	Name  string `json:"name"`
-	Count *int   `json:"count"`
+	Count *int32 `json:"count"`
+}
+
+// Validate implements watch.Validator.
+func (w *workload) Validate() error {
+	return sources.CheckRoles(w.Spec.PodSets, func(set podSet) string { return set.Name })
 }
 
 // sizes returns how many pods of a pod set are admitted, and how many of those
 // are still to run. No name means all pod sets.
 func (w *workload) sizes(name string) (admitted, left int) {
-	count := func(sets []podSet, name string, otherwise int) int {
+	count := func(sets []podSet, name string, otherwise int32) int32 {
 		for _, set := range sets {
 			if set.Name == name {
-				return ptr.Deref(set.Count, otherwise)
+				return max(ptr.Deref(set.Count, otherwise), 0)
 			}
 		}
 		return otherwise
 	}
 	for _, set := range w.Spec.PodSets {
 		if name == "" || name == set.Name {
-			n := count(w.Status.Admission.PodSets, set.Name, ptr.Deref(set.Count, 1))
-			admitted, left = admitted+n, left+max(n-count(w.Status.Reclaimable, set.Name, 0), 0)
+			n := count(w.Status.Admission.PodSets, set.Name, max(ptr.Deref(set.Count, 1), 0))
+			admitted, left = admitted+int(n), left+int(max(n-count(w.Status.Reclaimable, set.Name, 0), 0))
 		}
 	}
 	return admitted, left
@@ -112,7 +117,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		if minimum, _ := q.MinCount(); minimum == 1 {
 			return sources.Alone()
 		}
-		return sources.Stopped(stage.Gang, gang.Waitf(gang.WorkloadNotFound, "Kueue's %v", err))
+		return sources.Lacking(stage.Gang, gang.WorkloadNotFound, fmt.Errorf("Kueue's %w", err)) //nolint:staticcheck // It is a name.
 	}
 	size, left := w.sizes(stage.Gang.Part)
 	stage.Roles, stage.AtMost = sources.OneRole(size), max(left, 1)

@@ -53,7 +53,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	group, basis, err := s.groups.Find(q, *named.PodGroupName)
 	id := gang.ID{Ref: basis.Ref}
 	if err != nil {
-		return sources.Stopped(id, gang.Waitf(gang.PodGroupNotFound, "%v", err))
+		return sources.Lacking(id, gang.PodGroupNotFound, err)
 	}
 	spec := &group.Spec
 	if len(spec.ResourceClaims) > 0 {
@@ -91,7 +91,7 @@ func (s *source) climb(q *sources.Query, d gang.Declaration, parent *string) sou
 		}
 		composite, basis, err := s.composites.Find(q, *parent)
 		if err != nil {
-			return sources.Stopped(own, gang.Waitf(gang.PodGroupNotFound, "%v", err))
+			return sources.Lacking(own, gang.PodGroupNotFound, err)
 		}
 		spec := &composite.Spec
 		below := gang.Part{Kind: d.Gang.Kind, Name: d.Gang.Name, Min: d.Min, MinParts: d.MinParts, Topology: d.Topology, Basis: d.Basis}
@@ -104,7 +104,9 @@ func (s *source) climb(q *sources.Query, d gang.Declaration, parent *string) sou
 		}
 		d.DeclareInseparable(spec.DisruptionMode != nil && spec.DisruptionMode.All != nil)
 		if policy := spec.SchedulingPolicy.Gang; policy != nil {
-			d.MinParts = max(int(policy.MinGroupCount), 1)
+			if d.MinParts = int(policy.MinGroupCount); d.MinParts < 1 || d.MinParts > gang.MaxGroups {
+				d.Problem = gang.Waitf(gang.InvalidValue, "minGroupCount of CompositePodGroup %q is %d; it must be from 1 to %d", composite.Name, d.MinParts, gang.MaxGroups)
+			}
 		}
 		if c := spec.SchedulingConstraints; c != nil && len(c.Topology) > 0 {
 			d.Topology.Required = c.Topology[0].Key

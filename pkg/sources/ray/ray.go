@@ -28,10 +28,10 @@ type cluster struct {
 		Groups      []struct {
 			Name     string `json:"groupName"`
 			Suspend  bool   `json:"suspend"`
-			Replicas int    `json:"replicas"`
-			Min      int    `json:"minReplicas"`
-			Max      *int   `json:"maxReplicas"`
-			Hosts    int    `json:"numOfHosts"`
+			Replicas int32  `json:"replicas"`
+			Min      int32  `json:"minReplicas"`
+			Max      *int32 `json:"maxReplicas"`
+			Hosts    int32  `json:"numOfHosts"`
 		} `json:"workerGroupSpecs"`
 	} `json:"spec"`
 }
@@ -42,14 +42,20 @@ func (c *cluster) roles() []sources.Role {
 		if g.Suspend {
 			continue
 		}
-		replicas := max(g.Min, min(g.Replicas, ptr.Deref(g.Max, math.MaxInt32)), 0)
-		role := sources.Role{Name: g.Name, Min: replicas * g.Hosts, Size: replicas * g.Hosts}
+		replicas := max(g.Min, min(g.Replicas, ptr.Deref(g.Max, math.MaxInt32)))
+		size := sources.Pods(replicas, g.Hosts)
+		role := sources.Role{Name: g.Name, Min: size, Size: size}
 		if c.Spec.Autoscaling {
-			role.Min = g.Min * g.Hosts
+			role.Min = sources.Pods(g.Min, g.Hosts)
 		}
 		roles = append(roles, role)
 	}
 	return roles
+}
+
+// Validate implements watch.Validator.
+func (c *cluster) Validate() error {
+	return sources.CheckRoles(c.roles(), func(role sources.Role) string { return role.Name })
 }
 
 func (c *cluster) Describe() sources.Owner {

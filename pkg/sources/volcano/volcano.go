@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -27,10 +26,16 @@ var version = schema.GroupVersion{Group: "scheduling.volcano.sh", Version: "v1be
 type podGroup struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		MinMember     int32            `json:"minMember"`
+		sources.GroupSpec
 		MinTaskMember map[string]int32 `json:"minTaskMember"`
-		MinResources  v1.ResourceList  `json:"minResources"`
 	} `json:"spec"`
+}
+
+func (g *podGroup) tasks() []string { return slices.Sorted(maps.Keys(g.Spec.MinTaskMember)) }
+
+// Validate implements watch.Validator.
+func (g *podGroup) Validate() error {
+	return sources.CheckRoles(g.tasks(), func(task string) string { return task })
 }
 
 type source struct {
@@ -54,12 +59,12 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	}
 	group, basis, err := s.Find(q, name)
 	if err != nil {
-		return sources.Stopped(gang.ID{Ref: basis.Ref}, gang.Waitf(gang.PodGroupNotFound, "%v", err))
+		return sources.Lacking(gang.ID{Ref: basis.Ref}, gang.PodGroupNotFound, err)
 	}
-	d := sources.ByMinMember(basis, group.Spec.MinMember, group.Spec.MinResources)
+	d := group.Spec.Declare(basis)
 
 	sum, own := int64(0), cmp.Or(q.Pod.Annotations[taskKey], q.Pod.Labels[taskKey])
-	for _, task := range slices.Sorted(maps.Keys(group.Spec.MinTaskMember)) {
+	for _, task := range group.tasks() {
 		role := gang.Part{Kind: gang.RoleKind, Name: task, Min: gang.Minimum(max(group.Spec.MinTaskMember[task], 0))}
 		if d.Roles, sum = append(d.Roles, role), sum+int64(role.Min); task == own {
 			d.Parts = []gang.Part{role}

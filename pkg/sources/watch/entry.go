@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -64,10 +64,25 @@ func (r *Resource[T]) decode(v version, obj any) (any, error) {
 	if v.upgrade != nil {
 		v.upgrade(u)
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, e.object); err != nil {
-		e.err = fmt.Errorf("is malformed: %w", err)
+	if err := read(u, e.object); err != nil {
+		e.err = fmt.Errorf("%w: %w", ErrInvalid, err)
 	} else if u.GetDeletionTimestamp() != nil {
 		e.err = ErrDeleting
 	}
 	return e, nil
+}
+
+// Validator is an object with limits of its own. They are checked once, not for each pod that depends on it.
+type Validator interface{ Validate() error }
+
+// read goes through JSON, since the unstructured converter lets a number that is too large wrap around.
+func read(u *unstructured.Unstructured, into any) error {
+	data, err := u.MarshalJSON()
+	if err == nil {
+		err = utiljson.Unmarshal(data, into)
+	}
+	if object, ok := into.(Validator); ok && err == nil {
+		return object.Validate()
+	}
+	return err
 }

@@ -31,6 +31,9 @@ var ErrNotFound = errors.New("does not exist")
 // ErrDeleting comes with an object that is being deleted.
 var ErrDeleting = errors.New("is being deleted")
 
+// ErrInvalid is wrapped by the error of an object that is malformed, or past a limit.
+var ErrInvalid = errors.New("is invalid")
+
 // Key names an object, or with an empty name every object of a resource.
 type Key struct {
 	Resource schema.GroupResource

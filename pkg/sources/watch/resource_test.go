@@ -168,7 +168,7 @@ func TestAFailedReadIsNotTakenForAbsence(t *testing.T) {
 func TestAMalformedObjectAffectsOnlyItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := serve(t, nil, sized("bad", "two"), sized("good", int64(2)))
-		s.expectError("bad", "is malformed")
+		s.expectError("bad", "is invalid")
 		s.expectSize("good", 2)
 	})
 }

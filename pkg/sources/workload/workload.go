@@ -3,8 +3,8 @@
 package workload
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
@@ -42,7 +42,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	templateName, templateErr := q.Value(gang.KeyWorkloadTemplate)
 	switch {
 	case nameErr != nil || templateErr != nil:
-		return sources.Stopped(q.Self(), sources.Invalid(errors.Join(nameErr, templateErr)))
+		return sources.Stopped(q.Self(), sources.Invalid(cmp.Or(nameErr, templateErr)))
 	case name == "" && templateName != "":
 		return sources.Stopped(q.Self(), gang.Waitf(gang.InvalidValue, "%s is %q, but %s is not set", gang.KeyWorkloadTemplate, templateName, gang.KeyWorkload))
 	case name == "":
@@ -62,7 +62,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		id.Ref = basis.Ref
 	}
 	if err != nil {
-		return sources.Stopped(id, gang.Waitf(gang.WorkloadNotFound, "%v", err))
+		return sources.Lacking(id, gang.WorkloadNotFound, err)
 	}
 	template, err := pick(workload, sources.ObjectName(templateName))
 	if err == nil {

@@ -1,0 +1,7 @@
+- {apiVersion: scheduling.k8s.io/v1alpha3, kind: CompositePodGroup, metadata: {name: app}, spec: {priority: 5, schedulingPolicy: {gang: {minGroupCount: 2}}, schedulingConstraints: {topology: [{key: zone}]}}}
+- {apiVersion: scheduling.k8s.io/v1alpha3, kind: CompositePodGroup, metadata: {name: inner}, spec: {parentCompositePodGroupName: app, schedulingPolicy: {gang: {minGroupCount: 1}}}}
+- {apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: one}, spec: {parentCompositePodGroupName: inner, schedulingPolicy: {gang: {minCount: 1}}}}
+- {apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: two}, spec: {parentCompositePodGroupName: app, schedulingPolicy: {gang: {minCount: 2}}, disruptionMode: {all: {}}}}
+- {kind: Pod, metadata: {name: a}, spec: {schedulingGroup: {podGroupName: one}}}
+- {kind: Pod, metadata: {name: b}, spec: {schedulingGroup: {podGroupName: two}}}
+- {kind: Pod, metadata: {name: c, annotations: {muster.dev/role: worker}}, spec: {schedulingGroup: {podGroupName: two}}}

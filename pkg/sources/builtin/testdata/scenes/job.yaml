@@ -1,0 +1,3 @@
+- {apiVersion: batch/v1, kind: Job, metadata: {name: train}, spec: {parallelism: 3, completions: 3, backoffLimit: 6, activeDeadlineSeconds: 60}, status: {succeeded: 1, failed: 1}}
+- {kind: Pod, metadata: {name: a, ownerReferences: &job [{apiVersion: batch/v1, kind: Job, name: train, uid: train, controller: true}]}}
+- {kind: Pod, metadata: {name: b, ownerReferences: *job, annotations: {batch.kubernetes.io/job-index-failure-count: "1"}}}

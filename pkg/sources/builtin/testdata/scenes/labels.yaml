@@ -1,0 +1,3 @@
+- {kind: Pod, metadata: {name: head, annotations: {muster.dev/gang: ring, muster.dev/min-count: "2", muster.dev/role: head, muster.dev/role-min-count: "1"}}}
+- {kind: Pod, metadata: {name: worker, annotations: {muster.dev/gang: ring, muster.dev/role: worker, muster.dev/required-topology: rack, muster.dev/expected-runtime: 1h}}}
+- {kind: Pod, metadata: {name: spare, annotations: {muster.dev/gang: ring, muster.dev/preferred-topology: zone, muster.dev/disruption: all}}}

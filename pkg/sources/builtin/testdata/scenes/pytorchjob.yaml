@@ -1,0 +1,3 @@
+- {apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: torch}, spec: {elasticPolicy: {minReplicas: 1}, pytorchReplicaSpecs: {Master: {replicas: 1}, Worker: {replicas: 2}}}}
+- {kind: Pod, metadata: {name: a, labels: {training.kubeflow.org/replica-type: master}, ownerReferences: &job [{apiVersion: kubeflow.org/v1, kind: PyTorchJob, name: torch, uid: torch, controller: true}]}}
+- {kind: Pod, metadata: {name: b, labels: {training.kubeflow.org/replica-type: worker}, ownerReferences: *job}}

@@ -1,0 +1,2 @@
+- {apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: app}, spec: {minMember: 1, minResources: {cpu: 4, memory: 8Gi, example.com/gpu: "2"}}}
+- {kind: Pod, metadata: {name: driver, labels: {scheduling.x-k8s.io/pod-group: app}}, spec: {containers: [{resources: {requests: {cpu: 500m, memory: 1Gi}}}]}}

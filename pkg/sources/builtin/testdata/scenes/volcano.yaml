@@ -1,0 +1,3 @@
+- {apiVersion: scheduling.volcano.sh/v1beta1, kind: PodGroup, metadata: {name: app}, spec: {minMember: 2, minTaskMember: {ps: 1, worker: 1}, minResources: {cpu: "2"}}}
+- {kind: Pod, metadata: {name: a, annotations: {scheduling.k8s.io/group-name: app, volcano.sh/task-spec: ps}}}
+- {kind: Pod, metadata: {name: b, annotations: {scheduling.k8s.io/group-name: app, volcano.sh/task-spec: worker}}}
