@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -96,10 +95,4 @@ func (w *Writer) record(ctx context.Context, id gang.ID, witness gang.Ref, e eve
 }
 
 // note cuts a message to what an Event can hold.
-func note(message string) string {
-	const ellipsis = " ..."
-	if len(message) <= validation.NoteLengthLimit {
-		return message
-	}
-	return strings.ToValidUTF8(message[:validation.NoteLengthLimit-len(ellipsis)], "") + ellipsis
-}
+func note(message string) string { return gang.Clip(message, validation.NoteLengthLimit) }

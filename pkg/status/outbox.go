@@ -37,8 +37,7 @@ type Outbox struct {
 
 // NewOutbox returns an Outbox, which writes nothing before Run.
 func NewOutbox(client kubernetes.Interface, lull *Lull) *Outbox {
-	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[*eventsv1.Event](batchDelay, maxDelay)
-	return &Outbox{client: client, lull: lull, queue: workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[*eventsv1.Event]{Name: "muster_events"})}
+	return &Outbox{client: client, lull: lull, queue: newQueue("muster_events", func(e *eventsv1.Event) string { return e.Regarding.Namespace })}
 }
 
 // Run starts workers, which write until the context ends.
@@ -65,23 +64,6 @@ func (o *Outbox) Run(ctx context.Context) {
 func (o *Outbox) Flush(ctx context.Context) {
 	o.lull.end()
 	_ = wait.PollUntilContextCancel(ctx, batchDelay, true, func(context.Context) (bool, error) { return o.unwritten.Load() == 0, nil })
-}
-
-// work handles the items of a queue until the context ends.
-func work[T comparable](ctx context.Context, workers int, queue workqueue.TypedRateLimitingInterface[T], handle func(T) (again bool)) {
-	context.AfterFunc(ctx, queue.ShutDown)
-	for range workers {
-		go func() {
-			for item, shutdown := queue.Get(); !shutdown; item, shutdown = queue.Get() {
-				if handle(item) {
-					queue.AddRateLimited(item)
-				} else {
-					queue.Forget(item)
-				}
-				queue.Done(item)
-			}
-		}()
-	}
 }
 
 // Recorder diverts the Scheduled Events of a profile's recorder to the Outbox.

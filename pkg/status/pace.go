@@ -20,7 +20,8 @@ const (
 
 // pace keeps a long line of waiting gangs from flooding the API server.
 type pace struct {
-	waiting      atomic.Int64
+	// withFigures counts the waiting gangs that have figures. The others cost nothing when room is freed.
+	withFigures  atomic.Int64
 	memberEvents flowcontrol.PassiveRateLimiter
 }
 
@@ -28,18 +29,18 @@ func newPace() *pace {
 	return &pace{memberEvents: flowcontrol.NewTokenBucketPassiveRateLimiter(memberEventsPerSecond, memberEventsBurst)}
 }
 
-// note records whether a gang waits.
-func (p *pace) note(m *memo, waits bool) {
-	switch was := m.waits; {
-	case waits && !was:
-		p.waiting.Add(1)
-	case was && !waits:
-		p.waiting.Add(-1)
+// note records whether a gang waits with figures.
+func (p *pace) note(m *memo, hasFigures bool) {
+	switch had := m.hasFigures; {
+	case hasFigures && !had:
+		p.withFigures.Add(1)
+	case had && !hasFigures:
+		p.withFigures.Add(-1)
 	}
-	m.waits = waits
+	m.hasFigures = hasFigures
 }
 
 // figuresDelay returns how much longer a report must wait that says nothing new but its figures.
 func (p *pace) figuresDelay(last event) time.Duration {
-	return min(max(figuresInterval, time.Duration(p.waiting.Load())*figuresPerGang), repeatInterval) - time.Since(last.at)
+	return min(max(figuresInterval, time.Duration(p.withFigures.Load())*figuresPerGang), repeatInterval) - time.Since(last.at)
 }

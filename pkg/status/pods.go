@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,15 +26,19 @@ type podPatch struct {
 }
 
 // markPending writes the wait to each pending member that does not say it yet.
-func (w *Writer) markPending(ctx context.Context, report Report, m *memo, due time.Time) error {
+func (w *Writer) markPending(ctx context.Context, report Report, m *memo, t *turn) error {
 	patched := map[types.UID]string{}
-	defer func() { m.patched = patched }()
+	for _, pod := range report.Pending {
+		if m.patched[pod.UID] == pod.ResourceVersion {
+			patched[pod.UID] = pod.ResourceVersion
+		}
+	}
+	m.patched = patched
 
 	var errs error
 	for i, pending := range report.Pending {
 		pod, reason, message := pending.Pod, string(pending.Wait.Reason), pending.Wait.MemberMessage(report.Declaration)
-		if m.patched[pod.UID] == pod.ResourceVersion {
-			patched[pod.UID] = pod.ResourceVersion
+		if patched[pod.UID] == pod.ResourceVersion {
 			continue // The watch has yet to bring our last write, and the gang with it.
 		}
 		_, old := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
@@ -49,7 +52,7 @@ func (w *Writer) markPending(ctx context.Context, report Report, m *memo, due ti
 		if old != nil && old.Status == v1.ConditionFalse && !old.LastTransitionTime.IsZero() {
 			condition.LastTransitionTime = old.LastTransitionTime
 		}
-		w.Lull.Await(due)
+		w.Lull.Await(t.due)
 		switch err := w.patch(ctx, pod, condition); {
 		case err == nil:
 			patched[pod.UID] = pod.ResourceVersion
@@ -61,6 +64,9 @@ func (w *Writer) markPending(ctx context.Context, report Report, m *memo, due ti
 			return err // The gang has moved on; look again before writing more.
 		default:
 			errs = errors.Join(errs, ignoreGone(err))
+		}
+		if t.over() {
+			break
 		}
 	}
 	return errs

@@ -27,6 +27,8 @@ const (
 	batchDelay = 20 * time.Millisecond
 	// maxDelay bounds how long a gang that keeps changing goes unreported.
 	maxDelay = 15 * time.Second
+	// longestTurn keeps a few large gangs from occupying every worker.
+	longestTurn = time.Second
 )
 
 // Report is what there is to say about a gang.
@@ -91,18 +93,30 @@ type memo struct {
 	announced time.Time
 	lastEvent event
 	// lastCause is that of the last Event's wait.
-	lastCause string
-	waits     bool
+	lastCause  string
+	hasFigures bool
 	// started are the groups that have been told so, which is final. Their watch may not show it yet.
 	started map[gang.Ref]bool
 }
 
+// turn is one worker's time with a gang.
+type turn struct {
+	// due is when the gang first changed.
+	due, ends time.Time
+	// cut is set when the turn has ended with writes left to do.
+	cut bool
+}
+
+func (t *turn) over() bool {
+	t.cut = time.Now().After(t.ends)
+	return t.cut
+}
+
 // NewWriter returns a Writer, which writes nothing before Run.
 func NewWriter(config Config) *Writer {
-	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[gang.ID](batchDelay, maxDelay)
 	return &Writer{
 		Config: config,
-		queue:  workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[gang.ID]{Name: "muster_status"}),
+		queue:  newQueue("muster_status", func(id gang.ID) string { return id.Namespace }),
 		pace:   newPace(),
 		due:    map[gang.ID]time.Time{},
 		memos:  map[gang.ID]*memo{},
@@ -126,12 +140,24 @@ func (w *Writer) takeDue(id gang.ID) time.Time {
 	return w.due[id]
 }
 
+// resume sends a gang to the end of the line. It has given way to bindings once, and need not again.
+func (w *Writer) resume(id gang.ID, due time.Time) {
+	w.mu.Lock()
+	w.due[id] = due
+	w.mu.Unlock()
+	w.queue.Add(id)
+}
+
 // Run starts workers, which write until the context ends.
 func (w *Writer) Run(ctx context.Context) {
 	work(ctx, workers, w.queue, func(id gang.ID) (again bool) {
 		due := w.takeDue(id)
 		w.Lull.Await(due)
-		err := w.write(ctx, id, due)
+		t := &turn{due: due, ends: time.Now().Add(longestTurn)}
+		err := w.write(ctx, id, t)
+		if err == nil && t.cut {
+			w.resume(id, due)
+		}
 		if err != nil && !apierrors.IsConflict(err) {
 			utilruntime.HandleErrorWithContext(ctx, err, "Could not report on a gang", "namespace", id.Namespace, "gang", id)
 		}
@@ -139,7 +165,7 @@ func (w *Writer) Run(ctx context.Context) {
 	})
 }
 
-func (w *Writer) write(ctx context.Context, id gang.ID, due time.Time) error {
+func (w *Writer) write(ctx context.Context, id gang.ID, t *turn) error {
 	report, exists := w.Report(id)
 	m := w.memo(id, exists)
 	if !exists {
@@ -154,8 +180,8 @@ func (w *Writer) write(ctx context.Context, id gang.ID, due time.Time) error {
 		w.queue.AddAfter(id, delay)
 		report.Wait = gang.Wait{}
 	}
-	if w.pace.note(m, !report.Wait.IsZero()); report.Wait.IsZero() {
-		return w.markGroups(ctx, report, m)
+	if w.pace.note(m, report.Wait.Figures != ""); report.Wait.IsZero() {
+		return w.markGroups(ctx, report, m, t)
 	}
 	// The gang's Event and conditions have the figures, and its members' do not.
 	var err error
@@ -167,10 +193,10 @@ func (w *Writer) write(ctx context.Context, id gang.ID, due time.Time) error {
 	} else {
 		err = w.announceWait(ctx, id, report, m)
 	}
-	return errors.Join(err, w.markGroups(ctx, report, m), w.markPending(ctx, report, m, due))
+	return errors.Join(err, w.markGroups(ctx, report, m, t), w.markPending(ctx, report, m, t))
 }
 
-func (w *Writer) markGroups(ctx context.Context, report Report, m *memo) (errs error) {
+func (w *Writer) markGroups(ctx context.Context, report Report, m *memo, t *turn) (errs error) {
 	for _, group := range report.Groups {
 		if m.started[group.Ref] {
 			continue
@@ -184,6 +210,9 @@ func (w *Writer) markGroups(ctx context.Context, report Report, m *memo) (errs e
 		}
 		err := ignoreGone(w.SetCondition(ctx, group.Ref, condition))
 		m.started[group.Ref], errs = group.HasMinimum && err == nil, errors.Join(errs, err)
+		if t.over() {
+			break
+		}
 	}
 	return errs
 }
