@@ -145,17 +145,25 @@ func TestWhatTheListenerHears(t *testing.T) {
 }
 
 func TestAGangCostsNoMoreInALargeCluster(t *testing.T) {
-	w := newWorld(t)
-	for i := range 1000 {
-		w.Put(pod(fmt.Sprint("other-", i), bound, in(fmt.Sprint("group-", i%10))))
+	allocations := func(others int) float64 {
+		w := newWorld(t)
+		for i := range others {
+			w.Put(pod(fmt.Sprint("other-", i), bound, in(fmt.Sprint("group-", i%5000))))
+		}
+		w.Put(pod("a"))
+		w.Put(pod("b"))
+		return testing.AllocsPerRun(10, func() {
+			w.resolved, w.heard = 0, nil
+			w.deleteGroup("ring")
+			w.putGroup(ring, 2)
+			if w.expect(ring, 0, 2, "a", "b"); w.resolved != 4 {
+				t.Errorf("%d pods were resolved for two changes to a group of 2", w.resolved)
+			}
+		})
 	}
-	w.Put(pod("a"))
-	w.Put(pod("b"))
-	w.resolved = 0
-	w.putGroup(ring, 2)
-	w.expect(ring, 0, 2, "a", "b")
-	if w.resolved != 2 {
-		t.Errorf("%d pods were resolved for a group of 2", w.resolved)
+	// The margin is for maps that grow.
+	if small, large := allocations(0), allocations(50_000); large > 2*small {
+		t.Errorf("counting takes %v allocations in an empty cluster, and %v in a large one", small, large)
 	}
 }
 
