@@ -50,11 +50,12 @@ func TestFloodOfIncompleteGangsHoldsUpNobodyElse(t *testing.T) {
 
 	// The API server takes no report on the flood until the others have theirs to come too.
 	reports := s.valve()
-	var told, toldBeforeOthers atomic.Int64
+	var asked, told, toldBeforeOthers atomic.Int64
 	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		switch path := r.URL.Path; {
 		case r.Method == http.MethodGet || strings.HasSuffix(path, "/binding"):
 		case strings.Contains(path, flood.namespace):
+			asked.Add(1)
 			if reports.pass(); strings.Contains(path, "/flood-") {
 				told.Add(1)
 			}
@@ -65,7 +66,15 @@ func TestFloodOfIncompleteGangsHoldsUpNobodyElse(t *testing.T) {
 	})
 	reports.pause()
 	s.startMuster()
-	s.metricReaches(backlog, float64(size-writers))
+	reaches := func(count *atomic.Int64, want int, what string) {
+		s.eventually(func() error {
+			if n := count.Load(); n < int64(want) {
+				return fmt.Errorf("%d %s, want %d", n, what, want)
+			}
+			return nil
+		})
+	}
+	reaches(&asked, writers, "reports are under way")
 	began := time.Now()
 	s.gang("healthy", 2).runs(2)
 	flood.gang("healthy", 2).runs(2)
@@ -84,12 +93,7 @@ func TestFloodOfIncompleteGangsHoldsUpNobodyElse(t *testing.T) {
 
 	for want := 0; want < size; {
 		want = min(want+500, size)
-		s.eventually(func() error {
-			if n := told.Load(); n < int64(want) {
-				return fmt.Errorf("only %d incomplete gangs have been told why they wait", n)
-			}
-			return nil
-		})
+		reaches(&told, want, "incomplete gangs have been told why they wait")
 	}
 	t.Logf("all were told after %s; Muster has used %.1fs of CPU, and holds %.0f MiB", time.Since(began),
 		s.metric("process_cpu_seconds_total"), s.metric("process_resident_memory_bytes")/(1<<20))
