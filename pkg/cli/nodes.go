@@ -41,8 +41,12 @@ func newRoom(name string, resource v1.ResourceName) *roomReport {
 }
 
 func (r *roomReport) add(other *roomReport) {
-	r.Nodes, r.Total, r.Used = r.Nodes+other.Nodes, r.Total+other.Total, r.Used+other.Used
-	r.Held, r.Closed, r.Free = r.Held+other.Held, r.Closed+other.Closed, r.Free+other.Free
+	r.Nodes += other.Nodes
+	r.Total += other.Total
+	r.Used += other.Used
+	r.Held += other.Held
+	r.Closed += other.Closed
+	r.Free += other.Free
 	for name, amount := range other.Users {
 		r.Users[name] += amount
 	}
@@ -147,7 +151,7 @@ func (c *nodesCommand) chooseResource(nodes []fwk.NodeInfo) v1.ResourceName {
 }
 
 func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, census *survey.Census, namespace string) *roomReport {
-	amount := func(list v1.ResourceList) float64 { return float64(new(list[resource]).MilliValue()) / 1000 }
+	amount := func(list v1.ResourceList) float64 { return new(list[resource]).AsFloat64Slow() }
 	asked := func(pod *v1.Pod) float64 {
 		if resource == v1.ResourcePods {
 			return 1
@@ -169,9 +173,8 @@ func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, cen
 			r.Holders[survey.Mention(h.Gang, namespace)] += idle
 		}
 	}
-	if spec := node.Node().Spec; spec.Unschedulable || slices.ContainsFunc(spec.Taints, func(t v1.Taint) bool {
-		return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable
-	}) {
+	down := func(t v1.Taint) bool { return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable }
+	if spec := node.Node().Spec; spec.Unschedulable || slices.ContainsFunc(spec.Taints, down) {
 		r.Closed, r.Free = r.Free, 0
 	}
 	return r
