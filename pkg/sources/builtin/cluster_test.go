@@ -54,18 +54,33 @@ var watched = map[string][]string{
 	"ray.io/v1":                     {"RayCluster", "RayJob"},
 }
 
-// cluster is the built-in sources on fake clients. It needs a synctest bubble.
+// cluster is the built-in sources on fake clients.
 type cluster struct {
 	*sources.Chain
-	t       *testing.T
-	client  *fake.Clientset
-	dynamic *dynamicfake.FakeDynamicClient
+	t         testing.TB
+	informers informers.SharedInformerFactory
+	client    *fake.Clientset
+	dynamic   *dynamicfake.FakeDynamicClient
 
 	mu      sync.Mutex
 	changed []watch.Key
 }
 
+// start returns a cluster whose caches are filled. It needs a synctest bubble.
 func start(t *testing.T, existing ...object) *cluster {
+	t.Helper()
+	c := newCluster(t, existing...)
+	if synctest.Wait(); c.HasSynced() {
+		t.Fatal("synced before any Job was read")
+	}
+	c.informers.Start(t.Context().Done())
+	if synctest.Wait(); !c.HasSynced() {
+		t.Fatal("not synced")
+	}
+	return c
+}
+
+func newCluster(t testing.TB, existing ...object) *cluster {
 	t.Helper()
 	lists := map[schema.GroupVersionResource]string{}
 	for apiVersion, kinds := range watched {
@@ -76,9 +91,10 @@ func start(t *testing.T, existing ...object) *cluster {
 	}
 	c := &cluster{t: t, client: fake.NewSimpleClientset(), dynamic: dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists)}
 	for _, o := range existing {
-		c.put(o)
+		c.store(o)
 	}
-	env := sources.Env{Dynamic: c.dynamic, Informers: informers.NewSharedInformerFactory(c.client, 0), Changed: func(key watch.Key) {
+	c.informers = informers.NewSharedInformerFactory(c.client, 0)
+	env := sources.Env{Dynamic: c.dynamic, Informers: c.informers, Changed: func(key watch.Key) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.changed = append(c.changed, key)
@@ -87,18 +103,17 @@ func start(t *testing.T, existing ...object) *cluster {
 	must(t, err)
 	c.Chain, err = sources.NewChain(klog.NewContext(t.Context(), klog.Logger{}), env, func(p *v1.Pod) bool { return p.Spec.SchedulerName == "muster" }, factories...)
 	must(t, err)
-	if synctest.Wait(); c.HasSynced() {
-		t.Fatal("synced before any Job was read")
-	}
-	env.Informers.Start(t.Context().Done())
-	if synctest.Wait(); !c.HasSynced() {
-		t.Fatal("not synced")
-	}
 	return c
 }
 
 // put creates or updates an object, and returns once the caches have it.
 func (c *cluster) put(o object) {
+	c.t.Helper()
+	c.store(o)
+	synctest.Wait()
+}
+
+func (c *cluster) store(o object) {
 	c.t.Helper()
 	resource, _ := meta.UnsafeGuessKindToResource(o.GetObjectKind().GroupVersionKind())
 	tracker := c.client.Tracker()
@@ -110,7 +125,6 @@ func (c *cluster) put(o object) {
 	if tracker.Update(resource, o, o.GetNamespace()) != nil {
 		must(c.t, tracker.Create(resource, o, o.GetNamespace()))
 	}
-	synctest.Wait()
 }
 
 // wakes puts an object, and reports whether the pod would be resolved anew.
@@ -125,7 +139,7 @@ func (c *cluster) wakes(p *v1.Pod, o object) bool {
 	return slices.ContainsFunc(c.changed, func(key watch.Key) bool { return slices.Contains(dependencies, key) })
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

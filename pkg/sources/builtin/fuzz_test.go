@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"unicode/utf8"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/tools/cache"
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/roster"
@@ -79,6 +79,9 @@ func FuzzKeys(f *testing.F) {
 			f.Add(ring+"muster.dev/min-count=2\n\n"+ring+"muster.dev/role=head\n"+key+"="+value+"\n\n"+ring+"+"+key+"=1", uint64(i)*0x111)
 		}
 	}
+	c := newCluster(f, trainJob(3, 3), sigGroup(2), pattern(template("workers", 2)))
+	c.informers.Start(f.Context().Done())
+	cache.WaitForCacheSync(f.Context().Done(), c.HasSynced)
 	f.Fuzz(func(t *testing.T, input string, states uint64) {
 		var pods []*v1.Pod
 		for keys := range strings.SplitSeq(input, "\n\n") {
@@ -110,9 +113,7 @@ func FuzzKeys(f *testing.F) {
 			}
 			pods, states = append(pods, p), states>>4
 		}
-		synctest.Test(t, func(t *testing.T) {
-			checkGangs(t, enrol(start(t, trainJob(3, 3), sigGroup(2), pattern(template("workers", 2))), pods))
-		})
+		checkGangs(t, enrol(c, pods))
 	})
 }
 
