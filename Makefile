@@ -11,6 +11,7 @@ KUBERNETES = $(shell go list -m -f '{{.Version}}' k8s.io/kubernetes)
 LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)+muster.$(REVISION)
 
 TEST_FLAGS ?= -count=1 -timeout=30m
+FUZZ_TIME ?= 2m
 # What the scheduler is built from, but for the pure packages, which have no goroutines.
 RACY_PACKAGES = $(filter-out %/gang %/placement %/contention,$(filter muster.dev/%,$(shell go list -deps ./cmd/scheduler)))
 
@@ -78,6 +79,13 @@ race: ## Run the unit tests, and a short soak, under the race detector.
 
 soak: build ## Run random gangs and faults against the promises. SOAK_FLAGS=-help lists the options.
 	go run ./test/soak $(SOAK_FLAGS)
+
+# Without coverage guidance, for which "go test -fuzz" would compile Kubernetes once more.
+fuzz: ## Fuzz what parses labels and other projects' objects, each for FUZZ_TIME.
+	go test -c -o bin/fuzz.test ./pkg/sources/builtin
+	cd pkg/sources/builtin && for target in FuzzKeys FuzzObjects; do \
+		../../../bin/fuzz.test -test.run='^$$' -test.fuzz=$$target -test.fuzztime=$(FUZZ_TIME) -test.fuzzcachedir=../../../bin/fuzz || exit; \
+	done
 
 recovery: build ## Measure how long a half-bound gang takes to complete after each kind of fault.
 	go test ./test/integration -run='^$$' -bench=Recovery -benchtime=1x -count=3 -timeout=30m

@@ -4,18 +4,23 @@ package apicall
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
-	"slices"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 )
 
-// backoff gives up after some six seconds.
-var backoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 7}
+const (
+	// Briefly is the patience of a caller that loses little by giving up.
+	Briefly time.Duration = 5 * time.Second
+	// Forever is that of one that cannot go on without an answer.
+	Forever time.Duration = math.MaxInt64
+)
+
+var backoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Cap: 3 * time.Second, Steps: math.MaxInt}
 
 // Transient reports whether a request got no answer, or one that says nothing about the request itself.
 func Transient(err error) bool {
@@ -23,16 +28,28 @@ func Transient(err error) bool {
 	if !answered {
 		return err != nil
 	}
-	code := answer.Status().Code
-	if code == http.StatusTooManyRequests {
+	switch code := answer.Status().Code; code {
+	case http.StatusTooManyRequests:
 		return !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause)
+	case http.StatusConflict, http.StatusUnauthorized: // A server that cannot look a token up rejects it.
+		return true
+	default:
+		return code >= http.StatusInternalServerError
 	}
-	return code == http.StatusConflict || code >= http.StatusInternalServerError
 }
 
-// Retry repeats a request while its failure is transient and none of the final ones, but not for long.
-func Retry(ctx context.Context, request func() error, final ...error) error {
-	return retry.OnError(backoff, func(err error) bool {
-		return ctx.Err() == nil && Transient(err) && !slices.ContainsFunc(final, func(f error) bool { return errors.Is(err, f) })
-	}, request)
+// Retry repeats a request, ever less often, while again says so of its error.
+// It returns the last error once the patience or the context has run out.
+func Retry(ctx context.Context, patience time.Duration, again func(error) bool, request func() error) error {
+	for began, delay := time.Now(), backoff; ; {
+		err := request()
+		if err == nil || !again(err) || time.Since(began) >= patience {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(delay.Step()):
+		}
+	}
 }

@@ -56,7 +56,7 @@ func takeOver(config *appconfig.Config, schedulerNames sets.Set[string]) func(co
 			return err
 		}
 		for name := range schedulerNames {
-			if err := lease.CatchUp(ctx, client, config.InformerFactory.Core().V1().Pods().Informer(), name); err != nil {
+			if err := lease.CatchUp(ctx, client, config.InformerFactory.Core().V1().Pods().Informer().GetStore(), name); err != nil {
 				return err
 			}
 		}

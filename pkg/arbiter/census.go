@@ -59,7 +59,11 @@ func (a *Arbiter) census(c Claimant, nodes []fwk.NodeInfo, include func(*v1.Pod)
 	defer a.mu.Unlock()
 	for i, t := range tenants {
 		t.Resident, t.leaving = residents[i], t.DeletionTimestamp != nil || a.doomed.Has(t.UID)
-		if t.DeletionTimestamp != nil {
+		switch {
+		case t.DeletionTimestamp == nil:
+		case a.overstays(c, t) && time.Until(t.DeletionTimestamp.Time) > a.Args.Reservation.Overstay+time.Second:
+			t.leaving = a.doomed.Has(t.UID) // Else it is deleted again, with less grace than it has given itself.
+		default:
 			kept := a.Args.Repair.Mode == config.Enabled && t.Ours && !roster.Preempted(t.Pod) &&
 				t.Crew != nil && t.Crew.Short && t.Crew.ID != c.Gang && t.Crew.Priority >= c.Rank.Priority
 			t.stuck = kept || time.Since(t.DeletionTimestamp.Time) > lingering
@@ -86,14 +90,15 @@ func (t *tenant) ends() time.Time {
 // mayEvict reports whether the policy lets a claimant have a tenant evicted.
 func (a *Arbiter) mayEvict(c Claimant, t *tenant) bool {
 	foreign := !t.Ours || t.Crew != nil && t.Crew.Inseparable && t.Crew.Foreign
-	if IsDaemon(t.Pod) || foreign && !a.Args.Preemption.OtherSchedulers {
-		return false
-	}
-	overdue := a.overdue(c, t)
-	return c.outranks(t) || !overdue.IsZero() && !overdue.After(time.Now())
+	spared := IsDaemon(t.Pod) || foreign && !a.Args.Preemption.OtherSchedulers
+	return a.overstays(c, t) || c.lesser && t.priority() < c.Rank.Priority && !spared
 }
 
-func (c Claimant) outranks(t *tenant) bool { return c.lesser && t.priority() < c.Rank.Priority }
+// overstays knows no exception, since a pod's user could arrange for any.
+func (a *Arbiter) overstays(c Claimant, t *tenant) bool {
+	overdue := a.overdue(c, t)
+	return !overdue.IsZero() && !overdue.After(time.Now())
+}
 
 // overdue returns from when a claimant may have a tenant evicted for overstaying, or zero.
 func (a *Arbiter) overdue(c Claimant, t *tenant) time.Time {

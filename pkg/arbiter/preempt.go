@@ -31,7 +31,7 @@ type choice struct {
 	// awaited are all that must go, and victims those among them, or in their gangs, that are not leaving yet.
 	awaited []*tenant
 	victims []*v1.Pod
-	// overstayers are the victims that the claimant does not outrank.
+	// overstayers are the victims that go as overdue backfill.
 	overstayers sets.Set[types.UID]
 }
 
@@ -93,7 +93,7 @@ func (a *Arbiter) candidates(s *suit, c Claimant, tenants []*tenant) []*tenant {
 			return t.stuck
 		case !a.mayEvict(c, t) || unevictable(t.Pod):
 			return true
-		case t.Crew == nil:
+		case t.Crew == nil || a.overstays(c, t):
 			return false
 		case t.Crew.Starting && now.After(s.lookAgain):
 			s.interval = min(max(2*s.interval, firstLook), lastLook)
@@ -127,20 +127,34 @@ func (a *Arbiter) choose(ctx context.Context, c Claimant, tenants []*tenant) (ch
 			if t.leaving || listed.Has(t.UID) {
 				continue
 			}
-			pods := []*v1.Pod{t.Pod}
-			if t.Crew != nil && t.Crew.Inseparable {
-				pods = t.Crew.Pods
-			}
-			for _, pod := range pods {
+			for _, pod := range a.goWith(t) {
+				if listed.Has(pod.UID) {
+					continue
+				}
 				listed.Insert(pod.UID)
-				if !c.outranks(t) {
+				chosen.victims = append(chosen.victims, pod)
+				if a.overstays(c, t) {
 					chosen.overstayers.Insert(pod.UID)
 				}
 			}
-			chosen.victims = append(chosen.victims, pods...)
 		}
 	})
 	return chosen, err
+}
+
+// goWith returns a victim, and the members that are of no use without it.
+func (a *Arbiter) goWith(t *tenant) []*v1.Pod {
+	pods := []*v1.Pod{t.Pod}
+	if t.Crew == nil || !t.Crew.Inseparable {
+		return pods
+	}
+	spared := t.Crew.Foreign && !a.Args.Preemption.OtherSchedulers
+	for _, pod := range t.Crew.Pods {
+		if !spared || pod.Spec.SchedulerName == t.Spec.SchedulerName {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
 }
 
 // sentence tells each victim who takes its room. Names stay within their namespace.

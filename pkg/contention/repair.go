@@ -1,6 +1,7 @@
 package contention
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -97,16 +98,24 @@ func (p Patient) in(state gang.State) []Member {
 // Times are in whole seconds, and pods are often made and bound in the same one.
 // A gang that has replaced a pod in that second has not run either.
 func (p Patient) showsCutStart(firstBinding time.Time) bool {
-	minimum, owner := p.Tally.Placed+p.Tally.Need, p.Members[0].Declaration.Headcount.Owner
-	leftBehind, spare, intact := false, len(p.Members) != minimum, true
+	leftBehind, allOriginal := false, true
+	// kept is how many pods each owner keeps. A pod without one stands for itself.
+	kept := map[types.UID]int{}
 	for _, m := range p.Members {
-		original, h := !m.Created.After(firstBinding), m.Declaration.Headcount
+		d, original := m.Declaration, !m.Created.After(firstBinding)
 		leftBehind = leftBehind || original && m.State == gang.Pending
-		spare = spare || h.Full > minimum
-		intact = intact && original && m.State != gang.Terminating && h.Owner == owner && h.Full == len(p.Members) && m.Declaration.Tenure.Unedited
+		// A group does not show whether its minimum has been raised.
+		allOriginal = allOriginal && original && m.State != gang.Terminating && d.Tenure.Unedited && d.Basis == gang.Basis{}
+		kept[cmp.Or(d.Headcount.Owner, m.UID)] = max(d.Headcount.Full, 1)
+	}
+	full := 0
+	for _, pods := range kept {
+		full += pods
 	}
 	// With pods to spare it may have run without the one that is left, unless it has never lost any.
-	return leftBehind && (!spare || intact)
+	minimum := p.Tally.Placed + p.Tally.Need
+	spare := len(p.Members) != minimum || full > minimum
+	return leftBehind && (!spare || allOriginal && full == len(p.Members))
 }
 
 func finishing(m Member) bool {

@@ -63,6 +63,8 @@ func TestDiagnose(t *testing.T) {
 		"a surplus, and no pod was lost":   {others: members{original, original}, every: changes{four, unedited}, cause: stopped, due: 10},
 		"a surplus, and one was replaced":  {others: members{original, later}, every: changes{four, unedited}},
 		"a surplus, and one is leaving":    {others: members{original, member(gang.Terminating, -1)}, every: changes{four, unedited}},
+		"a surplus under a group":          {others: members{original, original}, every: changes{four, unedited, func(m *Member) { m.Declaration.Basis.Name = "group" }}},
+		"a surplus between two owners":     {others: members{member(gang.Pending, -1, func(m *Member) { m.Declaration.Headcount.Owner = "other" })}},
 		"a surplus that may have shrunk":   {others: members{original, original}, every: changes{four}},
 
 		"the second round waits twice as long": {others: members{original}, history: History{Rounds: 1, LastRound: in(-2)}, cause: stopped, due: 18},

@@ -1,11 +1,13 @@
 package coordinator
 
 import (
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/launch"
@@ -143,12 +145,30 @@ func (c *Coordinator) beginLaunch(g *progress, turn Turn, outcome whatif.Outcome
 	c.setVerdict(g, nil)
 	c.suits.Suspend(g.id)
 	g.launch = launch.New(turn.tally, c.holdStandIns(g, outcome.Plan))
-	g.launch.Bases = turn.bases
+	g.launch.Bases, g.launch.Promise = turn.bases, c.promise(g, turn.Seeker)
 	claim := g.claim(contention.Start)
 	for _, seat := range g.launch.Seats {
-		seat.Claims, seat.Promise = outcome.Claims[seat.Pod.Pod.UID], c.holds.Promise(seat.Node(), turn.Seeker)
+		seat.Claims = outcome.Claims[seat.Pod.Pod.UID]
 		c.holds.Add(holds.Hold{Pod: seat.Pod, Claim: claim})
 	}
+}
+
+// promise returns when a launch's members must have ended, if they are backfill. Replacements
+// are if their siblings were, or a gang could shed its promise one pod at a time.
+func (c *Coordinator) promise(g *progress, seeker contention.Seeker) time.Time {
+	if members := c.roster.Gang(g.id); members != nil && g.launch.Tally.Placed > 0 {
+		for _, pods := range members.Placed() {
+			for _, pod := range pods {
+				if end := evict.PromisedEnd(pod); !end.IsZero() {
+					return end
+				}
+			}
+		}
+	}
+	if slices.ContainsFunc(g.launch.Seats, func(seat *launch.Seat) bool { return c.holds.Backfills(seat.Node(), seeker) }) {
+		return seeker.Ends
+	}
+	return time.Time{}
 }
 
 // Seat returns the seat of a member between its PreFilter and its outcome, or nil.

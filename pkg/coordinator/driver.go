@@ -38,6 +38,8 @@ type driver struct {
 	waiting, hungry bool
 	// alone is set when the driver may start without that room.
 	alone bool
+	// heldBack is set while another plugin keeps the driver out of the queue.
+	heldBack bool
 }
 
 // settleDriver ends the holds that have served, and lets an overdue driver go.
@@ -52,6 +54,7 @@ func (c *Coordinator) settleDriver(g *progress, members *roster.Gang, tally gang
 		c.drivers[g] = d
 	}
 	d.waiting = tally.Goal != nil && tally.Placed == 0
+	d.heldBack = d.waiting && !c.scheduler.HoldsBack(c.chooseScout(goalPods(members, tally))).IsZero()
 
 	placed := members.Placed()
 	owed := standin.Remainder(tally.Declaration.Room, slices.Concat(slices.Collect(maps.Values(placed))...))
@@ -81,8 +84,8 @@ func (c *Coordinator) settleDriver(g *progress, members *roster.Gang, tally gang
 // isNextDriver reports whether a driver is first in line, and no started one still lacks room.
 func (c *Coordinator) isNextDriver(g *progress) bool {
 	for other, d := range c.drivers {
-		// One that may go alone, and still finds no room, is in nobody's way.
-		stuck := d.alone && other.verdict != nil && !other.retry
+		// One that cannot be tried, has failed, or may go alone and still finds no room, is in nobody's way.
+		stuck := d.heldBack || other.failures > 0 || d.alone && other.verdict != nil && !other.retry
 		ahead := other.launch != nil || !stuck && other.rank.Before(g.rank)
 		if other != g && (d.hungry || d.waiting && ahead) {
 			return false

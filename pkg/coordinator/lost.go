@@ -14,6 +14,7 @@ import (
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/launch"
+	"muster.dev/muster/pkg/relist"
 	"muster.dev/muster/pkg/roster"
 )
 
@@ -25,7 +26,7 @@ type loss struct {
 
 // unstarted reports whether no kubelet has admitted the pod. The watch
 // hides failed pods, so a rejection shows only as the end of such a pod.
-func (l loss) unstarted() bool { return l.pod.Status.StartTime == nil }
+func (l loss) unstarted() bool { return l.pod.Status.StartTime == nil && !relist.Stale(l.pod) }
 
 // rejectingNodes returns the nodes of members that have ended unstarted, although nobody deleted them.
 func (g *progress) rejectingNodes() (nodes []string) {

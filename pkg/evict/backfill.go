@@ -39,5 +39,5 @@ func (e *Evictor) RecordPromise(ctx context.Context, pod *v1.Pod, end time.Time)
 		rounded := end.Add(time.Second - 1).UTC().Format(time.RFC3339)
 		condition = v1.PodCondition{Type: Backfilled, Status: v1.ConditionTrue, Reason: "EndsInTime", Message: promiseMessage + rounded}
 	}
-	return apicall.Retry(ctx, func() error { return e.setCondition(ctx, pod, condition) })
+	return apicall.Retry(ctx, apicall.Briefly, apicall.Transient, func() error { return e.setCondition(ctx, pod, condition) })
 }

@@ -3,6 +3,7 @@
 package evict
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -25,7 +26,11 @@ import (
 	"muster.dev/muster/pkg/status"
 )
 
-const parallelism = 16
+const (
+	parallelism = 16
+	// patience outlasts an outage that the lease survives. To give up halfway would waste those that have gone.
+	patience = 30 * time.Second
+)
 
 // Evictor removes pods. That blocks on the API server, so it belongs off the scheduling loop.
 type Evictor struct {
@@ -57,7 +62,8 @@ type Victim struct {
 // deletes none if that is no longer wanted after the rehearsal.
 func (e *Evictor) Preempt(ctx context.Context, victims []Victim, wanted func() bool) (_ []Refusal, done bool) {
 	return e.rehearsed(ctx, victims, wanted, func(v Victim, options metav1.DeleteOptions) error {
-		if seconds := int64(math.Ceil(v.Grace.Seconds())); seconds > 0 && seconds < ptr.Deref(v.Spec.TerminationGracePeriodSeconds, 0) {
+		asked := ptr.Deref(cmp.Or(v.DeletionGracePeriodSeconds, v.Spec.TerminationGracePeriodSeconds), 0)
+		if seconds := int64(math.Ceil(v.Grace.Seconds())); seconds > 0 && seconds < asked {
 			options.GracePeriodSeconds = &seconds
 		}
 		pods := e.Client.CoreV1().Pods(v.Namespace)
@@ -122,11 +128,13 @@ func (e *Evictor) rehearsed(ctx context.Context, victims []Victim, wanted func()
 		if !wanted() {
 			return nil, false
 		}
+		// What has just been allowed is forbidden only by an API server that has yet to read its roles.
+		again := func(err error) bool { return apicall.Transient(err) || dryRun == nil && apierrors.IsForbidden(err) }
 		refusals := make([]Refusal, len(victims))
 		workqueue.ParallelizeUntil(ctx, parallelism, len(victims), func(i int) {
 			v := victims[i]
 			options := metav1.DeleteOptions{DryRun: dryRun, Preconditions: metav1.NewUIDPreconditions(string(v.UID))}
-			refusals[i] = Refusal{v.Pod, apicall.Retry(ctx, func() error {
+			refusals[i] = Refusal{v.Pod, apicall.Retry(ctx, patience, again, func() error {
 				if err := remove(v, options); !e.gone(ctx, v.Pod, err) {
 					return err
 				}

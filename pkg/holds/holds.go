@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -48,6 +47,7 @@ type Ledger struct {
 
 // Add holds room.
 func (l *Ledger) Add(h Hold) {
+	h.Pod.CalculateResource() // The first call writes to the pod, which must not happen once it is shared.
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byNode == nil {
@@ -97,14 +97,11 @@ func (l *Ledger) On(node string, s contention.Seeker) []Hold {
 	return appendBarring(nil, l.byNode[node], s)
 }
 
-// Promise returns when a seeker must have left a node, if it goes there as backfill, and else zero.
-func (l *Ledger) Promise(node string, s contention.Seeker) time.Time {
+// Backfills reports whether a seeker may use a node only because it will end in time for a reservation.
+func (l *Ledger) Backfills(node string, s contention.Seeker) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if slices.ContainsFunc(l.byNode[node], func(h Hold) bool { return h.Backfills(s) }) {
-		return s.Ends
-	}
-	return time.Time{}
+	return slices.ContainsFunc(l.byNode[node], func(h Hold) bool { return h.Backfills(s) })
 }
 
 // Barring returns all holds that bar a seeker.

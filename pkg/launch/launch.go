@@ -55,8 +55,6 @@ type Seat struct {
 	// Pod has its planned node's name set.
 	Pod    *framework.PodInfo
 	Claims claims.Use
-	// Promise, unless zero, is when the member must have left the reservation that it is planned in.
-	Promise time.Time
 	// State is a copy of the member's cycle state, set before it is Reserved.
 	State fwk.CycleState
 	// BeganPreBind belongs to the member's binding goroutine.
@@ -79,6 +77,8 @@ type Launch struct {
 	Planned time.Time
 	// Bases are the objects that must still be current when binding begins.
 	Bases []gang.Basis
+	// Promise, unless zero, is when the members must have left the reservation that they go into.
+	Promise time.Time
 	// SharedDevices is held by a member while it writes to a claim that others write to.
 	SharedDevices sync.Mutex
 

@@ -23,12 +23,12 @@ const (
 	cacheRetry = 10 * time.Millisecond
 )
 
-// CatchUp returns once the scheduler's watch of pods has told of the last
+// CatchUp returns once the scheduler's store of pods has the last
 // leader's last binding or eviction. It fails only when the context ends.
 //
 // The version of a list would not do as the goal: a watch in which nothing
 // happens learns of that only once a minute.
-func CatchUp(ctx context.Context, client metadata.Interface, pods cache.SharedInformer, schedulerName string) error {
+func CatchUp(ctx context.Context, client metadata.Interface, pods cache.Store, schedulerName string) error {
 	var newest string
 	err := wait.PollUntilContextCancel(ctx, listRetry, true, func(ctx context.Context) (bool, error) {
 		var err error
@@ -37,7 +37,7 @@ func CatchUp(ctx context.Context, client metadata.Interface, pods cache.SharedIn
 		}
 		return err == nil, nil
 	})
-	caughtUp := func(context.Context) (bool, error) { return !before(pods.LastSyncResourceVersion(), newest), nil }
+	caughtUp := func(context.Context) (bool, error) { return !before(pods.LastStoreSyncResourceVersion(), newest), nil }
 	if done, _ := caughtUp(ctx); done || err != nil {
 		return err
 	}

@@ -20,6 +20,8 @@ type Fence struct {
 	resourcelock.Interface
 	term  time.Duration
 	until atomic.Pointer[time.Time]
+	// reign is the lease's count of transitions when it was won. It belongs to the elector.
+	reign *int
 }
 
 // NewFence wraps a lock. The term counts from each renewal. What the lease's
@@ -43,9 +45,14 @@ func (f *Fence) write(ctx context.Context, record resourcelock.LeaderElectionRec
 		f.until.Store(nil)
 		return write(ctx, record)
 	}
+	// The elector would take back a lease that another has held and let go, and carry on with its stale plans.
+	if f.reign != nil && *f.reign != record.LeaderTransitions {
+		return ErrNotHeld
+	}
 	until := time.Now().Add(f.term)
 	err := write(ctx, record)
 	if err == nil {
+		f.reign = &record.LeaderTransitions
 		f.until.Store(&until)
 	}
 	return err

@@ -15,8 +15,9 @@ import (
 // lock is a lease, and the API server behind it.
 type lock struct {
 	resourcelock.Interface
-	delay time.Duration
-	err   error
+	delay       time.Duration
+	err         error
+	transitions int
 }
 
 func (*lock) Identity() string { return "me" }
@@ -36,6 +37,7 @@ func TestFence(t *testing.T) {
 	release := func(_ *lock, update func(string)) { update("") }
 	pass := func(*lock, func(string)) { time.Sleep(6 * time.Second) }
 	slow := func(l *lock, _ func(string)) { l.delay = 6 * time.Second }
+	interregnum := func(l *lock, _ func(string)) { l.transitions += 2 }
 	lose := func(l *lock, _ func(string)) { l.err = errors.New("conflict") }
 
 	for name, test := range map[string]struct {
@@ -47,6 +49,7 @@ func TestFence(t *testing.T) {
 		"one that renews":                 {[]step{renew, pass, renew, pass}, errReached},
 		"one that slept":                  {[]step{renew, pass, pass}, ErrNotHeld},
 		"one that fails to renew":         {[]step{renew, pass, lose, renew, pass}, ErrNotHeld},
+		"one that wins it back":           {[]step{renew, pass, pass, interregnum, renew}, ErrNotHeld},
 		"one whose renewal was slow":      {[]step{slow, renew, pass}, ErrNotHeld},
 		"one that has given the lease up": {[]step{renew, release}, ErrNotHeld},
 	} {
@@ -55,7 +58,7 @@ func TestFence(t *testing.T) {
 			fence := NewFence(l, 10*time.Second)
 			for _, step := range test.steps {
 				step(l, func(holder string) {
-					_ = fence.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: holder})
+					_ = fence.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: holder, LeaderTransitions: l.transitions})
 				})
 			}
 			for method, want := range map[string]error{http.MethodGet: errReached, http.MethodPost: test.want, http.MethodDelete: test.want} {

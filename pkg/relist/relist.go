@@ -6,6 +6,7 @@ package relist
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -29,6 +30,24 @@ func (h handler) OnUpdate(old, current any) {
 		h.ResourceEventHandler.OnUpdate(old, current)
 		return
 	}
-	h.OnDelete(old)
+	h.ResourceEventHandler.OnDelete(markStale(old))
 	h.OnAdd(current, false)
+}
+
+func (h handler) OnDelete(object any) {
+	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok && tombstone.Obj != nil {
+		tombstone.Obj = markStale(tombstone.Obj)
+		object = tombstone
+	}
+	h.ResourceEventHandler.OnDelete(object)
+}
+
+// Stale reports whether a deleted object is only the last that was seen of it. Anything may have happened before its end.
+func Stale(deleted metav1.Object) bool { return deleted.GetResourceVersion() == "" }
+
+// markStale leaves its mark in the object, since the scheduler passes nothing else on.
+func markStale(object any) runtime.Object {
+	copied := object.(runtime.Object).DeepCopyObject()
+	copied.(metav1.Object).SetResourceVersion("")
+	return copied
 }

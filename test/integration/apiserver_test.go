@@ -16,6 +16,7 @@ import (
 func TestEveryRequestMayFailOnce(t *testing.T) {
 	for name, fault := range map[string]cluster.Fault{
 		"with 429":        cluster.Refuse(http.StatusTooManyRequests),
+		"with 401":        cluster.Refuse(http.StatusUnauthorized),
 		"with 500":        cluster.Refuse(http.StatusInternalServerError),
 		"after it is met": cluster.LoseReply,
 	} {
@@ -99,6 +100,82 @@ func TestWatchesThatBreakLoseNothing(t *testing.T) {
 			s.holdsNothing()
 		})
 	}
+}
+
+func TestMemberKeepsItsRoomWhileNobodyCanSayWhatBecameOfIt(t *testing.T) {
+	s := prepare(t)
+	var refusals atomic.Int32
+	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if strings.Contains(r.URL.Path, "/pods/train-1") && refusals.Add(1) <= 4 {
+			cluster.Refuse(http.StatusUnauthorized)(w, r, apiServer)
+			return
+		}
+		apiServer.ServeHTTP(w, r)
+	})
+	s.nodes(2, "cpu=1")
+	train := s.gang("train", 2)
+	s.nextSecond()
+	rival := s.pods("rival", 1)
+	s.startMuster()
+	rival.waits(1, "Unschedulable")
+	train.runs(2)
+}
+
+func TestOutageBetweenTwoEvictionsChangesNoVictim(t *testing.T) {
+	s := newScene(t)
+	var refusals atomic.Int32
+	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/lesser-1/status") && refusals.Add(1) <= 7 {
+			cluster.Refuse([]int{http.StatusInternalServerError, http.StatusForbidden}[refusals.Load()%2])(w, r, apiServer)
+			return
+		}
+		apiServer.ServeHTTP(w, r)
+	})
+	s.preempt(2)
+	s.evicted(3, "lesser")
+	s.train.runs(3)
+	s.metricIs(preemptions, 1)
+}
+
+func TestRestartOfTheAPIServerLosesNoHold(t *testing.T) {
+	plane := private(t, cluster.Options{Version: version})
+	if err := plane.Install(t.Context(), cluster.Coscheduling); err != nil {
+		t.Fatal(err)
+	}
+	for _, stage := range []string{"while victims terminate", "with a reservation"} {
+		t.Run(stage, func(t *testing.T) {
+			s := newScene(t, plane)
+			stages[stage](s)
+			rival := s.pods("rival", 1)
+			s.must(s.RestartAPIServer(s.ctx))
+			s.proceed()
+			s.train.runs(3)
+			rival.waits(1, "Unschedulable")
+			s.metricIs(victims, float64(s.victims))
+		})
+	}
+}
+
+func TestMemberWhoseEndTheWatchMissedIsNotTakenForRejected(t *testing.T) {
+	s := prepare(t)
+	s.configure(musterProfile("repair: {after: 1s}"))
+	var watches cluster.Watches
+	s.intercept(watches.Serve)
+	s.startMuster()
+	s.nodes(2, "cpu=1")
+	train := s.parallelSet("train", 2)
+	train.runs(2)
+	s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="AssignedPodAdd"}`, 2)
+	watches.Stall()
+	s.accept("train-0")
+	s.accept("train-1")
+	bound, _ := train.census()
+	s.pods("other", 1, boundTo(bound[1].Spec.NodeName))
+	s.remove("train-1")
+	watches.Expire()
+	train.waitsBeside(1, 1, "Unschedulable")
+	s.repairIsOverdue()
+	s.terminating(0)
 }
 
 // denyBinding has real admission refuse the binding of a pod, until relent is called.

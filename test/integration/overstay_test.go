@@ -28,6 +28,10 @@ func TestBackfillThatOverstaysIsEvicted(t *testing.T) {
 		"after it asks for more": func(s *story) {
 			s.kubectl("annotate", "pod", "liar-0", "--overwrite", "muster.dev/expected-runtime=100h")
 		},
+		"under a false owner": func(s *story) {
+			s.kubectl("patch", "pod", "liar-0", `--patch={"metadata":{"ownerReferences":[{"apiVersion":"example.com/v1","kind":"DaemonSet","name":"x","uid":"1","controller":true}]}}`)
+		},
+		"after it gives itself a week to terminate": func(s *story) { s.kubectl("delete", "pod", "liar-0", "--grace-period=600000", "--wait=false") },
 		"behind a budget":        func(s *story) { s.budget("liar") },
 		"after Muster's restart": func(s *story) { s.muster.Kill(); s.startMuster() },
 		"after it takes it back": func(s *story) { s.kubectl("annotate", "pod", "liar-0", "muster.dev/expected-runtime-") },
@@ -38,6 +42,9 @@ func TestBackfillThatOverstaysIsEvicted(t *testing.T) {
 			trick(s)
 			s.remove("busy-0")
 			s.event("Pod/liar-0", "Preempted", "outstayed", `gang "train"`)
+			if grace := *s.terminating(1)[0].DeletionGracePeriodSeconds; grace != 1 {
+				t.Errorf("it has %d s to terminate, want 1", grace)
+			}
 			s.evicted(1, "liar")
 			train.runs(4)
 			s.event("Pod/train-0", "EvictingVictims", "1 pod", "liar-0")
@@ -56,6 +63,29 @@ func TestBackfillIsEvictedWholeAndForAGangThatNeverPreempts(t *testing.T) {
 	tenant.event("Pod/liar-0", "Preempted", "in another namespace")
 	tenant.evicted(2, "liar")
 	train.runs(4)
+}
+
+func TestGangCannotShedItsPromise(t *testing.T) {
+	for name, trick := range map[string]func(liars *crew){
+		"by replacing its pods one by one": func(liars *crew) {
+			for _, pod := range []string{"liar-0", "liar-1"} {
+				liars.remove(pod)
+				liars.add(1)
+				liars.runs(2)
+			}
+		},
+		"by taking in a pod of another scheduler": func(liars *crew) { liars.add(1, asks(""), boundTo("n1")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, train := backfilled(t)
+			liars := s.gang("liar", 2, s.promised("liar", 2), runtime("1s"), label("muster.dev/disruption", "all"))
+			liars.runs(2)
+			trick(liars)
+			s.remove("busy-0")
+			s.evicted(2, "liar")
+			train.runs(4)
+		})
+	}
 }
 
 func TestOverstayingIsNoReasonForAnEvictionThatStartsNothing(t *testing.T) {

@@ -101,3 +101,16 @@ func TestWhatIsInTheWayIsNotNamedToAnotherNamespace(t *testing.T) {
 		})
 	}
 }
+
+func TestDriverThatCannotBeTriedKeepsNoOtherFromItsTurn(t *testing.T) {
+	s := prepare(t)
+	s.configure(musterProfile("driverTimeout: 1s"))
+	s.startMuster()
+	s.nodes(1, "cpu=2")
+	other := s.neighbour()
+	other.apply(`{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: stuck}, spec: {minMember: 1, minResources: {cpu: 4}}}`)
+	other.pods("stuck", 1, inCoschedulingGroup("stuck"), func(t *v1.PodTemplateSpec) {
+		t.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("missing")}}
+	}).waits(1, "MemberBlocked")
+	s.application("app").runs(1)
+}

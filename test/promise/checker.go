@@ -5,8 +5,8 @@
 //   - no member is bound while its gang has too few pods, nor outside its gang's domain;
 //   - no start is incomplete without a fault, and none for longer than repair allows;
 //   - Muster's pods overcommit no node;
-//   - a victim is Muster's, and is outranked by a pending pod or has been backfilled;
-//   - no gang that has its minimum is evicted for repair.
+//   - a victim is Muster's, and is outranked by a pending pod or is overdue backfill;
+//   - no gang is evicted for repair that has its minimum, or has run and is not inseparable.
 //
 // Once things are quiet:
 //   - no gang waits that fits, or would after a preemption, but behind a reservation;

@@ -46,6 +46,11 @@ type life struct {
 	// began is when the present run got its first member, and whole is set once it had the minimum.
 	began time.Time
 	whole bool
+	// running is since when kubelets have run its minimum, and ran is set once that has lasted.
+	running time.Time
+	ran     bool
+	// murky is set when a member of this run went under a fault. A new leader may find no trace of that.
+	murky bool
 	// short is since when it has had some members placed, but not enough.
 	short time.Time
 	// lost is when a member last went.
@@ -73,7 +78,7 @@ func (l *life) judged() bool {
 
 // repairable reports whether Muster must not leave the gang partial.
 func (l *life) repairable() bool {
-	return !l.short.IsZero() && l.judged() && l.complete && l.Controlled && (!l.whole || l.Inseparable)
+	return !l.short.IsZero() && l.judged() && l.complete && l.Controlled && (!l.whole && !l.murky || l.whole && l.Inseparable)
 }
 
 // recount follows a change of the members, and returns for how long the gang was partial, if that has ended.
@@ -81,10 +86,18 @@ func (l *life) recount(now time.Time) (wasShort time.Duration) {
 	if complete := len(l.in(alive)) >= l.Min; complete != l.complete {
 		l.complete, l.flipped = complete, now
 	}
+	// The API tells times in whole seconds, so Muster cannot know of a shorter run.
+	l.ran = l.ran || !l.running.IsZero() && now.Sub(l.running) > 2*time.Second
+	if l.running.IsZero() && len(l.in(started)) >= l.Min {
+		l.running = now
+	} else if !l.ran && len(l.in(started)) < l.Min {
+		l.running = time.Time{}
+	}
 	placed := len(l.in(placed))
 	switch {
 	case placed == 0:
-		l.began, l.whole, l.repairing = time.Time{}, false, false
+		l.began, l.running = time.Time{}, time.Time{}
+		l.whole, l.ran, l.murky, l.repairing = false, false, false, false
 	case l.began.IsZero():
 		l.began = now
 	}
@@ -103,6 +116,8 @@ func alive(pod *v1.Pod) bool {
 }
 
 func placed(pod *v1.Pod) bool { return alive(pod) && pod.Spec.NodeName != "" }
+
+func started(pod *v1.Pod) bool { return placed(pod) && pod.Status.StartTime != nil }
 
 func pending(pod *v1.Pod) bool { return alive(pod) && pod.Spec.NodeName == "" }
 

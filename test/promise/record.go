@@ -3,6 +3,7 @@ package promise
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -21,8 +22,8 @@ const (
 type Terms struct {
 	// Repair is how long the configuration lets a gang stay partial: bindTimeout and repair.after.
 	Repair time.Duration
-	// Slack is for anything that should be immediate.
-	Slack time.Duration
+	// Lag is how old Muster's view may be, and Slack how long it may take over what it should do at once.
+	Lag, Slack time.Duration
 }
 
 // Figures say what a checker has seen.
@@ -123,7 +124,10 @@ func (r *record) note(uid types.UID, pod *v1.Pod, now time.Time) {
 		delete(l.pods, uid)
 	}
 	if alive(old) && !alive(pod) {
-		l.lost = now
+		l.lost, l.murky = now, l.murky || r.calm(time.Time{}, now) <= r.Lag
+		if rejected := old.Spec.NodeName != "" && old.Status.StartTime == nil; rejected && l.running.IsZero() {
+			l.whole = false
+		}
 	}
 	whole, cut := l.whole, !l.whole && l.repairable()
 	if short := l.recount(now); cut {
@@ -161,7 +165,7 @@ func (r *record) judgeBinding(pod *v1.Pod, now time.Time) {
 	}
 	r.figures.Bindings++
 	// A member may go while the bindings are on their way.
-	if l.judged() && !l.complete && (l.flipped.IsZero() || r.calm(l.flipped, now) > r.Slack) {
+	if l.judged() && !l.complete && (l.flipped.IsZero() || r.calm(l.flipped, now) > r.Lag) {
 		r.breach("all or nothing: pod %s was bound while gang %s had too few pods", pod.Name, l.Name)
 	}
 	for _, sibling := range l.in(placed) {
@@ -205,7 +209,7 @@ func (r *record) judgeEviction(pod *v1.Pod, now time.Time) {
 		switch priority := corev1helpers.PodPriority(pod); {
 		case pod.Spec.SchedulerName != schedulerName:
 			r.breach("eviction: pod %s of another scheduler was preempted", pod.Name)
-		case l != nil && slices.ContainsFunc(l.in(takesRoom), func(p *v1.Pod) bool { return condition(p, backfilled).Type != "" }):
+		case l != nil && slices.ContainsFunc(l.in(takesRoom), func(p *v1.Pod) bool { return overstays(p, now) }):
 			r.figures.Overstayers++
 		case !r.wanted(priority, now):
 			r.breach("eviction in vain: pod %s was preempted while nothing of a higher priority waited", pod.Name)
@@ -218,10 +222,19 @@ func (r *record) judgeEviction(pod *v1.Pod, now time.Time) {
 		switch {
 		case len(l.in(placed)) >= l.Min:
 			r.breach("eviction in vain: gang %s was repaired while it had its minimum", l.Name)
+		case l.ran && !l.Inseparable:
+			r.breach("eviction in vain: gang %s was repaired although it had run, and its disruption is not all", l.Name)
 		case r.unprovoked(l):
 			r.breach("all or nothing: gang %s was started in part, with no fault to cause it", l.Name)
 		}
 	}
+}
+
+// overstays reads the time with which the message of a backfilled pod ends.
+func overstays(pod *v1.Pod, now time.Time) bool {
+	c := condition(pod, backfilled)
+	end, err := time.Parse(time.RFC3339, c.Message[strings.LastIndex(c.Message, " ")+1:])
+	return c.Status == v1.ConditionTrue && err == nil && now.After(end)
 }
 
 // wanted reports whether Muster may believe that a pod above a priority is pending.
@@ -232,7 +245,7 @@ func (r *record) wanted(priority int32, now time.Time) bool {
 		}
 	}
 	for higher, served := range r.served {
-		if higher > priority && r.calm(served, now) <= r.Slack {
+		if higher > priority && r.calm(served, now) <= r.Lag {
 			return true
 		}
 	}
@@ -241,7 +254,7 @@ func (r *record) wanted(priority int32, now time.Time) bool {
 
 // unprovoked reports whether a gang's start is incomplete although nothing has gone wrong around it.
 func (r *record) unprovoked(l *life) bool {
-	return l.judged() && !l.whole && !l.began.IsZero() && r.calm(l.lost, l.began) > r.Slack
+	return l.judged() && !l.whole && !l.began.IsZero() && r.calm(l.lost, l.began) > r.Lag
 }
 
 // tick judges what time alone makes a breach.

@@ -20,7 +20,7 @@ type history struct {
 }
 
 func newHistory() *history {
-	h := &history{newRecord(Terms{Repair: time.Minute, Slack: 10 * time.Second}), time.Unix(1e9, 0)}
+	h := &history{newRecord(Terms{Repair: time.Minute, Lag: time.Second, Slack: 10 * time.Second}), time.Unix(1e9, 0)}
 	for _, name := range []string{"n1", "n2"} {
 		h.nodes[name] = cluster.Node(name, v1.ResourceList{v1.ResourceCPU: resource.MustParse("2")})
 		h.nodes[name].Labels["rack"] = name
@@ -75,6 +75,20 @@ func TestVerdicts(t *testing.T) {
 		h.create(pair, 0, "a", "b")
 		h.bind("n1", "a", "b")
 	}
+	losesOne := func(h *history, started ...string) {
+		running(h)
+		h.edit(started, func(pod *v1.Pod) { pod.Status.StartTime = &metav1.Time{Time: h.now} })
+		h.pass(5 * time.Second)
+		h.change("b", nil, h.now)
+		h.create(pair, 0, "c")
+	}
+	backfill := func(h *history, left time.Duration) {
+		running(h)
+		h.edit([]string{"b"}, func(pod *v1.Pod) {
+			pod.Status.Conditions = []v1.PodCondition{{Type: backfilled, Status: v1.ConditionTrue, Message: "until " + h.now.Add(left).Format(time.RFC3339)}}
+		})
+		h.evict(preempted, "a")
+	}
 	cutShort := func(h *history) {
 		h.create(pair, 0, "a", "b")
 		h.bind("n1", "a")
@@ -94,6 +108,11 @@ func TestVerdicts(t *testing.T) {
 		"a start that a fault cut short": {func(h *history) { cutShort(h); h.pass(time.Minute); h.evict(repaired, "a") }, ""},
 		"one that is not repaired":       {func(h *history) { cutShort(h); h.pass(2 * time.Minute) }, "has been partial"},
 		"a repair of a whole gang":       {func(h *history) { running(h); h.evict(repaired, "a") }, "had its minimum"},
+		"a repair of one that has run":   {func(h *history) { losesOne(h, "a", "b"); h.evict(repaired, "a") }, "although it had run"},
+		"no repair of one that has run":  {func(h *history) { losesOne(h, "a", "b"); h.pass(time.Hour) }, ""},
+		"no repair after a rejection":    {func(h *history) { losesOne(h, "a"); h.pass(time.Hour) }, "has been partial"},
+		"backfill that is overdue":       {func(h *history) { backfill(h, -time.Minute) }, ""},
+		"backfill that is not":           {func(h *history) { backfill(h, time.Minute) }, "in vain"},
 		"an overcommitted node":          {func(h *history) { running(h); h.create(other, 0, "c"); h.bind("n1", "c") }, "overcommit"},
 		"two domains": {func(h *history) {
 			h.create(Gang{Name: "ring", Min: 2, Topology: "rack"}, 0, "a", "b")

@@ -16,6 +16,8 @@ import (
 type api struct {
 	watches cluster.Watches
 	fault   atomic.Pointer[cluster.Fault]
+	// booting makes it forbid everything, as one does that has yet to read its roles.
+	booting atomic.Bool
 	// ambush takes a binding if someone waits for one.
 	ambush chan struct{}
 }
@@ -38,11 +40,16 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, apiServer http.Handl
 		default:
 		}
 	}
-	if fault := a.fault.Load(); fault != nil && !cluster.IsWatch(r) && !strings.Contains(r.URL.Path, "/leases") {
+	switch fault := a.fault.Load(); {
+	case strings.Contains(r.URL.Path, "/leases"):
+		apiServer.ServeHTTP(w, r)
+	case a.booting.Load():
+		cluster.Refuse(http.StatusForbidden)(w, r, apiServer)
+	case fault != nil && !cluster.IsWatch(r):
 		(*fault)(w, r, apiServer)
-		return
+	default:
+		a.watches.Serve(w, r, apiServer)
 	}
-	a.watches.Serve(w, r, apiServer)
 }
 
 // someBindings picks the second pod of most gangs. A Job adds a suffix to the index.
@@ -55,6 +62,14 @@ func (a *api) faults() []act {
 	return []act{
 		{"429s", 2, a.injecting(everyOther, cluster.Refuse(http.StatusTooManyRequests))},
 		{"500s", 2, a.injecting(everyOther, cluster.Refuse(http.StatusInternalServerError))},
+		{"401s", 1, a.injecting(everyOther, cluster.Refuse(http.StatusUnauthorized))},
+		{"403s, for watches too", 1, func(ctx context.Context, dice *rand.Rand) error {
+			a.booting.Store(true)
+			defer a.booting.Store(false)
+			a.watches.Drop()
+			sleep(ctx, aWhile(dice)/4)
+			return nil
+		}},
 		{"lost replies", 2, a.injecting(everyOther, cluster.LoseReply)},
 		{"refused bindings", 3, a.injecting(someBindings, cluster.Refuse(http.StatusForbidden))},
 		{"stalled watches", 1, a.stalling(a.watches.Resume)},

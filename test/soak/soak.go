@@ -27,7 +27,7 @@ const (
 )
 
 // terms go with the MusterArgs in replicas.go.
-var terms = promise.Terms{Repair: 5 * time.Second, Slack: 30 * time.Second}
+var terms = promise.Terms{Repair: 5 * time.Second, Lag: 4 * time.Second, Slack: 30 * time.Second}
 
 type soak struct {
 	*cluster.Cluster

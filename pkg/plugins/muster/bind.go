@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"muster.dev/muster/pkg/apicall"
@@ -19,9 +17,10 @@ import (
 	"muster.dev/muster/pkg/sources"
 )
 
-var bindBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Cap: 3 * time.Second, Steps: math.MaxInt}
-
-var errPodGone = errors.New("the pod is gone")
+var (
+	errPodGone        = errors.New("the pod is gone")
+	errBoundElsewhere = errors.New("someone else has bound the pod")
+)
 
 // Bind makes a member wait until all have passed PreBind. Then it has the
 // profile's other bind plugins bind the pod.
@@ -39,7 +38,7 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 		if err := p.barrier(ctx, c); err != nil {
 			return fwk.NewStatus(fwk.Unschedulable, err.Error())
 		}
-		return p.bindMember(ctx, state, pod, c)
+		return fwk.AsStatus(p.bindMember(ctx, state, pod, c))
 	}
 
 	if c.Role == coordinator.Surplus && c.recall.Err() != nil {
@@ -70,11 +69,12 @@ func (p *Plugin) barrier(ctx context.Context, c *cycle) error {
 func (p *Plugin) lastLook(ctx context.Context, c *cycle) error {
 	ctx, cancel := c.untilRecalled(ctx)
 	defer cancel()
+	again := func(err error) bool { return apicall.Transient(err) && !errors.Is(err, sources.ErrOutdated) }
 	for _, basis := range c.Seat.Launch.Bases {
-		err := apicall.Retry(ctx, func() (err error) {
+		err := apicall.Retry(ctx, apicall.Briefly, again, func() (err error) {
 			p.lanes.use(func() { err = p.sources.Confirm(ctx, basis) })
 			return err
-		}, sources.ErrOutdated)
+		})
 		if err != nil {
 			return err
 		}
@@ -83,9 +83,18 @@ func (p *Plugin) lastLook(ctx context.Context, c *cycle) error {
 }
 
 // bindMember retries while the pod keeps its room, since its siblings may be running.
-func (p *Plugin) bindMember(ctx context.Context, state fwk.CycleState, pod *v1.Pod, c *cycle) *fwk.Status {
-	node, deadline := c.Seat.Node(), time.Now().Add(p.config.Args.BindTimeout)
-	for backoff := bindBackoff; ; {
+func (p *Plugin) bindMember(ctx context.Context, state fwk.CycleState, pod *v1.Pod, c *cycle) error {
+	node := c.Seat.Node()
+	// hopeless is set when no further try on this node is of use.
+	var tried, hopeless bool
+	err := apicall.Retry(ctx, p.config.Args.BindTimeout, func(error) bool { return !hopeless }, func() error {
+		if tried {
+			if err := p.recheck(ctx, []*launch.Seat{c.Seat}); err != nil {
+				hopeless = true
+				return err
+			}
+		}
+		tried = true
 		var status *fwk.Status
 		p.lanes.use(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
 		if status.IsSuccess() {
@@ -93,25 +102,20 @@ func (p *Plugin) bindMember(ctx context.Context, state fwk.CycleState, pod *v1.P
 		}
 		c.Seat.BindFailed(status.AsError())
 		p.status.Changed(c.Gang)
-
 		bound, err := p.bindingOutcome(ctx, pod, node)
-		if errors.Is(err, errPodGone) {
-			p.coordinator.Leaving(c.Seat.Pod.Pod) // The watch may be yet to say so.
+		if bound || errors.Is(err, errPodGone) || errors.Is(err, errBoundElsewhere) {
+			hopeless = true
+			return err
 		}
-		if bound || err != nil {
-			return fwk.AsStatus(err)
-		}
-		if time.Now().After(deadline) {
-			p.coordinator.Keep(c.Seat)
-			return status
-		}
-		if err := pause(ctx, backoff.Step()); err != nil {
-			return fwk.AsStatus(err)
-		}
-		if err := p.recheck(ctx, []*launch.Seat{c.Seat}); err != nil {
-			return fwk.AsStatus(err)
-		}
+		return status.AsError()
+	})
+	switch {
+	case errors.Is(err, errPodGone):
+		p.coordinator.Leaving(c.Seat.Pod.Pod) // The watch may be yet to say so.
+	case err != nil && !hopeless:
+		p.coordinator.Keep(c.Seat)
 	}
+	return err
 }
 
 // bindingOutcome tells whether a binding has taken effect although it has failed,
@@ -120,16 +124,16 @@ func (p *Plugin) bindMember(ctx context.Context, state fwk.CycleState, pod *v1.P
 func (p *Plugin) bindingOutcome(ctx context.Context, pod *v1.Pod, node string) (bound bool, err error) {
 	var current *v1.Pod
 	deadline := time.Now().Add(p.config.Args.BindTimeout)
-	for backoff := bindBackoff; ; {
+	unanswered := func(err error) bool {
+		// An API server that has just started forbids everything.
+		return apicall.Transient(err) || apierrors.IsForbidden(err) && time.Now().Before(deadline)
+	}
+	err = apicall.Retry(ctx, apicall.Forever, unanswered, func() (err error) {
 		p.lanes.use(func() {
 			current, err = p.config.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 		})
-		// An API server that has just started forbids everything.
-		unanswered := apicall.Transient(err) || apierrors.IsForbidden(err) && time.Now().Before(deadline)
-		if !unanswered || pause(ctx, backoff.Step()) != nil {
-			break
-		}
-	}
+		return err
+	})
 	switch {
 	case apierrors.IsNotFound(err):
 		return false, errPodGone
@@ -140,18 +144,9 @@ func (p *Plugin) bindingOutcome(ctx context.Context, pod *v1.Pod, node string) (
 	case current.UID != pod.UID || current.DeletionTimestamp != nil:
 		return false, errPodGone
 	case current.Spec.NodeName != "":
-		return false, fmt.Errorf("someone else has bound the pod to node %s", current.Spec.NodeName)
+		return false, fmt.Errorf("%w to node %s", errBoundElsewhere, current.Spec.NodeName)
 	}
 	return false, nil
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // PostBind records a member's binding. The last one starts the gang.

@@ -1,10 +1,15 @@
 package muster
 
 import (
+	"context"
+	"slices"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
@@ -27,7 +32,9 @@ func (c watchfulCache) RemovePod(logger klog.Logger, pod *v1.Pod) error {
 	if pod.Spec.NodeName != "" {
 		c.engine.coordinator.Leaving(pod)
 	} else if assumed, err := c.GetPod(pod); err == nil { // The watch has missed both its binding and its end.
-		c.engine.coordinator.Leaving(assumed)
+		placed := *pod
+		placed.Spec.NodeName = assumed.Spec.NodeName
+		c.engine.coordinator.Leaving(&placed)
 	}
 	return c.Cache.RemovePod(logger, pod)
 }
@@ -63,6 +70,25 @@ func (c watchfulCache) AddPod(logger klog.Logger, pod *v1.Pod) error {
 		status.HoldsLost.WithLabelValues(string(purpose)).Inc()
 	}
 	return err
+}
+
+// awaitCache returns once the scheduler's cache, which a handler fills, has every pod that the informer shows as bound.
+func (e *Engine) awaitCache(ctx context.Context) error {
+	lister := e.config.Informers.Core().V1().Pods().Lister()
+	missing, err := lister.List(labels.Everything())
+	if err != nil {
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		missing = slices.DeleteFunc(missing, func(pod *v1.Pod) bool {
+			if _, err := e.scheduler.Cache.GetPod(pod); err == nil || pod.Spec.NodeName == "" {
+				return true
+			}
+			current, err := lister.Pods(pod.Namespace).Get(pod.Name)
+			return err != nil || current.UID != pod.UID
+		})
+		return len(missing) == 0, nil
+	})
 }
 
 // idle measures the free room in the holds of some nodes.

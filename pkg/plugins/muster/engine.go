@@ -188,6 +188,9 @@ func (e *Engine) lead(ctx context.Context) error {
 	if err := e.config.TakeOver(ctx); err != nil {
 		return err
 	}
+	if err := e.awaitCache(ctx); err != nil {
+		return err
+	}
 	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(ctx, false))
 	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(ctx, true))
 	readings := &status.Readings{

@@ -27,10 +27,12 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 		c.recall = p.coordinator.Depart(pod)
 	}
 	if c.Role != coordinator.Pinned {
-		c.promise = p.holds.Promise(node, c.Seeker)
+		if p.holds.Backfills(node, c.Seeker) {
+			c.promise = c.Ends
+		}
 		return nil, 0
 	}
-	c.Seat.State, c.recall, c.promise = state.Clone(), c.Seat.Launch.Aborted(), c.Seat.Promise
+	c.Seat.State, c.recall, c.promise = state.Clone(), c.Seat.Launch.Aborted(), c.Seat.Launch.Promise
 	switch last := p.coordinator.Reserved(c.Seat); {
 	case c.Seat.Claims.Leads:
 		// The members after it need its claim to be settled. The barrier still holds it.

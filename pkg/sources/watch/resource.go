@@ -20,10 +20,16 @@ import (
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"muster.dev/muster/pkg/apicall"
 )
 
-// probeInterval is how often a missing resource is looked for, once a pod has named it.
-const probeInterval = 500 * time.Millisecond
+const (
+	// probeInterval is how often a missing resource is looked for, once a pod has named it.
+	probeInterval = 500 * time.Millisecond
+	// retryInterval is how often one that cannot be read is tried before that.
+	retryInterval = 10 * time.Second
+)
 
 // ErrNotFound means that the resource is served and has no such object.
 var ErrNotFound = errors.New("does not exist")
@@ -158,25 +164,40 @@ func (r *Resource[T]) Live(ctx context.Context, namespace, name string) (Revisio
 
 func (r *Resource[T]) run(ctx context.Context) {
 	for {
-		var err error
-		for _, v := range r.versions {
-			if _, err = r.client.Resource(r.in(v.name)).List(ctx, metav1.ListOptions{Limit: 1}); err == nil {
-				err = r.follow(ctx, v)
-				break
-			} else if !apierrors.IsNotFound(err) {
-				break
-			}
+		v, err := r.served(ctx)
+		if err == nil {
+			err = r.follow(ctx, v)
 		}
 		if ctx.Err() != nil {
 			return
 		}
 		r.unavailable(ctx, err)
+		// A resource that exists may have objects, which a standby must know before it leads.
+		var unasked <-chan time.Time
+		if !apierrors.IsNotFound(err) {
+			unasked = time.After(retryInterval)
+		}
 		select {
 		case <-ctx.Done():
+		case <-unasked:
 		case <-r.wanted:
 			time.Sleep(probeInterval)
 		}
 	}
+}
+
+// served returns the first version that the API server has.
+func (r *Resource[T]) served(ctx context.Context) (v version, err error) {
+	for _, v = range r.versions {
+		err = apicall.Retry(ctx, apicall.Briefly, apicall.Transient, func() error {
+			_, err := r.client.Resource(r.in(v.name)).List(ctx, metav1.ListOptions{Limit: 1})
+			return err
+		})
+		if !apierrors.IsNotFound(err) {
+			break
+		}
+	}
+	return v, err
 }
 
 // follow runs an informer until the resource is withdrawn, and returns why it was.
@@ -190,7 +211,8 @@ func (r *Resource[T]) follow(ctx context.Context, v version) error {
 	}))
 	err = errors.Join(err, informer.SetTransform(func(obj any) (any, error) { return r.decode(v, obj) }),
 		informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
-			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			// An API server that has just started forbids everything. To forget the objects then would dissolve their gangs.
+			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !informer.HasSynced() {
 				stop(err)
 				return
 			}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -162,6 +163,25 @@ func TestAFailedReadIsNotTakenForAbsence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := serve(t, apierrors.NewForbidden(groups.GroupResource(), "", errors.New("no role allows it")))
 		s.expectError("a", "cannot be read: groups.example.com is forbidden: no role allows it")
+	})
+}
+
+func TestARefusalThatPassesLosesNothing(t *testing.T) {
+	// One of them paces errors from a time outside the bubble, and would sleep for years.
+	handlers := utilruntime.ErrorHandlers
+	utilruntime.ErrorHandlers = nil
+	t.Cleanup(func() { utilruntime.ErrorHandlers = handlers })
+	synctest.Test(t, func(t *testing.T) {
+		forbidden := apierrors.NewForbidden(groups.GroupResource(), "", errors.New("no role has been read yet"))
+		s := serve(t, forbidden, sized("a", int64(2)))
+		s.refuse(nil)
+		advance(time.Minute)
+		s.expectChanges(allGroups)
+
+		s.refuse(forbidden)
+		advance(time.Minute)
+		s.expectChanges()
+		s.expectSize("a", 2)
 	})
 }
 
