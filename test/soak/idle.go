@@ -22,7 +22,10 @@ const (
 )
 
 // footprint is what a leader uses in a cluster without pods.
-type footprint struct{ goroutines, heap float64 }
+type footprint struct {
+	goroutines, heap float64
+	profile          string
+}
 
 func (f footprint) String() string {
 	return fmt.Sprintf("%.0f goroutines, %.1f MiB of live heap", f.goroutines, f.heap/(1<<20))
@@ -48,11 +51,11 @@ func awaitIdle(ctx context.Context, leader *cluster.Process, start *footprint) (
 }
 
 func measure(ctx context.Context, leader *cluster.Process) (footprint, error) {
-	_, collectErr := leader.Get(ctx, "/debug/pprof/heap?gc=1")
+	profile, collectErr := leader.Get(ctx, "/debug/pprof/heap?gc=1")
 	goroutines, goroutinesErr := leader.Metric(ctx, "go_goroutines")
 	heap, heapErr := leader.Metric(ctx, "go_gc_heap_live_bytes")
 	if heap == 0 {
 		heapErr = errors.Join(heapErr, errors.New("the leader does not tell its live heap"))
 	}
-	return footprint{goroutines, heap}, errors.Join(collectErr, goroutinesErr, heapErr)
+	return footprint{goroutines, heap, profile}, errors.Join(collectErr, goroutinesErr, heapErr)
 }

@@ -52,7 +52,7 @@ func (s *soak) report() {
 
 // saveEvidence writes the diary, the replicas' logs, the leader's profiles and the cluster's objects.
 func (s *soak) saveEvidence(ctx context.Context, dir string) error {
-	files := map[string]string{"diary.txt": s.diary.lines.String()}
+	files := map[string]string{"diary.txt": s.diary.lines.String(), "heap-at-half-time.pprof": s.halfTime.profile}
 	for i, p := range s.replicas.all {
 		files[fmt.Sprintf("replica-%d.log", i)] = p.Log()
 	}

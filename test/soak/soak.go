@@ -41,6 +41,8 @@ type soak struct {
 	workDice, apiDice, crashDice *rand.Rand
 	// settled is how long each calm took.
 	settled []time.Duration
+	// halfTime is the idle leader's footprint then.
+	halfTime footprint
 }
 
 func run(ctx context.Context, o options) error {
@@ -96,6 +98,7 @@ func (s *soak) halves(ctx context.Context, duration time.Duration) error {
 	if err != nil {
 		return err
 	}
+	s.halfTime = start
 	fmt.Println("Idle at half time:", start)
 	if err := errors.Join(s.rounds(ctx, duration/2, false), s.drain(ctx)); err != nil {
 		return err
@@ -153,7 +156,7 @@ func (s *soak) storm(ctx context.Context, faulty, crashes bool) error {
 	lanes.Wait()
 	return errors.Join(errors.Join(errs[:]...), s.replicas.revive(ctx), eventually(ctx, func() error {
 		if open := s.api.watches.Open(); open < watches {
-			return fmt.Errorf("Muster has %d of its %d watches back", open, watches)
+			return fmt.Errorf("only %d of Muster's %d watches are back", open, watches)
 		}
 		return nil
 	}))
