@@ -23,7 +23,7 @@ ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 .PHONY: install image dist FORCE
-.PHONY: help build demo playground simulate test test-1.34 test-ecosystem race soak fuzz recovery bench lint vet clean
+.PHONY: help build demo playground simulate test test-1.34 test-ecosystem race soak fuzz flood recovery bench lint vet clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -86,6 +86,9 @@ fuzz: ## Fuzz what parses labels and other projects' objects, each for FUZZ_TIME
 	cd pkg/sources/builtin && for target in FuzzKeys FuzzObjects; do \
 		../../../bin/fuzz.test -test.run='^$$' -test.fuzz=$$target -test.fuzztime=$(FUZZ_TIME) -test.fuzzcachedir=../../../bin/fuzz || exit; \
 	done
+
+flood: build ## Schedule beside 10,000 incomplete gangs. "make test" makes 500.
+	go test ./test/integration $(TEST_FLAGS) -v -run=^TestFloodOf -flood=10000
 
 recovery: build ## Measure how long a half-bound gang takes to complete after each kind of fault.
 	go test ./test/integration -run='^$$' -bench=Recovery -benchtime=1x -count=3 -timeout=30m

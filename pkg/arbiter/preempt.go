@@ -66,7 +66,10 @@ func (a *Arbiter) pick(ctx context.Context, s *suit, c Claimant, nodes []fwk.Nod
 	if !slices.ContainsFunc(tenants, evictable) {
 		return choice{}, nil
 	}
-	chosen, err := a.choose(ctx, c, tenants)
+	a.mu.Lock()
+	unevictable := s.unevictable // It is replaced, never changed.
+	a.mu.Unlock()
+	chosen, err := a.choose(ctx, c, tenants, unevictable)
 	// Room that equals are leaving is anyone's.
 	if err != nil || !slices.ContainsFunc(chosen.awaited, evictable) {
 		return choice{}, err
@@ -103,7 +106,7 @@ func (a *Arbiter) candidates(s *suit, c Claimant, tenants []*tenant) []*tenant {
 	})
 }
 
-func (a *Arbiter) choose(ctx context.Context, c Claimant, tenants []*tenant) (chosen choice, err error) {
+func (a *Arbiter) choose(ctx context.Context, c Claimant, tenants []*tenant, unevictable sets.Set[types.UID]) (chosen choice, err error) {
 	budgets := a.Evictor.Budgets()
 	describe := func(t *tenant, o *contention.Occupant) {
 		if t.leaving {
@@ -128,7 +131,8 @@ func (a *Arbiter) choose(ctx context.Context, c Claimant, tenants []*tenant) (ch
 				continue
 			}
 			for _, pod := range a.goWith(t) {
-				if listed.Has(pod.UID) {
+				// A sibling that cannot go does not save an overstayer.
+				if listed.Has(pod.UID) || unevictable.Has(pod.UID) {
 					continue
 				}
 				listed.Insert(pod.UID)
@@ -171,7 +175,11 @@ func (a *Arbiter) sentence(c Claimant, chosen choice) []evict.Victim {
 		victims[i] = evict.Victim{Pod: pod, Why: fmt.Sprintf("Preempted by %s, which has priority %d.", who, c.Rank.Priority)}
 		if chosen.overstayers.Has(pod.UID) {
 			victims[i].Why = fmt.Sprintf("Preempted as backfill that has outstayed its declared runtime, in room that is reserved for %s.", who)
-			victims[i].Grace = a.Args.Reservation.Overstay
+		}
+		// Backfill must be gone in time, whatever it is evicted for.
+		if end := evict.PromisedEnd(pod); !end.IsZero() || chosen.overstayers.Has(pod.UID) {
+			overstay := a.Args.Reservation.Overstay
+			victims[i].Grace = max(time.Until(end.Add(overstay)), 0) + overstay
 		}
 	}
 	return victims

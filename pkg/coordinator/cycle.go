@@ -156,13 +156,18 @@ func (c *Coordinator) beginLaunch(g *progress, turn Turn, outcome whatif.Outcome
 // promise returns when a launch's members must have ended, if they are backfill. Replacements
 // are if their siblings were, or a gang could shed its promise one pod at a time.
 func (c *Coordinator) promise(g *progress, seeker contention.Seeker) time.Time {
+	var siblings []*v1.Pod
+	for _, l := range g.losses {
+		siblings = append(siblings, l.pod)
+	}
 	if members := c.roster.Gang(g.id); members != nil && g.launch.Tally.Placed > 0 {
 		for _, pods := range members.Placed() {
-			for _, pod := range pods {
-				if end := evict.PromisedEnd(pod); !end.IsZero() {
-					return end
-				}
-			}
+			siblings = append(siblings, pods...)
+		}
+	}
+	for _, pod := range siblings {
+		if end := evict.PromisedEnd(pod); !end.IsZero() {
+			return end
 		}
 	}
 	if slices.ContainsFunc(g.launch.Seats, func(seat *launch.Seat) bool { return c.holds.Backfills(seat.Node(), seeker) }) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -128,13 +129,12 @@ func (e *Evictor) rehearsed(ctx context.Context, victims []Victim, wanted func()
 		if !wanted() {
 			return nil, false
 		}
-		// What has just been allowed is forbidden only by an API server that has yet to read its roles.
-		again := func(err error) bool { return apicall.Transient(err) || dryRun == nil && apierrors.IsForbidden(err) }
+		again := retryPolicy(len(dryRun) > 0)
 		refusals := make([]Refusal, len(victims))
 		workqueue.ParallelizeUntil(ctx, parallelism, len(victims), func(i int) {
 			v := victims[i]
 			options := metav1.DeleteOptions{DryRun: dryRun, Preconditions: metav1.NewUIDPreconditions(string(v.UID))}
-			refusals[i] = Refusal{v.Pod, apicall.Retry(ctx, patience, again, func() error {
+			refusals[i] = Refusal{v.Pod, apicall.Retry(ctx, apicall.Forever, again, func() error {
 				if err := remove(v, options); !e.gone(ctx, v.Pod, err) {
 					return err
 				}
@@ -147,6 +147,19 @@ func (e *Evictor) rehearsed(ctx context.Context, victims []Victim, wanted func()
 		}
 	}
 	return nil, ctx.Err() == nil
+}
+
+// retryPolicy says which errors of one pass over the pods are retried. All pods share its patience, from the first error on.
+func retryPolicy(rehearsal bool) func(error) bool {
+	limit := patience
+	if rehearsal {
+		limit = apicall.Briefly
+	}
+	deadline := sync.OnceValue(func() time.Time { return time.Now().Add(limit) })
+	return func(err error) bool {
+		// What has just been allowed is forbidden only by an API server that has yet to read its roles.
+		return (apicall.Transient(err) || !rehearsal && apierrors.IsForbidden(err)) && time.Now().Before(deadline())
+	}
 }
 
 // gone reports whether a removal has failed because there is nothing to remove.

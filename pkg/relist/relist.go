@@ -30,7 +30,7 @@ func (h handler) OnUpdate(old, current any) {
 		h.ResourceEventHandler.OnUpdate(old, current)
 		return
 	}
-	h.ResourceEventHandler.OnDelete(markStale(old))
+	h.OnDelete(cache.DeletedFinalStateUnknown{Key: cache.MetaObjectToName(old.(metav1.Object)).String(), Obj: old})
 	h.OnAdd(current, false)
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -137,6 +138,12 @@ func TestOutageBetweenTwoEvictionsChangesNoVictim(t *testing.T) {
 	s.metricIs(preemptions, 1)
 }
 
+func (s *story) restartAPIServer() {
+	s.t.Helper()
+	s.must(s.RestartAPIServer(s.ctx))
+	s.patience = 2 * time.Minute // Watches back off for up to one.
+}
+
 func TestRestartOfTheAPIServerLosesNoHold(t *testing.T) {
 	plane := private(t, cluster.Options{Version: version})
 	if err := plane.Install(t.Context(), cluster.Coscheduling); err != nil {
@@ -147,7 +154,7 @@ func TestRestartOfTheAPIServerLosesNoHold(t *testing.T) {
 			s := newScene(t, plane)
 			stages[stage](s)
 			rival := s.pods("rival", 1)
-			s.must(s.RestartAPIServer(s.ctx))
+			s.restartAPIServer()
 			s.proceed()
 			s.train.runs(3)
 			rival.waits(1, "Unschedulable")
@@ -211,7 +218,7 @@ func TestMemberThatAdmissionRefusesKeepsItsRoomAcrossARestartOfTheAPIServer(t *t
 	rival := s.pods("rival", 1)
 	rival.waits(1, "Unschedulable")
 
-	s.must(s.RestartAPIServer(s.ctx))
+	s.restartAPIServer()
 	relent()
 	train.runs(3)
 	rival.waits(1, "Unschedulable")

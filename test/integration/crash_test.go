@@ -27,23 +27,31 @@ func TestKilledAtAnyStageItStartsTheGangAndEvictsNobodyElse(t *testing.T) {
 }
 
 func TestStartThatACrashCutShortIsUndoneIfItsRoomIsGone(t *testing.T) {
-	for name, create := range map[string]func(s *story) *crew{
-		"with just its minimum": func(s *story) *crew { return s.parallelSet("train", 2) },
-		"with pods to spare":    func(s *story) *crew { return s.parallelSet("train", 3, label("muster.dev/min-count", "2")) },
-	} {
+	for name, replicas := range map[string]int32{"with just its minimum": 2, "with pods to spare": 3} {
 		t.Run(name, func(t *testing.T) {
 			s := prepare(t)
 			s.configure(musterProfile("repair: {after: 1s}"))
 			// As in real life, pods are made and bound within one second.
 			s.nextSecond()
-			train := create(s)
-			s.until("all pods exist", func() bool { _, pending := train.census(); return len(pending) >= 2 })
+			train := s.parallelSet("train", replicas, label("muster.dev/min-count", "2"))
+			s.until("all pods exist", func() bool { _, pending := train.census(); return len(pending) == int(replicas) })
 			s.bind("train-0", s.nodes(1, "cpu=1"))
 			s.startMuster()
 			s.event("StatefulSet/train", "Repairing", "its start stopped at 1 of its 2 pods")
 			s.evicted(1, "train-0")
 		})
 	}
+}
+
+func TestCutStartOfOneOfSeveralGroupsIsUndone(t *testing.T) {
+	s := prepare(t, operators)
+	s.configure(musterProfile("repair: {after: 1s}"))
+	s.lwsLeaders(s.example("leaderworkerset"))
+	workers := s.lwsWorkers("0")
+	s.until("the workers exist", func() bool { _, pending := workers.census(); return len(pending) == 2 })
+	s.bind("serve-0", s.nodes(1, "cpu=1"))
+	s.startMuster()
+	s.event("LeaderWorkerSet/serve", "Repairing", "its start stopped at 1 of its 3 pods")
 }
 
 func TestRequestToStopLetsTheGangThatIsBeingBoundFinish(t *testing.T) {
@@ -59,7 +67,7 @@ func TestRequestToStopLetsTheGangThatIsBeingBoundFinish(t *testing.T) {
 
 // elect makes replicas compete for a short lease.
 func (s *story) elect() {
-	s.flags = append(s.flags, "--leader-elect=true", "--leader-elect-lease-duration=5s", "--leader-elect-renew-deadline=4s", "--leader-elect-retry-period=200ms")
+	s.flags = append(s.flags, "--leader-elect=true", "--leader-elect-lease-duration=10s", "--leader-elect-renew-deadline=8s", "--leader-elect-retry-period=200ms")
 	s.t.Cleanup(s.freeLease)
 	s.freeLease()
 }
@@ -92,14 +100,18 @@ func TestFrozenLeaderWritesNothingWhenItWakes(t *testing.T) {
 	s := newScene(t)
 	s.elect()
 	var woken atomic.Bool
+	var retries atomic.Int32
 	var late atomic.Pointer[string]
 	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		switch {
-		case woken.Load() && r.Method != http.MethodGet && strings.Contains(r.URL.Path, s.namespace):
-			late.Store(&r.URL.Path)
-		case strings.HasSuffix(r.URL.Path, "/train-2/binding"):
+		case strings.HasSuffix(r.URL.Path, "/train-2/binding"): // One retry may have been on its way.
+			if woken.Load() && retries.Add(1) > 1 {
+				late.Store(&r.URL.Path)
+			}
 			cluster.Refuse(http.StatusBadRequest)(w, r, apiServer)
 			return
+		case woken.Load() && r.Method != http.MethodGet && strings.Contains(r.URL.Path, s.namespace):
+			late.Store(&r.URL.Path)
 		}
 		apiServer.ServeHTTP(w, r)
 	})

@@ -1,10 +1,14 @@
 package integration
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"muster.dev/muster/test/cluster"
 )
 
 // backfilled returns a story in which a gang has reserved a node on which one pod will run for an hour.
@@ -65,6 +69,27 @@ func TestBackfillIsEvictedWholeAndForAGangThatNeverPreempts(t *testing.T) {
 	train.runs(4)
 }
 
+func TestSiblingThatCannotBeDeletedDoesNotSaveAnOverstayer(t *testing.T) {
+	s, train := backfilled(t)
+	s.muster.Kill()
+	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if r.Method == http.MethodDelete && strings.HasSuffix(r.URL.Path, "/liar-1") {
+			cluster.Refuse(http.StatusUnprocessableEntity)(w, r, apiServer)
+			return
+		}
+		apiServer.ServeHTTP(w, r)
+	})
+	elsewhere := s.nodes(1, "cpu=1", tainted)
+	s.startMuster()
+	s.metricReaches(reservations, 1)
+	liars := s.pods("liar", 1, inGang("liar", 2), s.promised("liar", 2), runtime("1s"), label("muster.dev/disruption", "all"))
+	liars.add(1, tolerant, selecting(v1.LabelHostname, elsewhere))
+	liars.runs(2)
+	s.remove("busy-0")
+	s.evicted(1, "liar-0")
+	train.runs(4)
+}
+
 func TestGangCannotShedItsPromise(t *testing.T) {
 	for name, trick := range map[string]func(liars *crew){
 		"by replacing its pods one by one": func(liars *crew) {
@@ -73,6 +98,12 @@ func TestGangCannotShedItsPromise(t *testing.T) {
 				liars.add(1)
 				liars.runs(2)
 			}
+		},
+		"by replacing them beside a pod that has made none": func(liars *crew) {
+			liars.add(1, asks(""), runningOn("n1"))
+			liars.remove("liar-0", "liar-1")
+			liars.add(1)
+			liars.runs(2)
 		},
 		"by taking in a pod of another scheduler": func(liars *crew) { liars.add(1, asks(""), boundTo("n1")) },
 	} {

@@ -29,7 +29,7 @@ func BenchmarkRecovery(b *testing.B) {
 			s.startMuster("--leader-elect=false")
 		}},
 		{"API server is killed", true, func(s *story, _ *cluster.Process, relent func()) {
-			s.must(s.RestartAPIServer(s.ctx))
+			s.restartAPIServer()
 			relent()
 		}},
 	} {

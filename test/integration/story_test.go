@@ -33,6 +33,8 @@ type story struct {
 	binary    string
 	flags     []string
 	nodeCount int
+	// patience bounds each wait.
+	patience time.Duration
 }
 
 // begin starts a story with Muster running, on the stock control plane unless told otherwise.
@@ -47,7 +49,7 @@ func begin(t testing.TB, on ...*controlPlane) *story {
 func prepare(t testing.TB, on ...*controlPlane) *story {
 	t.Helper()
 	// Clean-up needs the context after the test's own has ended.
-	s := &story{t: t, ctx: context.WithoutCancel(t.Context()), controlPlane: append(on, stock)[0], flags: []string{"--leader-elect=false", "-v=3"}}
+	s := &story{t: t, ctx: context.WithoutCancel(t.Context()), controlPlane: append(on, stock)[0], flags: []string{"--leader-elect=false", "-v=3"}, patience: patience}
 	s.must(s.start(s.ctx))
 	namespace, err := s.Client.CoreV1().Namespaces().Create(s.ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "story-"}}, metav1.CreateOptions{})
 	s.must(err)
@@ -141,7 +143,7 @@ func (s *story) apply(manifest string, args ...any) {
 func (s *story) eventually(check func() error) {
 	s.t.Helper()
 	var complaint error
-	if wait.PollUntilContextTimeout(s.ctx, 20*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+	if wait.PollUntilContextTimeout(s.ctx, 20*time.Millisecond, s.patience, true, func(context.Context) (bool, error) {
 		complaint = check()
 		return complaint == nil, nil
 	}) != nil {

@@ -70,6 +70,7 @@ func (source) Declare(q *sources.Query) sources.Answer {
 	}
 	if q.Pod.Labels[workerIndexKey] == "0" {
 		stage.Role = "leader"
+		q.Owner.Headcount.Full, q.Owner.Headcount.Now = 1, 1 // The other leaders are in other gangs.
 	}
 	stage.Roles = []sources.Role{{Name: "leader", Min: 1, Size: 1}, {Name: "worker", Min: size - 1, Size: size - 1}}
 

@@ -205,14 +205,14 @@ func (r *Resource[T]) follow(ctx context.Context, v version) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 
+	var refusals refusals
 	informer := dynamicinformer.NewFilteredDynamicInformer(r.client, r.in(v.name), metav1.NamespaceAll, 0, cache.Indexers{byController: controllerKeys}, nil).Informer()
 	_, err := informer.AddEventHandler(Handler(r.resource.GroupResource(), r.changed, func(old, cur *entry[T]) bool {
 		return old.revision != cur.revision || !sameKeys(old, cur)
 	}))
 	err = errors.Join(err, informer.SetTransform(func(obj any) (any, error) { return r.decode(v, obj) }),
 		informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
-			// An API server that has just started forbids everything. To forget the objects then would dissolve their gangs.
-			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && !informer.HasSynced() {
+			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && (!informer.HasSynced() || refusals.lasting(time.Now())) {
 				stop(err)
 				return
 			}
@@ -229,6 +229,19 @@ func (r *Resource[T]) follow(ctx context.Context, v version) error {
 	}
 	<-ctx.Done()
 	return context.Cause(ctx)
+}
+
+// refusals tells a right that was revoked from an API server that has just started,
+// which forbids everything. To forget the objects then would dissolve their gangs.
+type refusals struct{ first, last time.Time }
+
+// lasting counts one more. An informer tries again at least once a minute.
+func (r *refusals) lasting(now time.Time) bool {
+	if now.Sub(r.last) > 2*time.Minute {
+		r.first = now
+	}
+	r.last = now
+	return now.Sub(r.first) > 5*time.Minute
 }
 
 func (r *Resource[T]) unavailable(ctx context.Context, cause error) {

@@ -166,7 +166,7 @@ func TestAFailedReadIsNotTakenForAbsence(t *testing.T) {
 	})
 }
 
-func TestARefusalThatPassesLosesNothing(t *testing.T) {
+func TestOnlyARefusalThatLastsLosesTheObjects(t *testing.T) {
 	// One of them paces errors from a time outside the bubble, and would sleep for years.
 	handlers := utilruntime.ErrorHandlers
 	utilruntime.ErrorHandlers = nil
@@ -182,6 +182,9 @@ func TestARefusalThatPassesLosesNothing(t *testing.T) {
 		advance(time.Minute)
 		s.expectChanges()
 		s.expectSize("a", 2)
+
+		advance(10 * time.Minute)
+		s.expectError("a", "cannot be read")
 	})
 }
 
