@@ -138,3 +138,16 @@ func TestRoleThatLacksMembersIsNamed(t *testing.T) {
 	servers.runs(2)
 	workers.runs(3)
 }
+
+func TestSurplusWaitsWhileTheNodesThatMarkItsDomainAreGone(t *testing.T) {
+	s := begin(t)
+	s.racks(1)
+	train := s.gang("train", 1, inOneRack)
+	train.runsOn("n1")
+	s.kubectl("delete", "node", "n1")
+	s.racks(1, 1)
+	train.add(2)
+	train.waitsBeside(1, 2, "Unschedulable", "outside the gang's domain")
+	s.remove("train-0")
+	train.waitsBeside(1, 1, "Unschedulable", "outside the gang's domain")
+}

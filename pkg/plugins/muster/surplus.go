@@ -19,23 +19,33 @@ const DefaultWeight = 10
 type domains struct {
 	key    string
 	values []string
+	// unknown means that none will: members that each chose one would scatter.
+	unknown bool
 }
 
 func (d domains) has(node *v1.Node) bool {
 	value, has := node.Labels[d.key]
-	return has && (len(d.values) == 0 || slices.Contains(d.values, value))
+	return has && !d.unknown && (len(d.values) == 0 || slices.Contains(d.values, value))
 }
 
 // anchor finds the domains of a surplus member's siblings. A planned member's are in its plan.
 func (c *cycle) anchor(nodes fwk.NodeInfoLister, anchors []gang.Anchor) {
 	for _, a := range anchors {
 		if a.Required != "" {
-			c.required = append(c.required, domains{a.Required, whatif.RequiredHome(nodes, a)})
+			c.required = append(c.required, domains{key: a.Required, values: whatif.RequiredHome(nodes, a), unknown: allGone(nodes, a.Nodes)})
 		}
 		if a.Preferred != "" {
-			c.preferred = append(c.preferred, domains{a.Preferred, whatif.Homes(nodes, a.Preferred, a.Nodes)})
+			c.preferred = append(c.preferred, domains{key: a.Preferred, values: whatif.Homes(nodes, a.Preferred, a.Nodes)})
 		}
 	}
+}
+
+// allGone reports whether some nodes have all been deleted. Their pods outlast them for a while.
+func allGone(nodes fwk.NodeInfoLister, names []string) bool {
+	return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool {
+		_, err := nodes.Get(name)
+		return err == nil
+	})
 }
 
 // PreScore skips all but surplus members with a preferred topology.
