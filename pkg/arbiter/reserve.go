@@ -12,6 +12,7 @@ import (
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/status"
 )
 
@@ -44,7 +45,8 @@ func (a *Arbiter) soonest(ctx context.Context, c Claimant) (room Room, err error
 	}
 	// The gang may end in time to use another's reservation now, but not once it has waited for its own.
 	c.Ends = time.Time{}
-	c.Held = a.Holds.Barring(c.Seeker)
+	// A gang that ends pod by pod has room held for replacements meanwhile, which must not cost the reservation.
+	c.Held = slices.DeleteFunc(a.Holds.Barring(c.Seeker), func(h holds.Hold) bool { return h.Purpose == contention.Replacement })
 	// What the gang may evict is as good as gone, once the rest is.
 	tenants := slices.DeleteFunc(a.census(c, nodes, func(*v1.Pod) bool { return true }), func(t *tenant) bool {
 		t.leaving = t.leaving || a.enabled() && a.mayEvict(c, t)

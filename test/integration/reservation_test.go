@@ -198,3 +198,23 @@ func TestReservationThatDoesNotMoveWakesNobody(t *testing.T) {
 		t.Errorf("one pod's end caused %v plans", n)
 	}
 }
+
+func TestReservationOutlastsAGangThatEndsPodByPod(t *testing.T) {
+	s := reserving(t, "")
+	s.nodes(3, "cpu=1")
+	s.gang("ending", 2).runs(2)
+	train := s.gang("train", 3)
+	train.waits(3, "Unschedulable", reserved)
+	younger := s.pods("younger", 1)
+	younger.waits(1, "Unschedulable", "room reserved")
+
+	// For a while, the room of the first is held for a replacement.
+	planned := s.metric(plans)
+	s.remove("ending-0")
+	s.metricReaches(plans, planned+1)
+	s.pods("proof", 1, asks("")).runs(1)
+	s.metricIs(reservations, 1)
+	s.remove("ending-1")
+	train.runs(3)
+	younger.waits(1, "Unschedulable")
+}
