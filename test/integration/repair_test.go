@@ -106,6 +106,7 @@ func TestLostMembersRoomIsGivenUp(t *testing.T) {
 			train := s.gang("train", 2)
 			train.runs(2)
 			other := s.pods("other", 1)
+			s.nextSecond() // A member that ends in the second of a sibling's binding may be taken for an earlier run's.
 			test.lose(train)
 			other.runs(1)
 		})
