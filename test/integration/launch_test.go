@@ -1,11 +1,10 @@
 package integration
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -17,11 +16,11 @@ const plansDropped = "muster_plans_dropped_total"
 // an extender tells from the trial ones by the plan's metric. It returns once
 // the scheduler stands there.
 func (s *story) pauseLaunch(pod string, createGang func()) *valve {
-	v, reached, started := s.valve(), make(chan struct{}), make(chan struct{})
-	var once sync.Once
+	v, started := s.valve(), make(chan struct{})
+	var reached atomic.Bool
 	s.configure(musterProfile("") + s.extender(func(name, _ string) bool {
 		if <-started; name == pod && s.metric(plans) > 0 {
-			once.Do(func() { close(reached) })
+			reached.Store(true)
 			v.pass()
 		}
 		return true
@@ -30,19 +29,11 @@ func (s *story) pauseLaunch(pod string, createGang func()) *valve {
 	s.startMuster()
 	close(started)
 	createGang()
-	s.eventually(func() error {
-		select {
-		case <-reached:
-			return nil
-		default:
-			return fmt.Errorf("pod %s has not had its turn", pod)
-		}
-	})
+	s.until("pod "+pod+" has had its turn", reached.Load)
 	return v
 }
 
 func TestPlanThatGoesStaleBindsNobody(t *testing.T) {
-	const handled = `scheduler_event_handling_duration_seconds_count{event="%s"}`
 	for name, test := range map[string]struct {
 		spoil func(s *story)
 		event string
@@ -61,8 +52,7 @@ func TestPlanThatGoesStaleBindsNobody(t *testing.T) {
 				train.add(1, selecting(v1.LabelHostname, "n2"))
 				train.add(1, selecting(v1.LabelHostname, "n3"))
 			})
-			test.spoil(s)
-			s.metricReaches(fmt.Sprintf(handled, test.event), 1)
+			s.hears(test.event, func() { test.spoil(s) })
 			launch.resume()
 
 			train.waits(3, "Unschedulable")
@@ -77,8 +67,7 @@ func TestLostPinLeadsToANewPlan(t *testing.T) {
 	s.nodes(3, "cpu=1")
 	var train *crew
 	launch := s.pauseLaunch("train-1", func() { train = s.gang("train", 3) })
-	s.pods("other", 1, boundTo("n1"))
-	s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="AssignedPodAdd"}`, 1)
+	s.hears("AssignedPodAdd", func() { s.pods("other", 1, boundTo("n1")) })
 	s.nodes(1, "cpu=1")
 	launch.resume()
 	train.runsOn("n2", "n3", "n4")
@@ -91,8 +80,7 @@ func TestMemberThatIsDeletedDuringTheLaunchBindsNobody(t *testing.T) {
 			s.nodes(3, "cpu=1")
 			var train *crew
 			launch := s.pauseLaunch("train-1", func() { train = s.gang("train", 3) })
-			s.remove(deleted)
-			s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="UnscheduledPodDelete"}`, 1)
+			s.hears("UnscheduledPodDelete", func() { s.remove(deleted) })
 			launch.resume()
 
 			train.waits(2, "MembersMissing")

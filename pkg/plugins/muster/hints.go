@@ -2,7 +2,6 @@ package muster
 
 import (
 	"context"
-	"maps"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -85,7 +84,7 @@ func (p *Plugin) consult(advisers []adviser) fwk.QueueingHintFn {
 // relabelled lets PreEnqueue look again at a pod that may have left its gang.
 func relabelled(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
 	old, pod, err := util.As[*v1.Pod](oldObj, newObj)
-	if err != nil || !maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations) {
+	if err != nil || keysChanged(old, pod) {
 		return fwk.Queue, err
 	}
 	return fwk.QueueSkip, nil

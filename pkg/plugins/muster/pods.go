@@ -22,8 +22,7 @@ func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceE
 		UpdateFunc: func(oldObj, newObj any) {
 			old, pod := oldObj.(*v1.Pod), newObj.(*v1.Pod)
 			// A plain pod needs no more room once it is bound, is leaving, or has joined a gang.
-			relabelled := !maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations)
-			if old.Spec.NodeName != pod.Spec.NodeName || pod.DeletionTimestamp != nil || relabelled && e.sources.Resolve(pod).Member {
+			if old.Spec.NodeName != pod.Spec.NodeName || pod.DeletionTimestamp != nil || keysChanged(old, pod) && e.sources.Resolve(pod).Member {
 				e.withdraw(ctx, sources.PodID(pod))
 			}
 			e.coordinator.PodChanged(pod)
@@ -38,6 +37,11 @@ func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceE
 			}
 		},
 	}
+}
+
+// keysChanged reports whether a pod may have joined or left a gang.
+func keysChanged(old, pod *v1.Pod) bool {
+	return !maps.Equal(old.Labels, pod.Labels) || !maps.Equal(old.Annotations, pod.Annotations)
 }
 
 // pending returns the latest version of a pod, or nil if it is gone or bound.
