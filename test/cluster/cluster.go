@@ -29,8 +29,8 @@ type Options struct {
 	// APIServerFlags are passed last, so they override the defaults.
 	APIServerFlags []string
 	// Kubelets simulates a kubelet on every node: bound pods run, deleted pods
-	// go, and pods with RunTimeAnnotation finish. Without it the caller plays
-	// the kubelet, and nothing else writes the status of a bound pod.
+	// go, and pods with RunTimeAnnotation finish. Without it the caller acts
+	// as the kubelet, and nothing else writes the status of a bound pod.
 	Kubelets bool
 	// NoControllers leaves out the controller manager, whose watches cost CPU
 	// even when it has nothing to do. Then only bare pods work.
@@ -38,7 +38,7 @@ type Options struct {
 	// UnreadySchedulers makes the start of a scheduler return as soon as it
 	// serves requests, while it is still filling its caches.
 	UnreadySchedulers bool
-	// CopyOf is a frozen cluster whose objects this one starts with. That is
+	// CopyOf is a cluster, stopped by Freeze, whose objects this one starts with. That is
 	// much quicker than creating thousands of them again.
 	CopyOf *Cluster
 	// Progress is told about builds, which take minutes the first time. Nil is silent.

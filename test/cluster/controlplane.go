@@ -14,7 +14,7 @@ import (
 )
 
 // controllers leaves out those that watch over kubelets (node lifecycle, taint
-// eviction, pod garbage collection): they would fight a caller that plays one.
+// eviction, pod garbage collection): they would undo the writes of a caller that acts as one.
 var controllers = []string{
 	"deployment-controller",
 	"disruption-controller",
@@ -53,7 +53,7 @@ func (c *Cluster) startEtcd(ctx context.Context) (url string, err error) {
 		"--advertise-client-urls="+url,
 		"--listen-peer-urls="+port(0).url("http"), // It has no peers.
 		"--unsafe-no-fsync",
-		// A lone member still sits out an election timeout before it serves.
+		// A single member still waits for an election timeout before it serves.
 		"--heartbeat-interval=10",
 		"--election-timeout=100",
 		"--log-level=warn",

@@ -15,7 +15,7 @@ import (
 // A Fault serves a request in the API server's place.
 type Fault func(w http.ResponseWriter, r *http.Request, apiServer http.Handler)
 
-// Refuse answers with an error, and leaves the API server unasked.
+// Refuse answers with an error, and does not pass the request on.
 func Refuse(code int) Fault {
 	return func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		status := apierrors.NewGenericServerResponse(code, r.Method, schema.GroupResource{}, "", "injected", 0, false).Status()
@@ -91,7 +91,7 @@ func (ws *Watches) Open() int {
 	return len(ws.open)
 }
 
-// Stall holds back what the watches have to tell, until Resume, Drop or Expire.
+// Stall holds back the events of all watches, until Resume, Drop or Expire.
 func (ws *Watches) Stall() {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
@@ -113,7 +113,7 @@ func (ws *Watches) Resume() {
 // Drop ends all watches. Their clients go on from the last event that they got.
 func (ws *Watches) Drop() { ws.end(false) }
 
-// Expire is Drop, but the clients have to list everything again, and never hear of the events in between.
+// Expire is Drop, but the clients have to list everything again, and never get the events in between.
 func (ws *Watches) Expire() { ws.end(true) }
 
 func (ws *Watches) end(expire bool) {

@@ -33,7 +33,7 @@ func Node(name string, allocatable corev1.ResourceList) *corev1.Node {
 	}
 }
 
-// startKubelets runs kwok, which plays kubelets.yaml on every node.
+// startKubelets runs kwok, which applies the stages in kubelets.yaml to every node.
 func (c *Cluster) startKubelets(ctx context.Context) error {
 	binary, err := c.builder.binary(ctx, kwok)
 	if err != nil {

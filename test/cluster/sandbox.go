@@ -22,10 +22,10 @@ const reaperScript = `read -r _; kill -s KILL -- "-$1"; rm -rf "$2"`
 // goroutine, a test timeout and SIGKILL. So the cleaning is left to a separate
 // process, the reaper, which waits on a pipe that only this process holds open.
 type sandbox struct {
-	dir      string
-	group    int
-	lifeline *os.File
-	running  sync.WaitGroup // Every process that was started, the reaper included.
+	dir       string
+	group     int
+	ownerPipe *os.File
+	running   sync.WaitGroup // Every process that was started, the reaper included.
 
 	// mu keeps a process from joining the group after the group was killed.
 	mu     sync.Mutex
@@ -33,13 +33,13 @@ type sandbox struct {
 }
 
 func newSandbox() (*sandbox, error) {
-	pipe, lifeline, err := os.Pipe()
+	pipe, ownerPipe, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = pipe.Close() }()
 
-	s := &sandbox{lifeline: lifeline}
+	s := &sandbox{ownerPipe: ownerPipe}
 	if err := s.open(pipe); err != nil {
 		s.close()
 		return nil, fmt.Errorf("creating a sandbox: %w", err)
@@ -48,13 +48,13 @@ func newSandbox() (*sandbox, error) {
 }
 
 func (s *sandbox) open(pipe *os.File) error {
-	// A process can only join a group that has a member; the anchor is the first.
-	anchor := exec.Command("cat")
-	anchor.Stdin = pipe
-	if _, err := s.startIn(newGroup, anchor); err != nil {
+	// A process can only join a group that has a member, so an idle process starts the group.
+	leader := exec.Command("cat")
+	leader.Stdin = pipe
+	if _, err := s.startIn(newGroup, leader); err != nil {
 		return err
 	}
-	s.group = anchor.Process.Pid
+	s.group = leader.Process.Pid
 
 	var err error
 	if s.dir, err = os.MkdirTemp("", "muster-cluster-"); err != nil {
@@ -73,7 +73,7 @@ func (s *sandbox) open(pipe *os.File) error {
 func (s *sandbox) close() {
 	s.mu.Lock()
 	s.closed = true
-	_ = s.lifeline.Close() // Fails only if it is closed already.
+	_ = s.ownerPipe.Close() // Fails only if it is closed already.
 	s.mu.Unlock()
 	s.running.Wait()
 }

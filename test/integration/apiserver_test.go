@@ -16,34 +16,34 @@ import (
 
 func TestEveryRequestMayFailOnce(t *testing.T) {
 	for name, fault := range map[string]cluster.Fault{
-		"with 429":        cluster.Refuse(http.StatusTooManyRequests),
-		"with 401":        cluster.Refuse(http.StatusUnauthorized),
-		"with 500":        cluster.Refuse(http.StatusInternalServerError),
-		"after it is met": cluster.LoseReply,
+		"with 429":              cluster.Refuse(http.StatusTooManyRequests),
+		"with 401":              cluster.Refuse(http.StatusUnauthorized),
+		"with 500":              cluster.Refuse(http.StatusInternalServerError),
+		"after it takes effect": cluster.LoseReply,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
+			f := newStagedGang(t)
 			var mu sync.Mutex
 			tries := map[string]int{}
-			s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+			f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 				mu.Lock()
 				tries[r.Method+r.URL.Path]++
 				first := tries[r.Method+r.URL.Path] == 1
 				mu.Unlock()
-				if first && strings.Contains(r.URL.Path, s.namespace) {
+				if first && strings.Contains(r.URL.Path, f.namespace) {
 					fault(w, r, apiServer)
 				} else {
 					apiServer.ServeHTTP(w, r)
 				}
 			})
-			s.preempt(3)
-			s.train.waits(3, "Preempting")
-			s.playKubelets()
-			s.train.runs(3)
-			s.pods("lone", 1, asks("")).runs(1)
-			s.event("PodGroup/train", "GangStarted")
-			s.metricIs(preemptions, 1)
-			s.holdsNothing()
+			f.preempt(3)
+			f.train.waits(3, "Preempting")
+			f.removeTerminatingPods()
+			f.train.runs(3)
+			f.pods("lone", 1, requests("")).runs(1)
+			f.event("PodGroup/train", "GangStarted")
+			f.metricIs(preemptions, 1)
+			f.holdsNothing()
 		})
 	}
 }
@@ -51,24 +51,24 @@ func TestEveryRequestMayFailOnce(t *testing.T) {
 func TestPodWhoseBindingMayHaveTakenEffectKeepsItsRoom(t *testing.T) {
 	for name, first := range map[string][]podOption{"a plain pod": nil, "a member": {inGang("first", 1)}} {
 		t.Run(name, func(t *testing.T) {
-			s := prepare(t)
-			s.watchPromises()
-			s.configure(musterProfile("bindTimeout: 1ms"))
+			f := newFixture(t)
+			f.checkGuarantees()
+			f.configure(musterProfile("bindTimeout: 1ms"))
 			var watches cluster.Watches
 			var lost atomic.Bool
-			s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+			f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 				if strings.HasSuffix(r.URL.Path, "/first-0/binding") && !lost.Swap(true) {
 					watches.Stall()
 					cluster.LoseReply(w, r, apiServer)
 				}
 				watches.Serve(w, r, apiServer)
 			})
-			s.nodes(1, "cpu=1")
-			s.pods("first", 1, first...)
-			s.nextSecond()
-			second := s.pods("second", 1)
-			s.startMuster()
-			s.metricReaches(`scheduler_schedule_attempts_total{profile="muster",result="scheduled"}`, 1)
+			f.nodes(1, "cpu=1")
+			f.pods("first", 1, first...)
+			f.nextSecond()
+			second := f.pods("second", 1)
+			f.startMuster()
+			f.metricReaches(`scheduler_schedule_attempts_total{profile="muster",result="scheduled"}`, 1)
 			watches.Resume()
 			second.waits(1, "Unschedulable")
 		})
@@ -78,182 +78,182 @@ func TestPodWhoseBindingMayHaveTakenEffectKeepsItsRoom(t *testing.T) {
 func TestWatchesThatBreakLoseNothing(t *testing.T) {
 	for name, end := range map[string]func(*cluster.Watches){"dropped": (*cluster.Watches).Drop, "expired": (*cluster.Watches).Expire} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
+			f := newStagedGang(t)
 			var watches cluster.Watches
-			s.intercept(watches.Serve)
-			s.startMuster()
-			s.nodes(2, "cpu=1")
-			s.pods("ending", 1).runs(1)
-			s.pods("moved", 1, runningOn(s.nodes(1, "cpu=1"))).runs(1)
-			s.submit().runs(3)
-			waiting := s.gang("waiting", 2)
+			f.intercept(watches.Serve)
+			f.startMuster()
+			f.nodes(2, "cpu=1")
+			f.pods("ending", 1).runs(1)
+			f.pods("moved", 1, runningOn(f.nodes(1, "cpu=1"))).runs(1)
+			f.submit().runs(3)
+			waiting := f.gang("waiting", 2)
 			waiting.waits(2, "Unschedulable")
 
-			// A list shows a pod that was made again under its name as the old one, changed.
+			// After a relist, a pod that was recreated under the same name looks like an update of the old one.
 			watches.Stall()
-			s.remove("train-0", "waiting-0", "ending-0", "moved-0")
-			s.gang("waiting", 1, inGang("waiting", 2))
-			s.pods("moved", 1, asks(""), runningOn("n1"))
-			s.until("train-0 has been made again", func() bool { _, pending := s.train.census(); return len(pending) == 1 })
+			f.remove("train-0", "waiting-0", "ending-0", "moved-0")
+			f.gang("waiting", 1, inGang("waiting", 2))
+			f.pods("moved", 1, requests(""), runningOn("n1"))
+			f.until("train-0 has been made again", func() bool { _, pending := f.train.list(); return len(pending) == 1 })
 			end(&watches)
-			s.train.runs(3)
+			f.train.runs(3)
 			waiting.runs(2)
-			s.holdsNothing()
+			f.holdsNothing()
 		})
 	}
 }
 
-func TestMemberKeepsItsRoomWhileNobodyCanSayWhatBecameOfIt(t *testing.T) {
-	s := prepare(t)
+func TestMemberKeepsItsRoomWhileTheResultOfItsBindingIsUnknown(t *testing.T) {
+	f := newFixture(t)
 	var refusals atomic.Int32
-	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+	f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		if strings.Contains(r.URL.Path, "/pods/train-1") && refusals.Add(1) <= 4 {
 			cluster.Refuse(http.StatusUnauthorized)(w, r, apiServer)
 			return
 		}
 		apiServer.ServeHTTP(w, r)
 	})
-	s.nodes(2, "cpu=1")
-	train := s.gang("train", 2)
-	s.nextSecond()
-	rival := s.pods("rival", 1)
-	s.startMuster()
-	rival.waits(1, "Unschedulable")
+	f.nodes(2, "cpu=1")
+	train := f.gang("train", 2)
+	f.nextSecond()
+	competitor := f.pods("competitor", 1)
+	f.startMuster()
+	competitor.waits(1, "Unschedulable")
 	train.runs(2)
 }
 
 func TestOutageBetweenTwoEvictionsChangesNoVictim(t *testing.T) {
-	s := newScene(t)
+	f := newStagedGang(t)
 	var refusals atomic.Int32
-	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/lesser-1/status") && refusals.Add(1) <= 7 {
+	f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/low-1/status") && refusals.Add(1) <= 7 {
 			cluster.Refuse([]int{http.StatusInternalServerError, http.StatusForbidden}[refusals.Load()%2])(w, r, apiServer)
 			return
 		}
 		apiServer.ServeHTTP(w, r)
 	})
-	s.preempt(2)
-	s.evicted(3, "lesser")
-	s.train.runs(3)
-	s.metricIs(preemptions, 1)
+	f.preempt(2)
+	f.evicted(3, "low")
+	f.train.runs(3)
+	f.metricIs(preemptions, 1)
 }
 
-func (s *story) restartAPIServer() {
-	s.t.Helper()
-	s.must(s.RestartAPIServer(s.ctx))
-	s.patience = 2 * time.Minute // Watches back off for up to one.
+func (f *fixture) restartAPIServer() {
+	f.t.Helper()
+	f.must(f.RestartAPIServer(f.ctx))
+	f.timeout = 2 * time.Minute // Watches back off for up to a minute.
 }
 
 func TestRestartOfTheAPIServerLosesNoHold(t *testing.T) {
-	plane := private(t, cluster.Options{Version: version})
+	plane := privatePlane(t, cluster.Options{Version: version})
 	if err := plane.Install(t.Context(), cluster.Coscheduling); err != nil {
 		t.Fatal(err)
 	}
 	for _, stage := range []string{"while victims terminate", "with a reservation"} {
 		t.Run(stage, func(t *testing.T) {
-			s := newScene(t, plane)
-			stages[stage](s)
-			rival := s.pods("rival", 1)
-			s.restartAPIServer()
-			s.proceed()
-			s.train.runs(3)
-			rival.waits(1, "Unschedulable")
-			s.metricIs(victims, float64(s.victims))
+			f := newStagedGang(t, plane)
+			stages[stage](f)
+			competitor := f.pods("competitor", 1)
+			f.restartAPIServer()
+			f.proceed()
+			f.train.runs(3)
+			competitor.waits(1, "Unschedulable")
+			f.metricIs(victims, float64(f.victims))
 		})
 	}
 }
 
 func TestMemberWhoseEndTheWatchMissedIsNotTakenForRejected(t *testing.T) {
-	s := prepare(t)
-	s.configure(musterProfile("repair: {after: 1s}"))
+	f := newFixture(t)
+	f.configure(musterProfile("repair: {after: 1s}"))
 	var watches cluster.Watches
-	s.intercept(watches.Serve)
-	s.startMuster()
-	s.nodes(2, "cpu=1")
-	train := s.parallelSet("train", 2)
+	f.intercept(watches.Serve)
+	f.startMuster()
+	f.nodes(2, "cpu=1")
+	train := f.parallelSet("train", 2)
 	train.runs(2)
-	s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="AssignedPodAdd"}`, 2)
+	f.metricReaches(`scheduler_event_handling_duration_seconds_count{event="AssignedPodAdd"}`, 2)
 	watches.Stall()
-	s.accept("train-0")
-	s.accept("train-1")
-	bound, _ := train.census()
-	s.pods("other", 1, boundTo(bound[1].Spec.NodeName))
-	s.remove("train-1")
+	f.kubeletAccepts("train-0")
+	f.kubeletAccepts("train-1")
+	bound, _ := train.list()
+	f.pods("other", 1, boundTo(bound[1].Spec.NodeName))
+	f.remove("train-1")
 	watches.Expire()
-	train.waitsBeside(1, 1, "Unschedulable")
-	s.repairIsOverdue()
-	s.terminating(0)
+	train.waitsPartlyBound(1, 1, "Unschedulable")
+	f.waitPastRepairDelay()
+	f.terminating(0)
 }
 
-// denyBinding has real admission refuse the binding of a pod, until relent is called.
-func (s *story) denyBinding(pod string) (relent func()) {
-	s.t.Helper()
-	s.apply(`
+// denyBinding installs an admission policy that refuses the binding of a pod, until allow is called.
+func (f *fixture) denyBinding(pod string) (allow func()) {
+	f.t.Helper()
+	f.apply(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: %[1]s}
 spec:
   matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}]}
-  validations: [{expression: "request.namespace != '%[1]s' || request.name != '%[2]s'", message: not today}]
+  validations: [{expression: "request.namespace != '%[1]s' || request.name != '%[2]s'", message: binding denied}]
 ---
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s, validationActions: [Deny]}}`, s.namespace, pod)
-	relent = func() {
-		s.kubectl("delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", s.namespace, "--ignore-not-found")
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s, validationActions: [Deny]}}`, f.namespace, pod)
+	allow = func() {
+		f.kubectl("delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", f.namespace, "--ignore-not-found")
 	}
-	s.t.Cleanup(relent)
-	s.until("the policy is in force", func() bool {
+	f.t.Cleanup(allow)
+	f.until("the policy is in force", func() bool {
 		binding := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod}, Target: v1.ObjectReference{Name: "n1"}}
-		err := s.Client.CoreV1().Pods(s.namespace).Bind(s.ctx, binding, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		return err != nil && strings.Contains(err.Error(), "not today")
+		err := f.Client.CoreV1().Pods(f.namespace).Bind(f.ctx, binding, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err != nil && strings.Contains(err.Error(), "binding denied")
 	})
-	return relent
+	return allow
 }
 
 func TestMemberThatAdmissionRefusesKeepsItsRoomAcrossARestartOfTheAPIServer(t *testing.T) {
-	s := newScene(t, private(t, cluster.Options{Version: version, NoControllers: true}))
-	relent := s.denyBinding("train-2")
-	s.startMuster()
-	train := s.gang("train", 3)
-	train.waitsBeside(2, 1, "BindingFailed", "pod train-2", "not today")
-	rival := s.pods("rival", 1)
-	rival.waits(1, "Unschedulable")
+	f := newStagedGang(t, privatePlane(t, cluster.Options{Version: version, NoControllers: true}))
+	allow := f.denyBinding("train-2")
+	f.startMuster()
+	train := f.gang("train", 3)
+	train.waitsPartlyBound(2, 1, "BindingFailed", "pod train-2", "binding denied")
+	competitor := f.pods("competitor", 1)
+	competitor.waits(1, "Unschedulable")
 
-	s.restartAPIServer()
-	relent()
+	f.restartAPIServer()
+	allow()
 	train.runs(3)
-	rival.waits(1, "Unschedulable")
-	s.holdsNothing()
+	competitor.waits(1, "Unschedulable")
+	f.holdsNothing()
 }
 
 func TestGangOfWhichNoMemberCanBeBoundGivesItsRoomBack(t *testing.T) {
-	s := prepare(t)
-	s.configure(musterProfile("bindTimeout: 500ms"))
-	s.refuseBindings("train-0", "train-1")
-	s.startMuster()
-	s.nodes(2, "cpu=1")
-	s.gang("train", 2).waits(2, "StartFailed")
-	s.gang("next", 2).runs(2)
+	f := newFixture(t)
+	f.configure(musterProfile("bindTimeout: 500ms"))
+	f.refuseBindings("train-0", "train-1")
+	f.startMuster()
+	f.nodes(2, "cpu=1")
+	f.gang("train", 2).waits(2, "StartFailed")
+	f.gang("next", 2).runs(2)
 }
 
 func TestMemberWhosePreBindFailsBindsNoSibling(t *testing.T) {
-	s := prepare(t)
-	var mended atomic.Bool
-	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-		if r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "/persistentvolumeclaims/data") && !mended.Load() {
+	f := newFixture(t)
+	var fixed atomic.Bool
+	f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if r.Method != http.MethodGet && strings.HasSuffix(r.URL.Path, "/persistentvolumeclaims/data") && !fixed.Load() {
 			cluster.Refuse(http.StatusInternalServerError)(w, r, apiServer)
 			return
 		}
 		apiServer.ServeHTTP(w, r)
 	})
-	s.apply(slowVolume)
-	s.startMuster()
-	s.nodes(1, "cpu=3")
-	train := s.pods("train", 2, inGang("train", 3))
+	f.apply(slowVolume)
+	f.startMuster()
+	f.nodes(1, "cpu=3")
+	train := f.pods("train", 2, inGang("train", 3))
 	train.add(1, mounting("data"))
-	s.metricReaches(plansDropped, 2)
+	f.metricReaches(plansDropped, 2)
 	train.waits(3, "StartFailed", "pod train-2 (PersistentVolumeClaim data) could not start", "PreBind")
-	mended.Store(true)
+	fixed.Store(true)
 	train.waits(3, "Preparing")
-	s.provision()
+	f.provision()
 	train.runs(3)
 }

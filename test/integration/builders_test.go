@@ -12,8 +12,8 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// crewLabel marks the pods that a story made together.
-const crewLabel = "crew"
+// setLabel is the label whose value names the podSet that a pod belongs to.
+const setLabel = "set"
 
 // resources parses "cpu=2 gpu=4".
 func resources(list string) v1.ResourceList {
@@ -40,20 +40,20 @@ func tainted(n *v1.Node) {
 
 // nodes adds nodes, named n1, n2 and so on, and returns the name of the last.
 // If Muster runs, it has seen them on return.
-func (s *story) nodes(count int, size string, options ...nodeOption) (name string) {
-	s.t.Helper()
+func (f *fixture) nodes(count int, size string, options ...nodeOption) (name string) {
+	f.t.Helper()
 	for range count {
-		s.nodeCount++
-		name = fmt.Sprintf("n%d", s.nodeCount)
+		f.nodeCount++
+		name = fmt.Sprintf("n%d", f.nodeCount)
 		node := cluster.Node(name, resources(size))
 		for _, option := range options {
 			option(node)
 		}
-		_, err := s.Client.CoreV1().Nodes().Create(s.ctx, node, metav1.CreateOptions{})
-		s.must(err)
+		_, err := f.Client.CoreV1().Nodes().Create(f.ctx, node, metav1.CreateOptions{})
+		f.must(err)
 	}
-	if s.muster != nil && !s.muster.Exited() {
-		s.metricReaches(`scheduler_event_handling_duration_seconds_count{event="NodeAdd"}`, float64(s.nodeCount))
+	if f.muster != nil && !f.muster.Exited() {
+		f.metricReaches(`scheduler_event_handling_duration_seconds_count{event="NodeAdd"}`, float64(f.nodeCount))
 	}
 	return name
 }
@@ -61,22 +61,22 @@ func (s *story) nodes(count int, size string, options ...nodeOption) (name strin
 // A podOption changes the default pod, which asks Muster for one CPU.
 type podOption func(*v1.PodTemplateSpec)
 
-func template(crew string, options []podOption) v1.PodTemplateSpec {
+func template(set string, options []podOption) v1.PodTemplateSpec {
 	t := v1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{crewLabel: crew}, Annotations: map[string]string{}},
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{setLabel: set}, Annotations: map[string]string{}},
 		Spec: v1.PodSpec{
 			SchedulerName: "muster",
 			RestartPolicy: v1.RestartPolicyNever,
 			Containers:    []v1.Container{{Name: "main", Image: "busybox"}},
 		},
 	}
-	for _, option := range append([]podOption{asks("cpu=1")}, options...) {
+	for _, option := range append([]podOption{requests("cpu=1")}, options...) {
 		option(&t)
 	}
 	return t
 }
 
-func asks(list string) podOption {
+func requests(list string) podOption {
 	return func(t *v1.PodTemplateSpec) {
 		t.Spec.Containers[0].Resources = v1.ResourceRequirements{Limits: resources(list)}
 	}
@@ -106,12 +106,12 @@ func scheduledBy(name string) podOption {
 	return func(t *v1.PodTemplateSpec) { t.Spec.SchedulerName = name }
 }
 
-// boundTo stands for a pod that some other scheduler has placed.
+// boundTo creates the pod on a node, as if another scheduler had placed it.
 func boundTo(node string) podOption {
 	return func(t *v1.PodTemplateSpec) { t.Spec.SchedulerName, t.Spec.NodeName = "another", node }
 }
 
-// runningOn stands for a pod that Muster has placed.
+// runningOn creates the pod on a node, as if Muster had placed it.
 func runningOn(node string) podOption {
 	return func(t *v1.PodTemplateSpec) { t.Spec.NodeName = node }
 }
@@ -120,7 +120,7 @@ func selecting(key, value string) podOption {
 	return func(t *v1.PodTemplateSpec) { t.Spec.NodeSelector = map[string]string{key: value} }
 }
 
-func gated(t *v1.PodTemplateSpec) {
+func schedulingGated(t *v1.PodTemplateSpec) {
 	t.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: "example.com/wait"}}
 }
 
@@ -140,24 +140,24 @@ func mounting(claim string) podOption {
 	}
 }
 
-func crewSelector(crew string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchLabels: map[string]string{crewLabel: crew}}
+func setSelector(set string) *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{setLabel: set}}
 }
 
-func near(crew, topology string) podOption {
+func affinityTo(set, topology string) podOption {
 	return func(t *v1.PodTemplateSpec) {
 		affinity(t).PodAffinity = &v1.PodAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{LabelSelector: crewSelector(crew), TopologyKey: topology}},
+			RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{LabelSelector: setSelector(set), TopologyKey: topology}},
 		}
 	}
 }
 
-func apartFrom(crew string) podOption { return apartBy(crew, v1.LabelHostname) }
+func antiAffinityTo(set string) podOption { return antiAffinityIn(set, v1.LabelHostname) }
 
-func apartBy(crew, topology string) podOption {
+func antiAffinityIn(set, topology string) podOption {
 	return func(t *v1.PodTemplateSpec) {
 		affinity(t).PodAntiAffinity = &v1.PodAntiAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{LabelSelector: crewSelector(crew), TopologyKey: topology}},
+			RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{LabelSelector: setSelector(set), TopologyKey: topology}},
 		}
 	}
 }
@@ -172,44 +172,44 @@ func affinity(t *v1.PodTemplateSpec) *v1.Affinity {
 func spreadOver(topology string) podOption {
 	return func(t *v1.PodTemplateSpec) {
 		t.Spec.TopologySpreadConstraints = []v1.TopologySpreadConstraint{
-			{MaxSkew: 1, TopologyKey: topology, WhenUnsatisfiable: v1.DoNotSchedule, LabelSelector: crewSelector(t.Labels[crewLabel])},
+			{MaxSkew: 1, TopologyKey: topology, WhenUnsatisfiable: v1.DoNotSchedule, LabelSelector: setSelector(t.Labels[setLabel])},
 		}
 	}
 }
 
-func (s *story) urgent() podOption { return s.priority("urgent", 1000, v1.PreemptLowerPriority) }
+func (f *fixture) urgent() podOption { return f.priority("urgent", 1000, v1.PreemptLowerPriority) }
 
 // priority creates a PriorityClass, and returns the option that uses it.
-func (s *story) priority(name string, value int, policy v1.PreemptionPolicy) podOption {
-	s.apply(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %s}, value: %d, preemptionPolicy: %s}`, name, value, policy)
+func (f *fixture) priority(name string, value int, policy v1.PreemptionPolicy) podOption {
+	f.apply(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %s}, value: %d, preemptionPolicy: %s}`, name, value, policy)
 	// Admission reads classes from a cache.
-	s.eventually(func() error {
+	f.eventually(func() error {
 		probe := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: template("probe", nil).Spec}
 		probe.Spec.PriorityClassName = name
-		_, err := s.Client.CoreV1().Pods(s.namespace).Create(s.ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := f.Client.CoreV1().Pods(f.namespace).Create(f.ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	})
 	return func(t *v1.PodTemplateSpec) { t.Spec.PriorityClassName = name }
 }
 
-// pods creates bare pods, named after their crew: crew-0, crew-1 and so on.
-func (s *story) pods(name string, count int, options ...podOption) *crew {
-	s.t.Helper()
-	c := &crew{story: s, name: name, options: options}
-	c.add(count)
-	return c
+// pods creates bare pods named name-0, name-1 and so on.
+func (f *fixture) pods(name string, count int, options ...podOption) *podSet {
+	f.t.Helper()
+	p := &podSet{fixture: f, name: name, options: options}
+	p.add(count)
+	return p
 }
 
 // gang creates bare pods that must all start together.
-func (s *story) gang(name string, count int, options ...podOption) *crew {
-	s.t.Helper()
-	return s.pods(name, count, append([]podOption{inGang(name, count)}, options...)...)
+func (f *fixture) gang(name string, count int, options ...podOption) *podSet {
+	f.t.Helper()
+	return f.pods(name, count, append([]podOption{inGang(name, count)}, options...)...)
 }
 
 // job creates an Indexed Job. Its keys go on the Job itself.
-func (s *story) job(name string, parallelism, completions int32, keys map[string]string, options ...podOption) *crew {
-	s.t.Helper()
-	_, err := s.Client.BatchV1().Jobs(s.namespace).Create(s.ctx, &batchv1.Job{
+func (f *fixture) job(name string, parallelism, completions int32, keys map[string]string, options ...podOption) *podSet {
+	f.t.Helper()
+	_, err := f.Client.BatchV1().Jobs(f.namespace).Create(f.ctx, &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: keys},
 		Spec: batchv1.JobSpec{
 			Parallelism:    &parallelism,
@@ -218,24 +218,24 @@ func (s *story) job(name string, parallelism, completions int32, keys map[string
 			Template:       template(name, options),
 		},
 	}, metav1.CreateOptions{})
-	s.must(err)
-	return &crew{story: s, name: name}
+	f.must(err)
+	return &podSet{fixture: f, name: name}
 }
 
 func minCount(value string) map[string]string {
 	return map[string]string{"muster.dev/min-count": value}
 }
 
-func (s *story) podGroup(name, spec string) {
-	s.t.Helper()
-	s.apply(`{apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: %s}, spec: {%s}}`, name, spec)
+func (f *fixture) podGroup(name, spec string) {
+	f.t.Helper()
+	f.apply(`{apiVersion: scheduling.k8s.io/v1beta1, kind: PodGroup, metadata: {name: %s}, spec: {%s}}`, name, spec)
 }
 
 func gangPolicy(minimum int) string {
 	return fmt.Sprintf("schedulingPolicy: {gang: {minCount: %d}}", minimum)
 }
 
-func (s *story) coschedulingGroup(name string, minimum int) {
-	s.t.Helper()
-	s.apply(`{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: %s}, spec: {minMember: %d}}`, name, minimum)
+func (f *fixture) coschedulingGroup(name string, minimum int) {
+	f.t.Helper()
+	f.apply(`{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: %s}, spec: {minMember: %d}}`, name, minimum)
 }

@@ -31,60 +31,60 @@ import (
 
 const allMonitoring = "monitoring: {serviceMonitor: true, alerts: true, dashboard: true}\n"
 
-// rendering holds objects by "Kind namespace/name".
-type rendering map[string]*unstructured.Unstructured
+// objectsByKey holds objects by "Kind namespace/name".
+type objectsByKey map[string]*unstructured.Unstructured
 
-func (s *story) parse(manifests string) rendering {
-	s.t.Helper()
-	objects := rendering{}
+func (f *fixture) parse(manifests string) objectsByKey {
+	f.t.Helper()
+	objects := objectsByKey{}
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
 		object := &unstructured.Unstructured{}
 		err := decoder.Decode(&object.Object)
 		if errors.Is(err, io.EOF) {
 			return objects
 		}
-		s.must(err)
+		f.must(err)
 		if object.Object != nil {
 			objects[object.GetKind()+" "+object.GetNamespace()+"/"+object.GetName()] = object
 		}
 	}
 }
 
-func (s *story) helmTemplate(values string) (string, error) {
-	return s.Helm(s.ctx, values, "template", "muster", cluster.Chart(), "--namespace=muster-system", "--kube-version="+version.String()+".0", "--values=-")
+func (f *fixture) helmTemplate(values string) (string, error) {
+	return f.Helm(f.ctx, values, "template", "muster", cluster.Chart(), "--namespace=muster-system", "--kube-version="+version.String()+".0", "--values=-")
 }
 
-func (s *story) renderChart(values string) rendering {
-	s.t.Helper()
-	manifests, err := s.helmTemplate(values)
-	s.must(err)
-	return s.parse(manifests)
+func (f *fixture) renderChart(values string) objectsByKey {
+	f.t.Helper()
+	manifests, err := f.helmTemplate(values)
+	f.must(err)
+	return f.parse(manifests)
 }
 
-func (s *story) kustomize(dir string) rendering {
-	s.t.Helper()
-	return s.parse(s.kubectl("kustomize", filepath.Join(cluster.Root(), "manifests", dir)))
+func (f *fixture) kustomize(dir string) objectsByKey {
+	f.t.Helper()
+	return f.parse(f.kubectl("kustomize", filepath.Join(cluster.Root(), "manifests", dir)))
 }
 
-func (s *story) convert(objects rendering, key string, into any) {
-	s.t.Helper()
+func (f *fixture) convert(objects objectsByKey, key string, into any) {
+	f.t.Helper()
 	if objects[key] == nil {
-		s.t.Fatalf("there is no %s", key)
+		f.t.Fatalf("there is no %s", key)
 	}
-	s.must(apiruntime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(objects[key].Object, into, true))
+	f.must(apiruntime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(objects[key].Object, into, true))
 }
 
-func (s *story) readFile(path ...string) string {
-	s.t.Helper()
+func (f *fixture) readFile(path ...string) string {
+	f.t.Helper()
 	content, err := os.ReadFile(filepath.Join(path...))
-	s.must(err)
+	f.must(err)
 	return string(content)
 }
 
-// essence leaves out each tool's bookkeeping, and its way of restarting pods for a new configuration.
-func (s *story) essence(objects rendering) map[string]any {
-	s.t.Helper()
-	essence := map[string]any{}
+// normalized leaves out the labels that only Helm adds, and each tool's way of restarting pods for a new configuration.
+func (f *fixture) normalized(objects objectsByKey) map[string]any {
+	f.t.Helper()
+	normalized := map[string]any{}
 	for key, object := range objects {
 		for _, label := range []string{"app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "helm.sh/chart"} {
 			unstructured.RemoveNestedField(object.Object, "metadata", "labels", label)
@@ -94,44 +94,44 @@ func (s *story) essence(objects rendering) map[string]any {
 			continue
 		case object.GetKind() == "Deployment":
 			var deployment appsv1.Deployment
-			s.convert(objects, key, &deployment)
+			f.convert(objects, key, &deployment)
 			delete(deployment.Spec.Template.Annotations, "checksum/config")
 			if len(deployment.Spec.Template.Annotations) == 0 {
 				deployment.Spec.Template.Annotations = nil
 			}
 			volume := deployment.Spec.Template.Spec.Volumes[0].ConfigMap
 			var config v1.ConfigMap
-			s.convert(objects, "ConfigMap muster-system/"+volume.Name, &config)
+			f.convert(objects, "ConfigMap muster-system/"+volume.Name, &config)
 			var file any
-			s.must(yaml.UnmarshalStrict([]byte(config.Data["config.yaml"]), &file))
+			f.must(yaml.UnmarshalStrict([]byte(config.Data["config.yaml"]), &file))
 			volume.Name = ""
-			essence[key], essence["its configuration"] = deployment, file
+			normalized[key], normalized["its configuration"] = deployment, file
 		case !strings.HasPrefix(key, "ConfigMap muster-system/muster-scheduler"):
-			essence[key] = object.Object
+			normalized[key] = object.Object
 		}
 	}
-	return essence
+	return normalized
 }
 
 func TestChartAndKustomizeGiveTheSameObjects(t *testing.T) {
-	s := prepare(t)
+	f := newFixture(t)
 	for values, dirs := range map[string][]string{"": {"base"}, allMonitoring: {"base", "monitoring"}} {
-		kustomized := rendering{}
+		kustomized := objectsByKey{}
 		for _, dir := range dirs {
-			maps.Copy(kustomized, s.kustomize(dir))
+			maps.Copy(kustomized, f.kustomize(dir))
 		}
-		if diff := cmp.Diff(s.essence(kustomized), s.essence(s.renderChart(values))); diff != "" {
+		if diff := cmp.Diff(f.normalized(kustomized), f.normalized(f.renderChart(values))); diff != "" {
 			t.Errorf("with the values %q (-kustomize +chart):\n%s", values, diff)
 		}
 	}
-	_, err := s.Helm(s.ctx, allMonitoring, "lint", "--strict", cluster.Chart(), "--kube-version="+version.String()+".0", "--values=-")
-	s.must(err)
+	_, err := f.Helm(f.ctx, allMonitoring, "lint", "--strict", cluster.Chart(), "--kube-version="+version.String()+".0", "--values=-")
+	f.must(err)
 }
 
 func TestChartPassesItsValuesOn(t *testing.T) {
-	s := prepare(t)
+	f := newFixture(t)
 	digest := "sha256:" + strings.Repeat("0", 64)
-	objects := s.renderChart(`
+	objects := f.renderChart(`
 image: {repository: example.com/muster, digest: "` + digest + `", pullPolicy: Always}
 imagePullSecrets: [{name: pull}]
 extraArgs: [-v=3]
@@ -146,8 +146,8 @@ podLabels: {team: "2", app.kubernetes.io/name: other}
 monitoring: {serviceMonitor: true, alerts: true, labels: {release: metrics}}`)
 	const key = "Deployment muster-system/muster-scheduler"
 	var got, want appsv1.Deployment
-	s.convert(objects, key, &got)
-	s.convert(s.renderChart(""), key, &want)
+	f.convert(objects, key, &got)
+	f.convert(f.renderChart(""), key, &want)
 	pod := &want.Spec.Template
 	container := &pod.Spec.Containers[0]
 	want.Spec.Replicas = new(int32(3))
@@ -170,7 +170,7 @@ monitoring: {serviceMonitor: true, alerts: true, labels: {release: metrics}}`)
 }
 
 func TestChartRefusesValuesThatCannotWork(t *testing.T) {
-	s := prepare(t)
+	f := newFixture(t)
 	for values, says := range map[string]string{
 		"replica: 3":                                   "'replica' not allowed",
 		"schedulerNames: []":                           "/schedulerNames",
@@ -181,7 +181,7 @@ func TestChartRefusesValuesThatCannotWork(t *testing.T) {
 		"musterArgs: {preemption: {mode: off}}":        "/musterArgs/preemption/mode",
 		"pluginConfig: [{name: Muster, args: {a: 1}}]": "/pluginConfig/0/name",
 	} {
-		if _, err := s.helmTemplate(values); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := f.helmTemplate(values); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s: got %v, want a refusal that says %s", values, err, says)
 		}
 	}
@@ -212,9 +212,9 @@ func jsonFields(t reflect.Type, prefix string) (paths []string) {
 }
 
 func TestChartsSchemaHasEveryArgumentAndSource(t *testing.T) {
-	s := &story{t: t}
+	f := &fixture{t: t}
 	var schema valuesSchema
-	s.must(json.Unmarshal([]byte(s.readFile(cluster.Chart(), "values.schema.json")), &schema))
+	f.must(json.Unmarshal([]byte(f.readFile(cluster.Chart(), "values.schema.json")), &schema))
 	args := schema.Properties["musterArgs"]
 	if diff := cmp.Diff(sets.New(jsonFields(reflect.TypeFor[argsv1.MusterArgs](), "")...), sets.New(args.fields("")...)); diff != "" {
 		t.Errorf("fields (-MusterArgs +schema):\n%s", diff)
@@ -227,13 +227,13 @@ func TestChartsSchemaHasEveryArgumentAndSource(t *testing.T) {
 
 // A new Kubernetes may give its scheduler a right that Muster then needs too.
 func TestRoleHasTheStockSchedulersRightsButNotItsLeases(t *testing.T) {
-	s := prepare(t)
+	f := newFixture(t)
 	var ours rbacv1.ClusterRole
-	s.convert(s.kustomize("base"), "ClusterRole /muster-scheduler", &ours)
+	f.convert(f.kustomize("base"), "ClusterRole /muster-scheduler", &ours)
 	lacking := sets.New[string]()
 	for _, name := range []string{"system:kube-scheduler", "system:volume-scheduler"} {
-		role, err := s.Client.RbacV1().ClusterRoles().Get(s.ctx, name, metav1.GetOptions{})
-		s.must(err)
+		role, err := f.Client.RbacV1().ClusterRoles().Get(f.ctx, name, metav1.GetOptions{})
+		f.must(err)
 		_, uncovered := rbacvalidation.Covers(ours.Rules, role.Rules)
 		for _, rule := range uncovered {
 			lacking.Insert(fmt.Sprintf("%s/%s", rule.APIGroups[0], rule.Resources[0]))

@@ -10,10 +10,10 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// These stories run the real controllers of other projects, with their
+// These tests run the real controllers of other projects, with their
 // webhooks, and have simulated kubelets.
 
-// An ecosystem is a control plane with controllers. The first story that needs
+// An ecosystem is a control plane with controllers. The first test that needs
 // it starts it, and it ends with this process.
 type ecosystem struct {
 	controllers []cluster.Controller
@@ -60,7 +60,7 @@ func (e *ecosystem) start(t *testing.T) {
 	e.plane = &controlPlane{Cluster: c}
 }
 
-// once is up for an ecosystem that ends with its one story.
+// once is up for an ecosystem that ends with its one test.
 func (e *ecosystem) once(t *testing.T) *controlPlane {
 	t.Helper()
 	plane := e.up(t)
@@ -69,7 +69,7 @@ func (e *ecosystem) once(t *testing.T) *controlPlane {
 }
 
 // await waits until an object meets a condition of "kubectl wait".
-func (s *story) await(object, condition string) {
-	s.t.Helper()
-	s.kubectl("wait", object, "--for="+condition, "--timeout="+patience.String())
+func (f *fixture) await(object, condition string) {
+	f.t.Helper()
+	f.kubectl("wait", object, "--for="+condition, "--timeout="+waitTimeout.String())
 }

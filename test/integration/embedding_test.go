@@ -8,13 +8,13 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// TestUnknownPluginIsHeardOnEveryMemberAndKeepsItsBooks compiles and runs the scheduler under seats/.
+// The manual's code is copied from a scheduler that the test in plugin_test.go compiles and runs.
 func TestManualShowsTheEmbeddingThatIsCompiled(t *testing.T) {
-	s := &story{t: t}
-	manual := s.readFile(cluster.Root(), "docs", "embedding.md")
+	f := &fixture{t: t}
+	manual := f.readFile(cluster.Root(), "docs", "embedding.md")
 	for start, file := range map[string]string{"import": "test/integration/seats/main.go", "replace": "go.mod"} {
 		block := regexp.MustCompile("(?s)```\\w+\n(" + start + ` \(.*?)` + "```").FindStringSubmatch(manual)
-		if block == nil || !strings.Contains(s.readFile(cluster.Root(), file), block[1]) {
+		if block == nil || !strings.Contains(f.readFile(cluster.Root(), file), block[1]) {
 			t.Errorf("the block of docs/embedding.md that starts with %q is not as in %s", start, file)
 		}
 	}

@@ -17,57 +17,57 @@ import (
 
 var floodSize = flag.Int("flood", 500, "how many incomplete gangs flood the scheduler")
 
-func (s *story) inParallel(count int, do func(i int) error) {
-	s.t.Helper()
+func (f *fixture) inParallel(count int, do func(i int) error) {
+	f.t.Helper()
 	errs := make([]error, count)
-	workqueue.ParallelizeUntil(s.ctx, 16, count, func(i int) { errs[i] = do(i) })
-	s.must(cmp.Or(errs...))
+	workqueue.ParallelizeUntil(f.ctx, 16, count, func(i int) { errs[i] = do(i) })
+	f.must(cmp.Or(errs...))
 }
 
 // incompleteGangs makes gangs that each have one of their two pods.
-func (s *story) incompleteGangs(count int) {
-	s.t.Helper()
-	pods := s.Client.CoreV1().Pods(s.namespace)
-	s.inParallel(count, func(i int) error {
+func (f *fixture) incompleteGangs(count int) {
+	f.t.Helper()
+	pods := f.Client.CoreV1().Pods(f.namespace)
+	f.inParallel(count, func(i int) error {
 		t := template("flood", []podOption{inGang(fmt.Sprint("flood", i), 2)})
 		t.Name = fmt.Sprint("flood-", i)
-		_, err := pods.Create(s.ctx, &v1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}, metav1.CreateOptions{})
+		_, err := pods.Create(f.ctx, &v1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}, metav1.CreateOptions{})
 		return err
 	})
 	// One request for all of them would time out.
-	s.t.Cleanup(func() {
-		s.inParallel(count, func(i int) error { return pods.Delete(s.ctx, fmt.Sprint("flood-", i), metav1.DeleteOptions{}) })
+	f.t.Cleanup(func() {
+		f.inParallel(count, func(i int) error { return pods.Delete(f.ctx, fmt.Sprint("flood-", i), metav1.DeleteOptions{}) })
 	})
 }
 
 func TestFloodOfIncompleteGangsHoldsUpNobodyElse(t *testing.T) {
 	const backlog, writers = `workqueue_depth{name="muster_status"}`, 4
 	size := *floodSize
-	s := prepare(t)
-	flood := s.neighbour()
+	f := newFixture(t)
+	flood := f.otherNamespace()
 	flood.incompleteGangs(size)
-	s.nodes(1, "cpu=4")
+	f.nodes(1, "cpu=4")
 
-	// The API server takes no report on the flood until the others have theirs to come too.
-	reports := s.valve()
+	// Status writes for the incomplete gangs are blocked until the other namespace's writes are queued too.
+	reports := f.gate()
 	var asked, told, toldBeforeOthers atomic.Int64
-	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+	f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		switch path := r.URL.Path; {
 		case r.Method == http.MethodGet || strings.HasSuffix(path, "/binding"):
 		case strings.Contains(path, flood.namespace):
 			asked.Add(1)
-			if reports.pass(); strings.Contains(path, "/flood-") {
+			if reports.wait(); strings.Contains(path, "/flood-") {
 				told.Add(1)
 			}
-		case strings.Contains(path, s.namespace):
+		case strings.Contains(path, f.namespace):
 			toldBeforeOthers.Store(told.Load())
 		}
 		apiServer.ServeHTTP(w, r)
 	})
-	reports.pause()
-	s.startMuster()
+	reports.close()
+	f.startMuster()
 	reaches := func(count *atomic.Int64, want int, what string) {
-		s.eventually(func() error {
+		f.eventually(func() error {
 			if n := count.Load(); n < int64(want) {
 				return fmt.Errorf("%d %s, want %d", n, what, want)
 			}
@@ -76,15 +76,15 @@ func TestFloodOfIncompleteGangsHoldsUpNobodyElse(t *testing.T) {
 	}
 	reaches(&asked, writers, "reports are under way")
 	began := time.Now()
-	s.gang("healthy", 2).runs(2)
+	f.gang("healthy", 2).runs(2)
 	flood.gang("healthy", 2).runs(2)
 	t.Logf("two gangs beside %d incomplete ones were made and bound in %s", size, time.Since(began))
-	large := s.gang("large", 2)
-	s.metricReaches(backlog, float64(size-writers+3))
-	reports.resume()
+	large := f.gang("large", 2)
+	f.metricReaches(backlog, float64(size-writers+3))
+	reports.open()
 
 	began = time.Now()
-	s.event("Pod/healthy-0", "GangStarted")
+	f.event("Pod/healthy-0", "GangStarted")
 	large.waits(2, "Unschedulable")
 	t.Logf("the other namespace had its reports after %s, and after those of %d incomplete gangs", time.Since(began), toldBeforeOthers.Load())
 	if n := toldBeforeOthers.Load(); n > int64(size/2) {
@@ -96,9 +96,9 @@ func TestFloodOfIncompleteGangsHoldsUpNobodyElse(t *testing.T) {
 		reaches(&told, want, "incomplete gangs have been told why they wait")
 	}
 	t.Logf("all were told after %s; Muster has used %.1fs of CPU, and holds %.0f MiB", time.Since(began),
-		s.metric("process_cpu_seconds_total"), s.metric("process_resident_memory_bytes")/(1<<20))
+		f.metric("process_cpu_seconds_total"), f.metric("process_resident_memory_bytes")/(1<<20))
 	flood.pods("flood", 0).waits(size, "MembersMissing", "only 1 of 2")
-	if n := s.metric("scheduler_schedule_attempts_total"); n > 20 {
+	if n := f.metric("scheduler_schedule_attempts_total"); n > 20 {
 		t.Errorf("the scheduling loop ran %v times for 6 pods of complete gangs", n)
 	}
 }

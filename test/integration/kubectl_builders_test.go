@@ -14,14 +14,14 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// plugin is kubectl muster, run through kubectl. The story's Muster has built it.
+// plugin runs kubectl muster through kubectl. Starting Muster builds its binary too.
 type plugin struct {
-	*story
+	*fixture
 	flags []string
 	stdin string
 }
 
-func (s *story) plugin(flags ...string) plugin { return plugin{story: s, flags: flags} }
+func (f *fixture) plugin(flags ...string) plugin { return plugin{fixture: f, flags: flags} }
 
 func (p plugin) reading(stdin string) plugin {
 	p.stdin = stdin
@@ -45,10 +45,10 @@ func (p plugin) args(line string) []string {
 // check runs a command line, and compares its exit code and both outputs, with white
 // space evened out. A phrase that starts with "!" must be absent, and so must logs.
 func (p plugin) check(line string, code int, phrases ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	ctx, cancel := context.WithTimeout(p.ctx, waitTimeout)
 	defer cancel()
 	cmd := p.command(ctx, p.args(line)...)
-	output, _ := cmd.CombinedOutput() // The exit code tells.
+	output, _ := cmd.CombinedOutput() // The exit code is checked below.
 	text := strings.Join(strings.Fields(string(output)), " ")
 	if got := cmd.ProcessState.ExitCode(); got != code {
 		return "", fmt.Errorf("%s: exit code %d, want %d:\n%s", line, got, code, output)
@@ -70,33 +70,33 @@ func (p plugin) says(line string, code int, phrases ...string) string {
 	return output
 }
 
-// as returns the plugin of a user who may only read some resources, in the story's namespace or everywhere.
-func (s *story) as(user, resources string, everywhere bool) plugin {
-	s.t.Helper()
-	kind, name := "Role", s.namespace+"-"+user
+// as returns the plugin of a user who may only read some resources, in the test's namespace or everywhere.
+func (f *fixture) as(user, resources string, everywhere bool) plugin {
+	f.t.Helper()
+	kind, name := "Role", f.namespace+"-"+user
 	if everywhere {
 		kind = "ClusterRole"
 	}
-	s.apply(`
+	f.apply(`
 {apiVersion: rbac.authorization.k8s.io/v1, kind: %[1]s, metadata: {name: %[2]s}, rules: [{apiGroups: ["*"], resources: [%[3]s], verbs: [get, list, watch]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: %[1]sBinding, metadata: {name: %[2]s}, subjects: [{kind: User, name: %[2]s}],
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: %[1]s, name: %[2]s}}`, kind, name, resources)
-	s.eventually(func() error {
-		_, err := s.Kubectl(s.ctx, "", "--namespace", s.namespace, "--as", name, "get", "pods")
+	f.eventually(func() error {
+		_, err := f.Kubectl(f.ctx, "", "--namespace", f.namespace, "--as", name, "get", "pods")
 		return err
 	})
-	return s.plugin("--as=" + name)
+	return f.plugin("--as=" + name)
 }
 
 // jobManifest is a Job that has not been submitted.
-func (s *story) jobManifest(name string, size int32, keys map[string]string, options ...podOption) string {
-	s.t.Helper()
+func (f *fixture) jobManifest(name string, size int32, keys map[string]string, options ...podOption) string {
+	f.t.Helper()
 	data, err := json.Marshal(batchv1.Job{
 		TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}, ObjectMeta: metav1.ObjectMeta{Name: name, Labels: keys},
 		Spec: batchv1.JobSpec{Parallelism: &size, Completions: &size, Template: template(name, options)},
 	})
-	s.must(err)
+	f.must(err)
 	return string(data) + "\n"
 }
 

@@ -1,7 +1,7 @@
 // Package integration tests the real binary against a real control plane.
 //
-// Stories run one after the other. Each has a namespace, nodes and a Muster
-// process of its own, and plays the kubelet itself. Those whose names start with
+// Tests run one after the other. Each has a namespace, nodes and a Muster
+// process of its own, and acts as the kubelet itself. Those whose names start with
 // TestNative need the PodGroups of Kubernetes 1.37.
 package integration
 
@@ -16,7 +16,7 @@ import (
 
 var version cluster.Version
 
-// controlPlane is started by the first story that needs it.
+// controlPlane is started by the first test that needs it.
 type controlPlane struct {
 	options cluster.Options
 	crds    []cluster.CRD
@@ -61,8 +61,8 @@ func (c *controlPlane) start(ctx context.Context) (err error) {
 	return c.Install(ctx, append(c.crds, cluster.Coscheduling)...)
 }
 
-// private starts a control plane, without any CRD, for one story alone.
-func private(t testing.TB, options cluster.Options) *controlPlane {
+// privatePlane starts a control plane, without any CRD, for one test alone.
+func privatePlane(t testing.TB, options cluster.Options) *controlPlane {
 	t.Helper()
 	c, err := cluster.Start(t.Context(), options)
 	if err != nil {

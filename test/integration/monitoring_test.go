@@ -16,7 +16,7 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// These read as much of PromQL as the shipped queries use. What is left of a query must be a known word.
+// These patterns parse as much of PromQL as the shipped queries use. The rest of a query must be in promQLWords.
 var (
 	selectorPattern = regexp.MustCompile(`(\w+)\{([^}]*)\}`)
 	matcherPattern  = regexp.MustCompile(`(\w+)(=~|!=|=)"([^"]*)"`)
@@ -47,23 +47,23 @@ func parseExposition(text string) exposition {
 	return served
 }
 
-// complaints lists what a query, or the caption of its results, uses and is not served.
-func (e exposition) complaints(job, query, caption string) (complaints []string) {
-	complain := func(format string, args ...any) { complaints = append(complaints, fmt.Sprintf(format, args...)) }
+// problems lists what a query, or the caption of its results, uses and is not served.
+func (e exposition) problems(job, query, caption string) (problems []string) {
+	report := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
 	available, kept := sets.New("instance"), sets.New[string]()
 	for _, selector := range selectorPattern.FindAllStringSubmatch(query, -1) {
 		name, matchers := selector[1], selector[2]
 		if e[name] == nil {
-			complain("%s is not served", name)
+			report("%s is not served", name)
 		}
 		if !strings.Contains(matchers, `job="`+job+`"`) {
-			complain("%s is not limited to the job %s", name, job)
+			report("%s is not limited to the job %s", name, job)
 		}
 		available = available.Union(sets.KeySet(e[name]))
 		for _, matcher := range matcherPattern.FindAllStringSubmatch(matchers, -1) {
 			for value := range strings.SplitSeq(matcher[3], "|") {
 				if label := matcher[1]; label != "job" && !slices.ContainsFunc(e[name][label].UnsortedList(), regexp.MustCompile("^"+value+"$").MatchString) {
-					complain("%s has no %s=%q", name, label, value)
+					report("%s has no %s=%q", name, label, value)
 				}
 			}
 		}
@@ -72,30 +72,30 @@ func (e exposition) complaints(job, query, caption string) (complaints []string)
 		kept.Insert(wordPattern.FindAllString(grouping[1], -1)...)
 	}
 	for label := range kept.Difference(available) {
-		complain("no metric has the label %s", label)
+		report("no metric has the label %s", label)
 	}
 	for _, label := range captionPattern.FindAllStringSubmatch(caption, -1) {
 		if !kept.Has(label[1]) {
-			complain("the result has no label %s", label[1])
+			report("the result has no label %s", label[1])
 		}
 	}
 	for _, known := range []*regexp.Regexp{selectorPattern, groupingPattern, rangePattern} {
 		query = known.ReplaceAllString(query, " ")
 	}
 	for word := range sets.New(wordPattern.FindAllString(query, -1)...).Difference(promQLWords) {
-		complain("%s is neither a selector nor a known function", word)
+		report("%s is neither a selector nor a known function", word)
 	}
-	return complaints
+	return problems
 }
 
-func (s *story) released(kind, name string, into any) {
-	s.t.Helper()
-	s.must(json.Unmarshal([]byte(s.kubectl("get", kind, name, "--namespace", releaseNamespace, "--output=json")), into))
+func (f *fixture) getInstalled(kind, name string, into any) {
+	f.t.Helper()
+	f.must(json.Unmarshal([]byte(f.kubectl("get", kind, name, "--namespace", releaseNamespace, "--output=json")), into))
 }
 
 // scrape follows the ServiceMonitor to the pod, as Prometheus would.
-func (s *story) scrape(pod v1.Pod) (job string, served exposition) {
-	s.t.Helper()
+func (f *fixture) scrape(pod v1.Pod) (job string, served exposition) {
+	f.t.Helper()
 	var monitor struct {
 		Spec struct {
 			Selector  metav1.LabelSelector
@@ -105,47 +105,47 @@ func (s *story) scrape(pod v1.Pod) (job string, served exposition) {
 			}
 		}
 	}
-	s.released("servicemonitor", "muster-scheduler", &monitor)
+	f.getInstalled("servicemonitor", "muster-scheduler", &monitor)
 	endpoint := monitor.Spec.Endpoints[0]
-	services, err := s.Client.CoreV1().Services(pod.Namespace).List(s.ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&monitor.Spec.Selector)})
-	s.must(err)
+	services, err := f.Client.CoreV1().Services(pod.Namespace).List(f.ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(&monitor.Spec.Selector)})
+	f.must(err)
 	if len(services.Items) != 1 {
-		s.t.Fatalf("the ServiceMonitor selects %d Services", len(services.Items))
+		f.t.Fatalf("the ServiceMonitor selects %d Services", len(services.Items))
 	}
 	service := services.Items[0]
 	if port := service.Spec.Ports[0]; port.Name != endpoint.Port || port.TargetPort.StrVal != pod.Spec.Containers[0].Ports[0].Name ||
 		!labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
-		s.t.Fatalf("the Service does not lead from port %s to the pod: %v", endpoint.Port, service.Spec)
+		f.t.Fatalf("the Service does not lead from port %s to the pod: %v", endpoint.Port, service.Spec)
 	}
 
 	var secret v1.Secret
-	s.released("secret", endpoint.Authorization.Credentials.Name, &secret)
-	token, err := s.Token(s.ctx, pod.Namespace, secret.Annotations[v1.ServiceAccountNameKey])
-	s.must(err)
-	metrics, err := s.muster.GetAs(s.ctx, token, endpoint.Path)
-	s.must(err)
+	f.getInstalled("secret", endpoint.Authorization.Credentials.Name, &secret)
+	token, err := f.Token(f.ctx, pod.Namespace, secret.Annotations[v1.ServiceAccountNameKey])
+	f.must(err)
+	metrics, err := f.muster.GetAs(f.ctx, token, endpoint.Path)
+	f.must(err)
 	for path, token := range map[string]string{endpoint.Path: "", "/configz": token} {
-		if _, err := s.muster.GetAs(s.ctx, token, path); err == nil || !strings.Contains(err.Error(), "Forbidden") {
-			s.t.Errorf("%s: got %v, want Forbidden", path, err)
+		if _, err := f.muster.GetAs(f.ctx, token, path); err == nil || !strings.Contains(err.Error(), "Forbidden") {
+			f.t.Errorf("%s: got %v, want Forbidden", path, err)
 		}
 	}
 	return service.Name, parseExposition(metrics)
 }
 
 // checkMonitoring compares the installed alerts and dashboard, and the manual, with what Muster serves.
-func (s *story) checkMonitoring(pod v1.Pod) {
-	s.t.Helper()
-	job, served := s.scrape(pod)
+func (f *fixture) checkMonitoring(pod v1.Pod) {
+	f.t.Helper()
+	job, served := f.scrape(pod)
 	// A reason is served only while a gang waits for it.
 	served["muster_gangs"]["reason"].Insert(string(gang.BindingFailed), string(gang.StartFailed), string(gang.Preparing))
 	queries := 0
 	check := func(user, query, caption string) {
 		queries++
-		for _, complaint := range served.complaints(job, query, caption) {
-			s.t.Errorf("%s: %s", user, complaint)
+		for _, problem := range served.problems(job, query, caption) {
+			f.t.Errorf("%s: %s", user, problem)
 		}
 	}
-	manual := s.readFile(cluster.Root(), "docs", "metrics.md")
+	manual := f.readFile(cluster.Root(), "docs", "metrics.md")
 
 	var alerts struct {
 		Spec struct {
@@ -157,12 +157,12 @@ func (s *story) checkMonitoring(pod v1.Pod) {
 			}
 		}
 	}
-	s.released("prometheusrule", "muster-scheduler", &alerts)
+	f.getInstalled("prometheusrule", "muster-scheduler", &alerts)
 	for _, group := range alerts.Spec.Groups {
 		for _, rule := range group.Rules {
 			check(rule.Alert, rule.Expr, fmt.Sprint(rule.Annotations))
 			if !strings.Contains(manual, "`"+rule.Alert+"`") {
-				s.t.Errorf("docs/metrics.md lacks the alert %s", rule.Alert)
+				f.t.Errorf("docs/metrics.md lacks the alert %s", rule.Alert)
 			}
 		}
 	}
@@ -174,15 +174,15 @@ func (s *story) checkMonitoring(pod v1.Pod) {
 			Targets []struct{ Expr, LegendFormat string }
 		}
 	}
-	s.released("configmap", "muster-dashboard", &config)
-	s.must(json.Unmarshal([]byte(config.Data["muster-dashboard.json"]), &dashboard))
+	f.getInstalled("configmap", "muster-dashboard", &config)
+	f.must(json.Unmarshal([]byte(config.Data["muster-dashboard.json"]), &dashboard))
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			check(panel.Title, target.Expr, target.LegendFormat)
 		}
 	}
-	if want := strings.Count(s.readFile(cluster.Chart(), "files", "alerts.yaml"), " expr: ") + strings.Count(config.Data["muster-dashboard.json"], `"expr"`); queries != want {
-		s.t.Errorf("checked %d of %d queries", queries, want)
+	if want := strings.Count(f.readFile(cluster.Chart(), "files", "alerts.yaml"), " expr: ") + strings.Count(config.Data["muster-dashboard.json"], `"expr"`); queries != want {
+		f.t.Errorf("checked %d of %d queries", queries, want)
 	}
 
 	ours := sets.New[string]()
@@ -192,6 +192,6 @@ func (s *story) checkMonitoring(pod v1.Pod) {
 		}
 	}
 	if odd := ours.SymmetricDifference(sets.New(regexp.MustCompile(`muster_\w+`).FindAllString(manual, -1)...)); odd.Len() > 0 {
-		s.t.Errorf("either served or in docs/metrics.md, but not both: %q", sets.List(odd))
+		f.t.Errorf("either served or in docs/metrics.md, but not both: %q", sets.List(odd))
 	}
 }

@@ -16,29 +16,29 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// These stories apply each project's example to its real CRD, and play its
+// These tests apply each project's example to its real CRD, and act as its
 // controller: they make the Jobs, StatefulSets and pods that it would.
 
 type owner metav1.OwnerReference
 
 // example applies an example with merge patches, and returns its first object as an owner.
-func (s *story) example(name string, patches ...string) owner {
-	s.t.Helper()
+func (f *fixture) example(name string, patches ...string) owner {
+	f.t.Helper()
 	file := filepath.Join(cluster.Root(), "manifests", "examples", "operators", name+".yaml")
-	object, _, _ := strings.Cut(s.kubectl("create", "--output=name", "--filename", file), "\n")
+	object, _, _ := strings.Cut(f.kubectl("create", "--output=name", "--filename", file), "\n")
 	for _, patch := range patches {
 		// Some fields cannot be changed, so the object is made again with them.
-		patched := s.kubectl("patch", "--local", "--filename", file, "--type=merge", "--patch", patch, "--output=json")
-		s.kubectl("delete", object)
-		s.apply("%s", patched)
+		patched := f.kubectl("patch", "--local", "--filename", file, "--type=merge", "--patch", patch, "--output=json")
+		f.kubectl("delete", object)
+		f.apply("%s", patched)
 	}
-	return s.owner(object)
+	return f.owner(object)
 }
 
-func (s *story) owner(object string) owner {
-	s.t.Helper()
-	f := strings.Fields(s.kubectl("get", object, "--output=jsonpath={.apiVersion} {.kind} {.metadata.name} {.metadata.uid}"))
-	return owner{APIVersion: f[0], Kind: f[1], Name: f[2], UID: types.UID(f[3]), Controller: new(true)}
+func (f *fixture) owner(object string) owner {
+	f.t.Helper()
+	fields := strings.Fields(f.kubectl("get", object, "--output=jsonpath={.apiVersion} {.kind} {.metadata.name} {.metadata.uid}"))
+	return owner{APIVersion: fields[0], Kind: fields[1], Name: fields[2], UID: types.UID(fields[3]), Controller: new(true)}
 }
 
 func (o owner) of(name string) metav1.ObjectMeta {
@@ -52,13 +52,13 @@ func (o owner) patch() string {
 	return fmt.Sprintf(`{"metadata": {"ownerReferences": [{"apiVersion": %q, "kind": %q, "name": %q, "uid": %q, "controller": true}]}}`, o.APIVersion, o.Kind, o.Name, o.UID)
 }
 
-func (s *story) jobOf(o owner, name string, size int32, options ...podOption) *crew {
-	s.t.Helper()
-	_, err := s.Client.BatchV1().Jobs(s.namespace).Create(s.ctx, &batchv1.Job{ObjectMeta: o.of(name), Spec: batchv1.JobSpec{
+func (f *fixture) jobOf(o owner, name string, size int32, options ...podOption) *podSet {
+	f.t.Helper()
+	_, err := f.Client.BatchV1().Jobs(f.namespace).Create(f.ctx, &batchv1.Job{ObjectMeta: o.of(name), Spec: batchv1.JobSpec{
 		Parallelism: &size, Completions: &size, CompletionMode: new(batchv1.IndexedCompletion), Template: template(name, options),
 	}}, metav1.CreateOptions{})
-	s.must(err)
-	return &crew{story: s, name: name}
+	f.must(err)
+	return &podSet{fixture: f, name: name}
 }
 
 func replicatedJob(name string) podOption {
@@ -66,32 +66,32 @@ func replicatedJob(name string) podOption {
 }
 
 func TestJobSetHasAGangForEachStageAndAttempt(t *testing.T) {
-	s := begin(t, operators)
-	s.nodes(1, "cpu=16")
-	set := s.example("jobset")
-	first := s.jobOf(set, "workers-0", 2, replicatedJob("workers"))
-	s.jobOf(set, "workers-1", 2, replicatedJob("workers"))
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=16")
+	set := f.example("jobset")
+	first := f.jobOf(set, "workers-0", 2, replicatedJob("workers"))
+	f.jobOf(set, "workers-1", 2, replicatedJob("workers"))
 	first.waits(2, "MembersMissing", `Gang "train" (JobSet) waits: only 4 of 5 pods exist`)
-	driver := s.jobOf(set, "driver-0", 1, replicatedJob("driver"))
+	driver := f.jobOf(set, "driver-0", 1, replicatedJob("driver"))
 	driver.runs(1)
 	first.runs(2)
 
-	s.jobOf(set, "report-0", 2, replicatedJob("report")).runs(2)
-	s.event("JobSet/train", "GangStarted", `(JobSet, stage report) started with 2 pods`)
-	s.jobOf(set, "driver-again", 1, replicatedJob("driver"), label("jobset.sigs.k8s.io/restart-attempt", "1")).
+	f.jobOf(set, "report-0", 2, replicatedJob("report")).runs(2)
+	f.event("JobSet/train", "GangStarted", `(JobSet, stage report) started with 2 pods`)
+	f.jobOf(set, "driver-again", 1, replicatedJob("driver"), label("jobset.sigs.k8s.io/restart-attempt", "1")).
 		waits(1, "MembersMissing", "(JobSet, restart 1) waits: only 1 of 5")
-	// It takes a pod more than is free, and so the smaller stage whole.
-	s.pods("urgent", 1, asks("cpu=10"), s.urgent())
-	s.metricReaches(victims, 1)
-	s.metricIs(victims, 2)
+	// The urgent pod lacks one CPU, so it evicts the smaller stage, which can only go whole.
+	f.pods("urgent", 1, requests("cpu=10"), f.urgent())
+	f.metricReaches(victims, 1)
+	f.metricIs(victims, 2)
 }
 
 func TestLastUnfinishedPodOfAJobSetIsReplacedAlone(t *testing.T) {
-	s := begin(t, operators)
-	s.nodes(1, "cpu=5")
-	set := s.example("jobset")
-	workers := []*crew{s.jobOf(set, "workers-0", 2, replicatedJob("workers")), s.jobOf(set, "workers-1", 2, replicatedJob("workers"))}
-	driver := s.jobOf(set, "driver-0", 1, replicatedJob("driver"))
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=5")
+	set := f.example("jobset")
+	workers := []*podSet{f.jobOf(set, "workers-0", 2, replicatedJob("workers")), f.jobOf(set, "workers-1", 2, replicatedJob("workers"))}
+	driver := f.jobOf(set, "driver-0", 1, replicatedJob("driver"))
 	for _, job := range workers {
 		job.runs(2)
 		job.end(2, v1.PodSucceeded)
@@ -102,36 +102,36 @@ func TestLastUnfinishedPodOfAJobSetIsReplacedAlone(t *testing.T) {
 }
 
 func TestJobSetInOrderStartsEachReplicatedJobByItself(t *testing.T) {
-	s := begin(t, operators)
-	s.nodes(1, "cpu=16")
-	set := s.example("jobset", `{"spec": {"startupPolicy": {"startupPolicyOrder": "InOrder"}, "replicatedJobs": [
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=16")
+	set := f.example("jobset", `{"spec": {"startupPolicy": {"startupPolicyOrder": "InOrder"}, "replicatedJobs": [
 	  {"name": "driver", "template": {}}, {"name": "workers", "replicas": 2, "template": {}}]}}`)
-	s.jobOf(set, "driver-0", 1, replicatedJob("driver")).runs(1)
-	first := s.jobOf(set, "workers-0", 1, replicatedJob("workers"))
+	f.jobOf(set, "driver-0", 1, replicatedJob("driver")).runs(1)
+	first := f.jobOf(set, "workers-0", 1, replicatedJob("workers"))
 	first.waits(1, "MembersMissing", "(JobSet, stage workers) waits: only 1 of 2")
-	s.jobOf(set, "workers-1", 1, replicatedJob("workers"))
+	f.jobOf(set, "workers-1", 1, replicatedJob("workers"))
 	first.runs(1)
 }
 
 func TestJobSetWithExclusiveTopologyStartsItsLeadersFirst(t *testing.T) {
-	s := begin(t, operators)
-	s.nodes(1, "cpu=5")
-	set := s.example("jobset", `{"metadata": {"annotations": {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}}}`)
-	first := s.jobOf(set, "workers-0", 2, replicatedJob("workers"))
-	s.jobOf(set, "workers-1", 2, replicatedJob("workers"))
-	s.jobOf(set, "driver-0", 1, replicatedJob("driver"))
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=5")
+	set := f.example("jobset", `{"metadata": {"annotations": {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}}}`)
+	first := f.jobOf(set, "workers-0", 2, replicatedJob("workers"))
+	f.jobOf(set, "workers-1", 2, replicatedJob("workers"))
+	f.jobOf(set, "driver-0", 1, replicatedJob("driver"))
 	first.runs(2)
-	s.event("JobSet/train", "GangStarted", `(JobSet) started with 3 pods`)
-	s.event("JobSet/train", "GangStarted", `(JobSet, followers) started with 2 pods`)
+	f.event("JobSet/train", "GangStarted", `(JobSet) started with 3 pods`)
+	f.event("JobSet/train", "GangStarted", `(JobSet, followers) started with 2 pods`)
 }
 
 func TestTrainJobIsTheGangOfItsJobSetAndCarriesItsKeys(t *testing.T) {
-	s := begin(t, operators)
-	s.nodes(1, "cpu=16")
-	set := s.example("jobset", s.example("trainjob").patch())
-	workers := s.jobOf(set, "workers-0", 2, replicatedJob("workers"))
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=16")
+	set := f.example("jobset", f.example("trainjob").patch())
+	workers := f.jobOf(set, "workers-0", 2, replicatedJob("workers"))
 	workers.waits(2, "MembersMissing", `Gang "train" (TrainJob)`, "label the TrainJob")
-	s.kubectl("label", "trainjob", "train", "muster.dev/min-count=1")
+	f.kubectl("label", "trainjob", "train", "muster.dev/min-count=1")
 	workers.runs(2)
 }
 
@@ -143,33 +143,33 @@ func lwsMember(group, index string) podOption {
 }
 
 // lwsLeaders makes the StatefulSet of two leaders, and gives each its group as the webhook would.
-func (s *story) lwsLeaders(set owner) *crew {
-	s.t.Helper()
-	leaders := s.statefulSet(set.of("serve"), 2, appsv1.ParallelPodManagement, lwsMember("0", "0"), gated)
-	s.settled(2, "pods", ".metadata.name")
+func (f *fixture) lwsLeaders(set owner) *podSet {
+	f.t.Helper()
+	leaders := f.statefulSet(set.of("serve"), 2, appsv1.ParallelPodManagement, lwsMember("0", "0"), schedulingGated)
+	f.fieldIsSet(2, "pods", ".metadata.name")
 	for i := range 2 {
-		s.update(fmt.Sprint("serve-", i), "", func(pod *v1.Pod) {
+		f.update(fmt.Sprint("serve-", i), "", func(pod *v1.Pod) {
 			pod.Labels["leaderworkerset.sigs.k8s.io/group-index"], pod.Spec.SchedulingGates = fmt.Sprint(i), nil
 		})
 	}
 	return leaders
 }
 
-func (s *story) lwsWorkers(group string) *crew {
-	s.t.Helper()
-	return s.statefulSet(s.owner("pod/serve-"+group).of("serve-"+group), 2, appsv1.ParallelPodManagement, lwsMember(group, "1"))
+func (f *fixture) lwsWorkers(group string) *podSet {
+	f.t.Helper()
+	return f.statefulSet(f.owner("pod/serve-"+group).of("serve-"+group), 2, appsv1.ParallelPodManagement, lwsMember(group, "1"))
 }
 
 func TestEachGroupOfALeaderWorkerSetIsAGang(t *testing.T) {
-	s := begin(t, operators)
-	s.nodes(1, "cpu=5")
-	leaders := s.lwsLeaders(s.example("leaderworkerset"))
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=5")
+	leaders := f.lwsLeaders(f.example("leaderworkerset"))
 	leaders.waits(2, "MembersMissing", `Gang "serve" (LeaderWorkerSet, group `, "only 1 of 3")
-	s.lwsWorkers("0").runs(2)
-	s.lwsWorkers("1").waits(2, "Unschedulable", "group 1")
-	leaders.waitsBeside(1, 1, "Unschedulable")
-	s.pods("urgent", 1, asks("cpu=3"), s.urgent())
-	s.terminating(3)
+	f.lwsWorkers("0").runs(2)
+	f.lwsWorkers("1").waits(2, "Unschedulable", "group 1")
+	leaders.waitsPartlyBound(1, 1, "Unschedulable")
+	f.pods("urgent", 1, requests("cpu=3"), f.urgent())
+	f.terminating(3)
 }
 
 func TestLeaderThatMustComeFirstIsLeftOutOfItsGang(t *testing.T) {
@@ -178,11 +178,11 @@ func TestLeaderThatMustComeFirstIsLeftOutOfItsGang(t *testing.T) {
 		"exclusive-topology": `{"metadata": {"annotations": {"leaderworkerset.sigs.k8s.io/exclusive-topology": "rack"}}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := begin(t, operators)
-			s.nodes(1, "cpu=5")
-			s.lwsLeaders(s.example("leaderworkerset", patch)).runs(2)
-			s.lwsWorkers("0").runs(2)
-			s.lwsWorkers("1").waits(2, "Unschedulable")
+			f := startFixture(t, operators)
+			f.nodes(1, "cpu=5")
+			f.lwsLeaders(f.example("leaderworkerset", patch)).runs(2)
+			f.lwsWorkers("0").runs(2)
+			f.lwsWorkers("1").waits(2, "Unschedulable")
 		})
 	}
 }
@@ -190,141 +190,141 @@ func TestLeaderThatMustComeFirstIsLeftOutOfItsGang(t *testing.T) {
 func mpiRole(name string) podOption { return label("training.kubeflow.org/job-role", name) }
 
 func TestMPIJobsLauncherStartsWithItsWorkers(t *testing.T) {
-	s := begin(t, operators)
-	s.nodes(1, "cpu=3")
-	mpi := s.example("mpijob")
-	workers := s.pods("workers", 2, mpi.owns, mpiRole("worker"))
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=3")
+	mpi := f.example("mpijob")
+	workers := f.pods("workers", 2, mpi.owns, mpiRole("worker"))
 	workers.waits(2, "MembersMissing", `Gang "mpi" (MPIJob) waits: only 2 of 3`)
-	s.jobOf(mpi, "launcher", 1, mpiRole("launcher")).runs(1)
+	f.jobOf(mpi, "launcher", 1, mpiRole("launcher")).runs(1)
 	workers.runs(2)
-	s.pods("urgent", 1, s.urgent())
-	s.terminating(3)
+	f.pods("urgent", 1, f.urgent())
+	f.terminating(3)
 }
 
-func TestLauncherThatWaitsForItsWorkersMakesNoCircle(t *testing.T) {
+func TestLauncherThatWaitsForItsWorkersCausesNoDeadlock(t *testing.T) {
 	const late = `"launcherCreationPolicy": "WaitForWorkersReady"`
 	const why = "the launcher is made only once the workers are ready"
 	t.Run("an inferred gang leaves it out", func(t *testing.T) {
-		s := begin(t, operators)
-		s.nodes(1, "cpu=1")
-		mpi := s.example("mpijob", `{"spec": {`+late+`}}`)
-		workers := s.pods("workers", 2, mpi.owns, mpiRole("worker"))
+		f := startFixture(t, operators)
+		f.nodes(1, "cpu=1")
+		mpi := f.example("mpijob", `{"spec": {`+late+`}}`)
+		workers := f.pods("workers", 2, mpi.owns, mpiRole("worker"))
 		workers.waits(2, "Unschedulable")
-		s.nodes(1, "cpu=2")
+		f.nodes(1, "cpu=2")
 		workers.runs(2)
-		s.jobOf(mpi, "launcher", 1, mpiRole("launcher")).runs(1)
+		f.jobOf(mpi, "launcher", 1, mpiRole("launcher")).runs(1)
 	})
 	t.Run("minAvailable counts it", func(t *testing.T) {
-		s := begin(t, operators)
-		mpi := s.example("mpijob", `{"spec": {`+late+`, "runPolicy": {"schedulingPolicy": {"minAvailable": 3}}}}`)
-		s.pods("workers", 2, mpi.owns, mpiRole("worker")).waits(2, "InvalidValue", "the minimum is 3, but only 2 pods can exist", why)
+		f := startFixture(t, operators)
+		mpi := f.example("mpijob", `{"spec": {`+late+`, "runPolicy": {"schedulingPolicy": {"minAvailable": 3}}}}`)
+		f.pods("workers", 2, mpi.owns, mpiRole("worker")).waits(2, "InvalidValue", "the minimum is 3, but only 2 pods can exist", why)
 	})
 	t.Run("the operator's PodGroup counts it", func(t *testing.T) {
-		s := begin(t, operators)
-		mpi := s.example("mpijob", `{"spec": {`+late+`}}`)
-		s.coschedulingGroup("mpi", 3)
-		s.pods("workers", 2, mpi.owns, mpiRole("worker"), inCoschedulingGroup("mpi")).waits(2, "MembersMissing", "only 2 of 3", why)
+		f := startFixture(t, operators)
+		mpi := f.example("mpijob", `{"spec": {`+late+`}}`)
+		f.coschedulingGroup("mpi", 3)
+		f.pods("workers", 2, mpi.owns, mpiRole("worker"), inCoschedulingGroup("mpi")).waits(2, "MembersMissing", "only 2 of 3", why)
 	})
 }
 
 func TestPyTorchJobNeedsItsMasterAndItsLeastWorkers(t *testing.T) {
 	role := func(name string) podOption { return label("training.kubeflow.org/replica-type", name) }
 	t.Run("rigid", func(t *testing.T) {
-		s := begin(t, operators)
-		s.nodes(1, "cpu=3")
-		torch := s.example("pytorchjob")
-		s.pods("workers", 3, torch.owns, role("worker"))
-		s.pods("master", 1, torch.owns, role("master")).waits(1, "Unschedulable", `Gang "torch" (PyTorchJob)`)
+		f := startFixture(t, operators)
+		f.nodes(1, "cpu=3")
+		torch := f.example("pytorchjob")
+		f.pods("workers", 3, torch.owns, role("worker"))
+		f.pods("master", 1, torch.owns, role("master")).waits(1, "Unschedulable", `Gang "torch" (PyTorchJob)`)
 	})
 	t.Run("elastic", func(t *testing.T) {
-		s := begin(t, operators)
-		s.nodes(1, "cpu=3")
-		torch := s.example("pytorchjob", `{"spec": {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 3}}}`)
-		workers := s.pods("workers", 3, torch.owns, role("worker"))
+		f := startFixture(t, operators)
+		f.nodes(1, "cpu=3")
+		torch := f.example("pytorchjob", `{"spec": {"elasticPolicy": {"minReplicas": 1, "maxReplicas": 3}}}`)
+		workers := f.pods("workers", 3, torch.owns, role("worker"))
 		workers.waits(3, "MembersMissing", `only 0 of 1 pods of role "master" exist`)
-		s.pods("master", 1, torch.owns, role("master")).runs(1)
+		f.pods("master", 1, torch.owns, role("master")).runs(1)
 		workers.runs(2)
-		s.pods("urgent", 1, s.urgent())
-		s.evicted(1, "workers")
-		s.metricIs(victims, 1)
+		f.pods("urgent", 1, f.urgent())
+		f.evicted(1, "workers")
+		f.metricIs(victims, 1)
 	})
 }
 
 func rayGroup(name string) podOption { return label("ray.io/group", name) }
 
 func TestRayClusterNeedsItsReplicasOrWithAutoscalingItsMinimum(t *testing.T) {
-	s := begin(t, operators)
-	s.nodes(1, "cpu=2")
-	ray := s.example("raycluster")
-	head, workers := s.pods("head", 1, ray.owns, rayGroup("headgroup")), s.pods("workers", 3, ray.owns, rayGroup("gpu"))
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=2")
+	ray := f.example("raycluster")
+	head, workers := f.pods("head", 1, ray.owns, rayGroup("headgroup")), f.pods("workers", 3, ray.owns, rayGroup("gpu"))
 	head.waits(1, "Unschedulable", `Gang "ray" (RayCluster)`)
-	s.kubectl("patch", "raycluster", "ray", "--type=merge", `--patch={"spec": {"enableInTreeAutoscaling": true}}`)
+	f.kubectl("patch", "raycluster", "ray", "--type=merge", `--patch={"spec": {"enableInTreeAutoscaling": true}}`)
 	head.runs(1)
 	workers.runs(1)
 }
 
 func TestRayJobsKeysReachItsClusterButNotItsSubmitter(t *testing.T) {
-	s := begin(t, operators)
-	s.racks(2, 4)
-	s.nodes(1, "cpu=8")
-	job := s.example("rayjob", `{"metadata": {"annotations": {"muster.dev/required-topology": "`+rack+`", "muster.dev/min-count": "4"}}}`)
-	ray := s.example("raycluster", job.patch())
-	head := s.pods("head", 1, ray.owns, rayGroup("headgroup"))
-	s.pods("workers", 3, ray.owns, rayGroup("gpu")).runs(3)
+	f := startFixture(t, operators)
+	f.racks(2, 4)
+	f.nodes(1, "cpu=8")
+	job := f.example("rayjob", `{"metadata": {"annotations": {"muster.dev/required-topology": "`+rack+`", "muster.dev/min-count": "4"}}}`)
+	ray := f.example("raycluster", job.patch())
+	head := f.pods("head", 1, ray.owns, rayGroup("headgroup"))
+	f.pods("workers", 3, ray.owns, rayGroup("gpu")).runs(3)
 	if used := head.perNode(); used["n1"]+used["n2"]+used["n7"] > 0 {
 		t.Errorf("the head runs on %v, outside rack b", used)
 	}
-	s.jobOf(job, "submitter", 1).runs(1)
+	f.jobOf(job, "submitter", 1).runs(1)
 }
 
 func TestRayClusterThatIsBeingDeletedCanCleanUp(t *testing.T) {
-	s := begin(t, operators)
-	s.nodes(1, "cpu=1")
-	ray := s.example("raycluster", `{"metadata": {"finalizers": ["ray.io/gcs-ft-redis-cleanup-finalizer"]}}`)
-	s.kubectl("delete", "raycluster", "ray", "--wait=false")
-	s.jobOf(ray, "cleanup", 1).runs(1)
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=1")
+	ray := f.example("raycluster", `{"metadata": {"finalizers": ["ray.io/gcs-ft-redis-cleanup-finalizer"]}}`)
+	f.kubectl("delete", "raycluster", "ray", "--wait=false")
+	f.jobOf(ray, "cleanup", 1).runs(1)
 }
 
 func TestOwnersStillReachTheirPodsWhenJobsAreTurnedOff(t *testing.T) {
-	s := prepare(t, operators)
-	s.configure(musterProfile("disabledSources: [Job]"))
-	s.startMuster()
-	s.nodes(1, "cpu=3")
-	mpi := s.example("mpijob")
-	s.jobOf(mpi, "launcher", 1, mpiRole("launcher"))
-	s.pods("workers", 2, mpi.owns, mpiRole("worker")).runs(2)
+	f := newFixture(t, operators)
+	f.configure(musterProfile("disabledSources: [Job]"))
+	f.startMuster()
+	f.nodes(1, "cpu=3")
+	mpi := f.example("mpijob")
+	f.jobOf(mpi, "launcher", 1, mpiRole("launcher"))
+	f.pods("workers", 2, mpi.owns, mpiRole("worker")).runs(2)
 }
 
 func TestVolcanoManifestsWorkAndTheirStatusIsLeftAlone(t *testing.T) {
-	s := prepare(t, operators)
-	writes := s.recordWrites()
-	s.startMuster()
-	s.nodes(1, "cpu=8 gpu=1")
-	s.example("volcano")
-	s.event("PodGroup/train", "Unschedulable", `1 of 2 pods of role "worker" fit`)
-	s.settled(0, "pods", ".spec.nodeName")
-	s.nodes(1, "gpu=1")
-	s.settled(3, "pods", ".spec.nodeName")
-	s.event("PodGroup/train", "GangStarted", "3 pods")
+	f := newFixture(t, operators)
+	writes := f.recordWrites()
+	f.startMuster()
+	f.nodes(1, "cpu=8 gpu=1")
+	f.example("volcano")
+	f.event("PodGroup/train", "Unschedulable", `1 of 2 pods of role "worker" fit`)
+	f.fieldIsSet(0, "pods", ".spec.nodeName")
+	f.nodes(1, "gpu=1")
+	f.fieldIsSet(3, "pods", ".spec.nodeName")
+	f.event("PodGroup/train", "GangStarted", "3 pods")
 	if paths := strings.Join(writes(), " "); strings.Contains(paths, "podgroups") {
 		t.Errorf("Muster wrote to %s", paths)
 	}
 }
 
 func TestKindThatMusterMayNotReadIsReportedOnItsPods(t *testing.T) {
-	s := prepare(t, operators)
-	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+	f := newFixture(t, operators)
+	f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/mpijobs") {
 			http.Error(w, "no access to mpijobs", http.StatusForbidden)
 			return
 		}
 		apiServer.ServeHTTP(w, r)
 	})
-	s.startMuster()
-	s.nodes(1, "cpu=8")
-	s.pods("workers", 2, s.example("mpijob").owns, mpiRole("worker")).waits(2, "OwnerNotFound", `MPIJob "mpi" cannot be read`, "no access")
-	s.gang("other", 2).runs(2)
-	if n := strings.Count(s.muster.Log(), "no access to mpijobs"); n != 1 {
+	f.startMuster()
+	f.nodes(1, "cpu=8")
+	f.pods("workers", 2, f.example("mpijob").owns, mpiRole("worker")).waits(2, "OwnerNotFound", `MPIJob "mpi" cannot be read`, "no access")
+	f.gang("other", 2).runs(2)
+	if n := strings.Count(f.muster.Log(), "no access to mpijobs"); n != 1 {
 		t.Errorf("the refusal was logged %d times, want once", n)
 	}
 }

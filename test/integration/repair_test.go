@@ -12,10 +12,10 @@ import (
 
 const repairs = "muster_repairs_total"
 
-// nextSecond lets the API's clock tick, which counts in whole seconds.
-func (s *story) nextSecond() {
+// nextSecond waits for the next second on the clock, since the API's timestamps have no finer unit.
+func (f *fixture) nextSecond() {
 	now := time.Now().Unix()
-	s.eventually(func() error {
+	f.eventually(func() error {
 		if time.Now().Unix() == now {
 			return fmt.Errorf("it is still %d", now)
 		}
@@ -23,65 +23,66 @@ func (s *story) nextSecond() {
 	})
 }
 
-// halfBind leaves a crew as a crash between two bindings would: with one pod bound, to a new node that it fills.
-func (c *crew) halfBind(size int) *crew {
-	c.t.Helper()
+// bindOnePod leaves the set as a crash between two bindings would: with one pod bound, to a new node that it fills.
+func (p *podSet) bindOnePod(size int) *podSet {
+	p.t.Helper()
 	var pending []v1.Pod
-	c.eventually(func() error {
-		if _, pending = c.census(); len(pending) != size {
-			return fmt.Errorf("%s has %d pods, want %d", c.name, len(pending), size)
+	p.eventually(func() error {
+		if _, pending = p.list(); len(pending) != size {
+			return fmt.Errorf("%s has %d pods, want %d", p.name, len(pending), size)
 		}
 		return nil
 	})
-	c.nextSecond()
-	c.bind(pending[0].Name, c.nodes(1, "cpu=1"))
-	return c
+	p.nextSecond()
+	p.bind(pending[0].Name, p.nodes(1, "cpu=1"))
+	return p
 }
 
-func (s *story) parallelSet(name string, replicas int32, options ...podOption) *crew {
-	s.t.Helper()
-	return s.statefulSet(metav1.ObjectMeta{Name: name}, replicas, appsv1.ParallelPodManagement, options...)
+func (f *fixture) parallelSet(name string, replicas int32, options ...podOption) *podSet {
+	f.t.Helper()
+	return f.statefulSet(metav1.ObjectMeta{Name: name}, replicas, appsv1.ParallelPodManagement, options...)
 }
 
-// repairIsOverdue returns once a gang that gets stuck now has been due for repair.
-func (s *story) repairIsOverdue() {
-	s.t.Helper()
-	s.nextSecond()
-	canary := s.pods("canary", 1, inGang("canary", 2), asks("gpu=1"))
-	s.nextSecond()
-	canary.add(1, runningOn("n1"), asks(""))
-	s.event("Pod/canary-0", "RepairBlocked")
+// waitPastRepairDelay returns once Muster would have repaired a gang that is partly bound now. It makes
+// another partly bound gang, of bare pods, and waits until Muster reports that it cannot repair that one.
+func (f *fixture) waitPastRepairDelay() {
+	f.t.Helper()
+	f.nextSecond()
+	marker := f.pods("marker", 1, inGang("marker", 2), requests("gpu=1"))
+	f.nextSecond()
+	marker.add(1, runningOn("n1"), requests(""))
+	f.event("Pod/marker-0", "RepairBlocked")
 }
 
 func TestDrainedMembersRoomIsKeptForItsReplacement(t *testing.T) {
-	s := begin(t)
-	s.nodes(2, "cpu=1")
-	train := s.gang("train", 2)
+	f := startFixture(t)
+	f.nodes(2, "cpu=1")
+	train := f.gang("train", 2)
 	train.runs(2)
-	others := s.pods("others", 2)
+	others := f.pods("others", 2)
 	others.waits(2, "Unschedulable")
-	bound, _ := train.census()
-	s.kubectl("cordon", bound[0].Spec.NodeName)
-	s.remove(bound[0].Name)
-	s.kubectl("uncordon", bound[0].Spec.NodeName)
+	bound, _ := train.list()
+	f.kubectl("cordon", bound[0].Spec.NodeName)
+	f.remove(bound[0].Name)
+	f.kubectl("uncordon", bound[0].Spec.NodeName)
 	others.waits(2, "Unschedulable", `room held for gang "train"`)
 	train.add(1)
 	train.runs(2)
 }
 
 func TestGangsThatShareAVolumeDoNotBlockEachOthersReplacements(t *testing.T) {
-	s := begin(t)
-	s.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteMany], hostPath: {path: /data}}}
+	f := startFixture(t)
+	f.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteMany], hostPath: {path: /data}}}
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
   spec: {volumeName: data, storageClassName: "", accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}`)
-	s.nodes(1, "cpu=5")
-	a, b := s.gang("a", 2, mounting("data")), s.gang("b", 2, mounting("data"))
+	f.nodes(1, "cpu=5")
+	a, b := f.gang("a", 2, mounting("data")), f.gang("b", 2, mounting("data"))
 	a.runs(2)
 	b.runs(2)
-	s.remove("a-1", "b-1")
-	others := s.pods("others", 2, mounting("data"))
-	others.waitsBeside(1, 1, "Unschedulable", "room held")
+	f.remove("a-1", "b-1")
+	others := f.pods("others", 2, mounting("data"))
+	others.waitsPartlyBound(1, 1, "Unschedulable", "room held")
 	a.add(1)
 	a.runs(2)
 	b.add(1)
@@ -91,22 +92,22 @@ func TestGangsThatShareAVolumeDoNotBlockEachOthersReplacements(t *testing.T) {
 func TestLostMembersRoomIsGivenUp(t *testing.T) {
 	for name, test := range map[string]struct {
 		args string
-		lose func(train *crew)
+		lose func(train *podSet)
 	}{
-		"after a while":             {"after: 2s", func(train *crew) { train.end(1, v1.PodFailed) }},
-		"with the rest of its gang": {"", func(train *crew) { train.remove("train-0", "train-1") }},
-		"if it has succeeded":       {"", func(train *crew) { train.end(1, v1.PodSucceeded) }},
-		"in the Report mode":        {"mode: Report", func(train *crew) { train.remove("train-0") }},
+		"after a while":             {"after: 2s", func(train *podSet) { train.end(1, v1.PodFailed) }},
+		"with the rest of its gang": {"", func(train *podSet) { train.remove("train-0", "train-1") }},
+		"if it has succeeded":       {"", func(train *podSet) { train.end(1, v1.PodSucceeded) }},
+		"in the Report mode":        {"mode: Report", func(train *podSet) { train.remove("train-0") }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := prepare(t)
-			s.configure(musterProfile("repair: {" + test.args + "}"))
-			s.startMuster()
-			s.nodes(2, "cpu=1")
-			train := s.gang("train", 2)
+			f := newFixture(t)
+			f.configure(musterProfile("repair: {" + test.args + "}"))
+			f.startMuster()
+			f.nodes(2, "cpu=1")
+			train := f.gang("train", 2)
 			train.runs(2)
-			other := s.pods("other", 1)
-			s.nextSecond() // A member that ends in the second of a sibling's binding may be taken for an earlier run's.
+			other := f.pods("other", 1)
+			f.nextSecond() // A member that ends in the same second as another's binding may be counted for an earlier run.
 			test.lose(train)
 			other.runs(1)
 		})
@@ -114,91 +115,91 @@ func TestLostMembersRoomIsGivenUp(t *testing.T) {
 }
 
 func TestStartThatWasNeverCompletedIsUndone(t *testing.T) {
-	s := prepare(t)
-	s.configure(musterProfile("repair: {after: 1s}"))
-	train := s.parallelSet("train", 2).halfBind(2)
-	s.startMuster()
-	s.event("StatefulSet/train", "Repairing", "its start stopped at 1 of its 2 pods", "round 1")
-	s.event("Pod/train-0", "Repairing", "can start again whole")
-	s.evicted(1, "train-0")
+	f := newFixture(t)
+	f.configure(musterProfile("repair: {after: 1s}"))
+	train := f.parallelSet("train", 2).bindOnePod(2)
+	f.startMuster()
+	f.event("StatefulSet/train", "Repairing", "its start stopped at 1 of its 2 pods", "round 1")
+	f.event("Pod/train-0", "Repairing", "can start again whole")
+	f.evicted(1, "train-0")
 	train.waits(2, "Unschedulable")
-	s.pods("lone", 1).runs(1)
-	s.metricIs(repairs, 1)
+	f.pods("lone", 1).runs(1)
+	f.metricIs(repairs, 1)
 }
 
 func TestStartThatKeepsFailingIsUndoneInRounds(t *testing.T) {
-	s := prepare(t)
-	s.configure(musterProfile("bindTimeout: 2s, repair: {after: 1s}"))
-	relent := s.refuseBindings("train-1")
-	s.startMuster()
-	s.nodes(2, "cpu=1")
-	train := s.parallelSet("train", 2)
-	s.evicted(1, "train-0")
-	s.metricReaches(repairs, 2)
-	relent()
-	s.evicted(1, "train-0")
+	f := newFixture(t)
+	f.configure(musterProfile("bindTimeout: 2s, repair: {after: 1s}"))
+	allow := f.refuseBindings("train-1")
+	f.startMuster()
+	f.nodes(2, "cpu=1")
+	train := f.parallelSet("train", 2)
+	f.evicted(1, "train-0")
+	f.metricReaches(repairs, 2)
+	allow()
+	f.evicted(1, "train-0")
 	train.runs(2)
 }
 
 func TestHalfBoundGangThatFitsIsCompletedHoweverLate(t *testing.T) {
-	s := prepare(t)
-	s.configure(musterProfile("repair: {after: 1ms}"))
-	s.pods("older", 1)
-	train := s.parallelSet("train", 2).halfBind(2)
-	s.nodes(1, "cpu=1")
-	s.startMuster()
+	f := newFixture(t)
+	f.configure(musterProfile("repair: {after: 1ms}"))
+	f.pods("older", 1)
+	train := f.parallelSet("train", 2).bindOnePod(2)
+	f.nodes(1, "cpu=1")
+	f.startMuster()
 	train.runs(2)
-	s.metricIs(repairs, 0)
+	f.metricIs(repairs, 0)
 }
 
 func TestRepairSaysWhyItMustNotEvict(t *testing.T) {
 	for name, test := range map[string]struct {
-		make               func(s *story) *crew
+		make               func(f *fixture) *podSet
 		args               string
 		about, reason, why string
 	}{
 		"bare pods": {
-			func(s *story) *crew { return s.gang("train", 2) }, "", "Pod/train-1", "RepairBlocked", "no controller is known that would make pod train-0 again",
+			func(f *fixture) *podSet { return f.gang("train", 2) }, "", "Pod/train-1", "RepairBlocked", "no controller is known that would make pod train-0 again",
 		},
 		"a Job without retries": {
-			func(s *story) *crew {
-				defer s.kubectl("patch", "job", "train", `--patch={"spec":{"backoffLimit":0}}`)
-				return s.job("train", 2, 2, nil)
+			func(f *fixture) *podSet {
+				defer f.kubectl("patch", "job", "train", `--patch={"spec":{"backoffLimit":0}}`)
+				return f.job("train", 2, 2, nil)
 			}, "", "Job/train", "RepairBlocked", "would count the evictions as failures",
 		},
 		"a disruption budget": {
-			func(s *story) *crew {
-				s.budget("train")
-				return s.parallelSet("train", 2)
+			func(f *fixture) *podSet {
+				f.disruptionBudget("train")
+				return f.parallelSet("train", 2)
 			}, "", "StatefulSet/train", "RepairBlocked", `PodDisruptionBudget "train"`,
 		},
 		"the Report mode": {
-			func(s *story) *crew { return s.parallelSet("train", 2) }, "mode: Report", "StatefulSet/train", "WouldRepair", "Its 1 bound pod would be evicted",
+			func(f *fixture) *podSet { return f.parallelSet("train", 2) }, "mode: Report", "StatefulSet/train", "WouldRepair", "Its 1 bound pod would be evicted",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := prepare(t)
-			s.configure(musterProfile("repair: {after: 1s, " + test.args + "}"))
-			train := test.make(s).halfBind(2)
-			s.startMuster()
-			s.event(test.about, test.reason, test.why)
-			train.waitsBeside(1, 1, "Unschedulable")
-			s.metricIs(`muster_gangs{reason="Unschedulable",state="partial"}`, 1)
-			s.metricIs(repairs+`{mode="Enabled"}`, 0)
+			f := newFixture(t)
+			f.configure(musterProfile("repair: {after: 1s, " + test.args + "}"))
+			train := test.make(f).bindOnePod(2)
+			f.startMuster()
+			f.event(test.about, test.reason, test.why)
+			train.waitsPartlyBound(1, 1, "Unschedulable")
+			f.metricIs(`muster_gangs{reason="Unschedulable",state="partial"}`, 1)
+			f.metricIs(repairs+`{mode="Enabled"}`, 0)
 		})
 	}
 }
 
 func TestGangThatHasRunIsEvictedOnlyIfItsUserSaidAll(t *testing.T) {
-	loseOne := func(s *story) {
-		bound, _ := s.pods("train", 0).census()
-		s.kubectl("cordon", bound[1].Spec.NodeName)
-		s.remove(bound[1].Name)
+	loseOne := func(f *fixture) {
+		bound, _ := f.pods("train", 0).list()
+		f.kubectl("cordon", bound[1].Spec.NodeName)
+		f.remove(bound[1].Name)
 	}
-	scaleUp := func(s *story) { s.kubectl("scale", "statefulset", "train", "--replicas=3") }
+	scaleUp := func(f *fixture) { f.kubectl("scale", "statefulset", "train", "--replicas=3") }
 	for name, test := range map[string]struct {
 		disruption      string
-		change          func(s *story)
+		change          func(f *fixture)
 		restart, evicts bool
 	}{
 		"all, and a member is lost":                      {"all", loseOne, false, true},
@@ -208,28 +209,28 @@ func TestGangThatHasRunIsEvictedOnlyIfItsUserSaidAll(t *testing.T) {
 		"all, and it is scaled while Muster is down": {"all", scaleUp, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := prepare(t)
-			s.configure(musterProfile("repair: {after: 1s}"))
-			s.startMuster()
-			s.nodes(2, "cpu=1")
-			train := s.parallelSet("train", 2, label("muster.dev/disruption", test.disruption))
+			f := newFixture(t)
+			f.configure(musterProfile("repair: {after: 1s}"))
+			f.startMuster()
+			f.nodes(2, "cpu=1")
+			train := f.parallelSet("train", 2, label("muster.dev/disruption", test.disruption))
 			train.runs(2)
-			s.accept("train-0")
-			s.accept("train-1")
-			if s.nextSecond(); test.restart {
-				s.muster.Kill()
+			f.kubeletAccepts("train-0")
+			f.kubeletAccepts("train-1")
+			if f.nextSecond(); test.restart {
+				f.muster.Kill()
 			}
-			if test.change(s); test.restart {
-				s.startMuster()
+			if test.change(f); test.restart {
+				f.startMuster()
 			}
 			if test.evicts {
-				s.event("StatefulSet/train", "Repairing", "it is down to 1 of its 2 pods")
-				s.evicted(1, "train-0")
+				f.event("StatefulSet/train", "Repairing", "it is down to 1 of its 2 pods")
+				f.evicted(1, "train-0")
 				return
 			}
-			s.repairIsOverdue()
-			s.metricIs(repairs, 0)
-			s.terminating(0)
+			f.waitPastRepairDelay()
+			f.metricIs(repairs, 0)
+			f.terminating(0)
 		})
 	}
 }

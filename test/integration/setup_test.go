@@ -12,16 +12,16 @@ import (
 )
 
 func TestOnlyTheHolderOfMustersOwnLeaseWrites(t *testing.T) {
-	s := prepare(t)
-	s.nodes(1, "cpu=1")
-	leader := s.startMuster("--leader-elect=true", "--leader-elect-retry-period=200ms")
-	s.pods("first", 1, asks("")).runs(1)
-	_, err := s.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(s.ctx, "muster", metav1.GetOptions{})
-	s.must(err)
+	f := newFixture(t)
+	f.nodes(1, "cpu=1")
+	leader := f.startMuster("--leader-elect=true", "--leader-elect-retry-period=200ms")
+	f.pods("first", 1, requests("")).runs(1)
+	_, err := f.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(f.ctx, "muster", metav1.GetOptions{})
+	f.must(err)
 
-	writes := s.recordWrites()
-	s.startMuster("--leader-elect=true", "--leader-elect-retry-period=200ms")
-	train := s.pods("train", 2, inGang("train", 3))
+	writes := f.recordWrites()
+	f.startMuster("--leader-elect=true", "--leader-elect-retry-period=200ms")
+	train := f.pods("train", 2, inGang("train", 3))
 	train.waits(2, "MembersMissing")
 	if paths := writes(); len(paths) > 0 {
 		t.Errorf("the standby wrote %q", paths)
@@ -30,22 +30,22 @@ func TestOnlyTheHolderOfMustersOwnLeaseWrites(t *testing.T) {
 	leader.Stop()
 	train.add(1)
 	train.waits(3, "Unschedulable")
-	s.muster.Stop()
+	f.muster.Stop()
 }
 
 func TestProfilesWithAndWithoutMusterShareAProcess(t *testing.T) {
-	s := prepare(t)
-	s.configure(`
+	f := newFixture(t)
+	f.configure(`
 profiles:
 - schedulerName: plain
 - schedulerName: gangs
   plugins: {multiPoint: {enabled: [{name: Muster}]}}
   pluginConfig: [{name: Muster, args: {permitTimeout: 10s}}]
 `)
-	s.startMuster()
-	s.nodes(1, "cpu=2")
-	s.gang("whole", 3, scheduledBy("gangs")).waits(3, "Unschedulable", `Gang "whole" waits`)
-	s.gang("loose", 3, scheduledBy("plain")).runs(2)
+	f.startMuster()
+	f.nodes(1, "cpu=2")
+	f.gang("whole", 3, scheduledBy("gangs")).waits(3, "Unschedulable", `Gang "whole" waits`)
+	f.gang("loose", 3, scheduledBy("plain")).runs(2)
 }
 
 func TestConfigurationThatCannotWorkIsRefusedAtStart(t *testing.T) {
@@ -55,9 +55,9 @@ func TestConfigurationThatCannotWorkIsRefusedAtStart(t *testing.T) {
 		"profiles: [{plugins: {multiPoint: {enabled: [{name: Muster}], disabled: [{name: DefaultBinder}]}}}]": "enable DefaultBinder",
 	} {
 		t.Run(want, func(t *testing.T) {
-			s := prepare(t)
-			s.configure(body)
-			muster, err := s.StartMuster(s.ctx, s.flags...)
+			f := newFixture(t)
+			f.configure(body)
+			muster, err := f.StartMuster(f.ctx, f.flags...)
 			if err == nil {
 				muster.Kill()
 			}
@@ -75,14 +75,14 @@ func TestNativeAndAllOtherExamplesStart(t *testing.T) {
 	}
 	for _, example := range examples {
 		t.Run(filepath.Base(example), func(t *testing.T) {
-			s := begin(t, native)
+			f := startFixture(t, native)
 			// The nodes of the playground.
-			s.nodes(2, "cpu=32 memory=256Gi gpu=4", nodeLabel("example.com/rack", "a"))
-			s.nodes(2, "cpu=32 memory=256Gi gpu=4", nodeLabel("example.com/rack", "b"))
-			s.kubectl("apply", "--filename", example)
-			s.eventually(func() error {
-				started := s.kubectl("get", "events", "--field-selector=reason=GangStarted", "--output=name")
-				pending := s.kubectl("get", "pods", "--field-selector=spec.nodeName=", "--output=name")
+			f.nodes(2, "cpu=32 memory=256Gi gpu=4", nodeLabel("example.com/rack", "a"))
+			f.nodes(2, "cpu=32 memory=256Gi gpu=4", nodeLabel("example.com/rack", "b"))
+			f.kubectl("apply", "--filename", example)
+			f.eventually(func() error {
+				started := f.kubectl("get", "events", "--field-selector=reason=GangStarted", "--output=name")
+				pending := f.kubectl("get", "pods", "--field-selector=spec.nodeName=", "--output=name")
 				if started == "" || pending != "" {
 					return fmt.Errorf("Events of a start: %q; pending: %q", started, pending)
 				}

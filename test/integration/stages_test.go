@@ -17,131 +17,132 @@ import (
 	"muster.dev/muster/test/promise"
 )
 
-// scene is a gang of three, on its way to three nodes that it fills, and stopped at some stage.
-// It is a StatefulSet with a PodGroup, so that it has every kind of object to lose.
-type scene struct {
-	*story
-	train *crew
-	// proceed lets go of whatever has stopped it.
+// stagedGang is a fixture with three nodes and a gang of three that fills them, whose start is paused at
+// some stage. The gang is a StatefulSet with a PodGroup, so that tests can delete a pod, an owner or a group.
+type stagedGang struct {
+	*fixture
+	train *podSet
+	// proceed ends the pause.
 	proceed func()
-	// bound is how many members are, and victims how many pods it takes to start.
+	// bound is how many members are bound at this stage, and victims how many pods the gang must evict.
 	bound, victims int
 }
 
 // A stage starts Muster, and returns once the gang has come that far.
-type stage func(*scene)
+type stage func(*stagedGang)
 
 var stages = map[string]stage{
-	"in planning": func(s *scene) { s.stopAtExtender(func(string) bool { return true }) },
-	"at Permit": func(s *scene) {
-		s.stopAtExtender(func(pod string) bool { return pod == "train-1" && s.metric(plans) > 0 })
+	"in planning": func(f *stagedGang) { f.stopAtExtender(func(string) bool { return true }) },
+	"at Permit": func(f *stagedGang) {
+		f.stopAtExtender(func(pod string) bool { return pod == "train-1" && f.metric(plans) > 0 })
 	},
-	"in PreBind": func(s *scene) {
-		s.apply("%s", strings.Replace(slowVolume, "ReadWriteOnce", "ReadWriteMany", 1))
-		s.startMuster()
-		s.submit(mounting("data")).waits(3, "Preparing")
-		s.proceed = func() {
-			if _, err := s.Client.CoreV1().PersistentVolumeClaims(s.namespace).Get(s.ctx, "data", metav1.GetOptions{}); err == nil {
-				s.provision()
+	"in PreBind": func(f *stagedGang) {
+		f.apply("%s", strings.Replace(slowVolume, "ReadWriteOnce", "ReadWriteMany", 1))
+		f.startMuster()
+		f.submit(mounting("data")).waits(3, "Preparing")
+		f.proceed = func() {
+			if _, err := f.Client.CoreV1().PersistentVolumeClaims(f.namespace).Get(f.ctx, "data", metav1.GetOptions{}); err == nil {
+				f.provision()
 			}
 		}
 	},
-	"between two bindings": func(s *scene) {
-		s.proceed, s.bound = s.refuseBindings("train-1", "train-2"), 1
-		s.startMuster()
-		s.submit().waitsBeside(1, 2, "BindingFailed")
+	"between two bindings": func(f *stagedGang) {
+		f.proceed, f.bound = f.refuseBindings("train-1", "train-2"), 1
+		f.startMuster()
+		f.submit().waitsPartlyBound(1, 2, "BindingFailed")
 	},
-	"between two evictions": func(s *scene) {
-		v := s.valve()
-		v.pause()
-		s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-			if strings.Contains(r.URL.Path, "/pods/lesser-") && strings.HasSuffix(r.URL.Path, "/status") && !strings.Contains(r.URL.Path, "lesser-0") {
-				v.pass()
+	"between two evictions": func(f *stagedGang) {
+		v := f.gate()
+		v.close()
+		f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+			if strings.Contains(r.URL.Path, "/pods/low-") && strings.HasSuffix(r.URL.Path, "/status") && !strings.Contains(r.URL.Path, "low-0") {
+				v.wait()
 			}
 			apiServer.ServeHTTP(w, r)
 		})
-		s.preempt(1)
-		s.proceed = func() {
-			v.resume()
-			s.playKubelets()
+		f.preempt(1)
+		f.proceed = func() {
+			v.open()
+			f.removeTerminatingPods()
 		}
 	},
-	"while victims terminate": func(s *scene) {
-		s.preempt(3)
-		s.proceed = s.playKubelets
+	"while victims terminate": func(f *stagedGang) {
+		f.preempt(3)
+		f.proceed = f.removeTerminatingPods
 	},
-	"with a reservation": func(s *scene) {
-		s.configure(musterProfile("reservation: {after: 1ms}"))
-		s.pods("busy", 1, runningOn("n1"))
-		s.startMuster()
-		s.submit().waits(3, "Unschedulable", reserved)
-		s.proceed = func() {
-			s.must(s.Client.CoreV1().Pods(s.namespace).DeleteCollection(s.ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: crewLabel + "=busy"}))
-			s.playKubelets()
+	"with a reservation": func(f *stagedGang) {
+		f.configure(musterProfile("reservation: {after: 1ms}"))
+		f.pods("busy", 1, runningOn("n1"))
+		f.startMuster()
+		f.submit().waits(3, "Unschedulable", reserved)
+		f.proceed = func() {
+			f.must(f.Client.CoreV1().Pods(f.namespace).DeleteCollection(f.ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: setLabel + "=busy"}))
+			f.removeTerminatingPods()
 		}
 	},
 }
 
-// at plays a story from some stages, or from all.
-func at(t *testing.T, play func(*scene), only ...string) {
+// atStages runs a subtest for each of the named stages, or for all if none is named.
+func atStages(t *testing.T, run func(*stagedGang), only ...string) {
 	for name, reach := range stages {
 		if len(only) > 0 && !slices.Contains(only, name) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
-			reach(s)
-			play(s)
+			f := newStagedGang(t)
+			reach(f)
+			run(f)
 		})
 	}
 }
 
-func newScene(t testing.TB, on ...*controlPlane) *scene {
-	s := &scene{story: prepare(t, on...)}
-	s.watchPromises()
-	s.nodes(3, "cpu=1")
-	return s
+func newStagedGang(t testing.TB, on ...*controlPlane) *stagedGang {
+	f := &stagedGang{fixture: newFixture(t, on...)}
+	f.checkGuarantees()
+	f.nodes(3, "cpu=1")
+	return f
 }
 
-func (s *scene) submit(options ...podOption) *crew {
-	s.coschedulingGroup("train", 3)
-	s.train = s.parallelSet("train", 3, append(options, inCoschedulingGroup("train"), s.promised("train", 3))...)
-	return s.train
+func (f *stagedGang) submit(options ...podOption) *podSet {
+	f.coschedulingGroup("train", 3)
+	f.train = f.parallelSet("train", 3, append(options, inCoschedulingGroup("train"), f.checkedAsGang("train", 3))...)
+	return f.train
 }
 
-func (s *scene) stopAtExtender(stops func(pod string) bool) {
-	v := s.valve()
+func (f *stagedGang) stopAtExtender(stops func(pod string) bool) {
+	g := f.gate()
 	var stopped atomic.Bool
-	s.configure(musterProfile("") + s.extender(func(pod, _ string) bool {
+	f.configure(musterProfile("") + f.extender(func(pod, _ string) bool {
 		if !stopped.Load() && stops(pod) {
 			stopped.Store(true)
-			v.pass()
+			g.wait()
 		}
 		return true
 	}))
-	v.pause()
-	s.startMuster()
-	s.submit()
-	s.until("the scheduler has come to the extender", stopped.Load)
-	s.proceed = v.resume
+	g.close()
+	f.startMuster()
+	f.submit()
+	f.until("the scheduler has come to the extender", stopped.Load)
+	f.proceed = g.open
 }
 
-// preempt has a fourth lesser pod, which a second round of evictions would take.
-func (s *scene) preempt(terminating int) {
-	lesser := s.pods("lesser", 0)
+// preempt fills the nodes with pods of low priority, submits an urgent gang, and waits until that many
+// victims are terminating. A fourth node has a pod of medium priority, which a needless eviction would take.
+func (f *stagedGang) preempt(terminating int) {
+	low := f.pods("low", 0)
 	for _, node := range []string{"n1", "n2", "n3"} {
-		lesser.add(1, runningOn(node))
+		low.add(1, runningOn(node))
 	}
-	s.pods("dearer", 1, runningOn(s.nodes(1, "cpu=1")), s.priority("medium", 500, v1.PreemptLowerPriority))
-	s.startMuster()
-	s.submit(s.urgent())
-	s.terminating(terminating)
-	s.victims = 3
+	f.pods("costly", 1, runningOn(f.nodes(1, "cpu=1")), f.priority("medium", 500, v1.PreemptLowerPriority))
+	f.startMuster()
+	f.submit(f.urgent())
+	f.terminating(terminating)
+	f.victims = 3
 }
 
-func (s *story) until(what string, holds func() bool) {
-	s.t.Helper()
-	s.eventually(func() error {
+func (f *fixture) until(what string, holds func() bool) {
+	f.t.Helper()
+	f.eventually(func() error {
 		if !holds() {
 			return fmt.Errorf("it is not yet so that %s", what)
 		}
@@ -149,42 +150,42 @@ func (s *story) until(what string, holds func() bool) {
 	})
 }
 
-// playKubelets lets every terminating pod go from now on.
-func (s *story) playKubelets() {
-	pods := s.Client.CoreV1().Pods(s.namespace)
-	go wait.UntilWithContext(s.t.Context(), func(ctx context.Context) {
+// removeTerminatingPods acts as the kubelets from now on: it completes the deletion of every pod.
+func (f *fixture) removeTerminatingPods() {
+	pods := f.Client.CoreV1().Pods(f.namespace)
+	go wait.UntilWithContext(f.t.Context(), func(ctx context.Context) {
 		list, err := pods.List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return
 		}
 		for _, pod := range list.Items {
 			if pod.DeletionTimestamp != nil {
-				// One that fails is tried again.
+				// After an error, the next poll tries again.
 				_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 			}
 		}
 	}, 50*time.Millisecond)
 }
 
-// watchPromises fails the story if Muster does what no fault excuses.
-func (s *story) watchPromises() {
-	s.t.Helper()
-	checker, err := promise.Watch(s.t.Context(), s.Client, promise.Terms{})
-	s.must(err)
-	s.checker = checker
+// checkGuarantees fails the test if Muster breaks one of the guarantees that hold even during a fault.
+func (f *fixture) checkGuarantees() {
+	f.t.Helper()
+	checker, err := promise.Watch(f.t.Context(), f.Client, promise.Terms{})
+	f.must(err)
+	f.checker = checker
 	checker.Fault()
-	s.t.Cleanup(func() { s.must(checker.Err()) })
+	f.t.Cleanup(func() { f.must(checker.Err()) })
 }
 
-// promised tells the checker of a gang that has a controller.
-func (s *story) promised(name string, minimum int) podOption {
+// checkedAsGang marks pods, for checkGuarantees, as the members of a gang that has a controller.
+func (f *fixture) checkedAsGang(name string, minimum int) podOption {
 	return func(t *v1.PodTemplateSpec) {
-		promise.Gang{Name: s.namespace + "/" + name, Min: minimum, Controlled: true}.Mark(&t.ObjectMeta)
+		promise.Gang{Name: f.namespace + "/" + name, Min: minimum, Controlled: true}.Mark(&t.ObjectMeta)
 	}
 }
 
 // holdsNothing waits until Muster has let go of all room.
-func (s *story) holdsNothing() {
-	s.t.Helper()
-	s.until("no room is held", func() bool { return s.metric("muster_holds{")+s.metric(reservations) == 0 })
+func (f *fixture) holdsNothing() {
+	f.t.Helper()
+	f.until("no room is held", func() bool { return f.metric("muster_holds")+f.metric(reservations) == 0 })
 }

@@ -9,36 +9,36 @@ import (
 )
 
 func TestBadValueStopsOnlyItsOwnGang(t *testing.T) {
-	s := begin(t)
-	s.nodes(1, "cpu=8")
+	f := startFixture(t)
+	f.nodes(1, "cpu=8")
 	in := func(name string) podOption { return label("muster.dev/gang", name) }
-	word := s.pods("word", 2, in("word"), annotation("muster.dev/min-count", "100%s of them"))
-	huge := s.pods("huge", 1, inGang("huge", 2000000000))
-	unset := s.pods("unset", 2, in("unset"))
-	typo := s.pods("typo", 1, label("muster.dev/gnag", "typo"))
-	s.gang("good", 2).runs(2)
+	word := f.pods("word", 2, in("word"), annotation("muster.dev/min-count", "100%s of them"))
+	huge := f.pods("huge", 1, inGang("huge", 2000000000))
+	unset := f.pods("unset", 2, in("unset"))
+	typo := f.pods("typo", 1, label("muster.dev/gnag", "typo"))
+	f.gang("good", 2).runs(2)
 
 	word.waits(2, "InvalidValue", `muster.dev/min-count is "100%s of them"`, "whole number from 1 to 100000")
-	s.event("Pod/word-1", "FailedScheduling", `"100%s of them"`)
+	f.event("Pod/word-1", "FailedScheduling", `"100%s of them"`)
 	huge.waits(1, "InvalidValue", `"2000000000"`)
 	unset.waits(2, "InvalidValue", "muster.dev/min-count is not set")
 	typo.waits(1, "InvalidValue", "muster.dev/gnag is not a known key")
 
-	s.kubectl("annotate", "pod", "word-0", "word-1", "--overwrite", "muster.dev/min-count= 2\r\n")
+	f.kubectl("annotate", "pod", "word-0", "word-1", "--overwrite", "muster.dev/min-count= 2\r\n")
 	word.runs(2)
 }
 
 func TestFiguresMoveOnTheOwnerWhileThePodsMessageStays(t *testing.T) {
-	s := begin(t)
-	s.nodes(1, "cpu=1")
-	train := s.job("train", 4, 4, nil)
+	f := startFixture(t)
+	f.nodes(1, "cpu=1")
+	train := f.job("train", 4, 4, nil)
 	train.waits(4, "Unschedulable")
-	s.event("Job/train", "Unschedulable", "1 of 4 pods fit")
-	_, before := train.census()
+	f.event("Job/train", "Unschedulable", "1 of 4 pods fit")
+	_, before := train.list()
 
-	s.nodes(1, "cpu=1")
-	s.event("Job/train", "Unschedulable", "2 of 4 pods fit", "2 nodes")
-	_, after := train.census()
+	f.nodes(1, "cpu=1")
+	f.event("Job/train", "Unschedulable", "2 of 4 pods fit", "2 nodes")
+	_, after := train.list()
 	for i := range after {
 		if after[i].ResourceVersion != before[i].ResourceVersion {
 			t.Errorf("pod %s was written again: %q", after[i].Name, conditions(after))
@@ -47,60 +47,60 @@ func TestFiguresMoveOnTheOwnerWhileThePodsMessageStays(t *testing.T) {
 }
 
 func TestEveryMemberIsToldWhenTheCauseChanges(t *testing.T) {
-	s := begin(t)
-	s.nodes(1, "cpu=1")
-	train := s.gang("train", 3)
+	f := startFixture(t)
+	f.nodes(1, "cpu=1")
+	train := f.gang("train", 3)
 	train.waits(3, "Unschedulable")
-	s.remove("train-0")
+	f.remove("train-0")
 	train.waits(2, "MembersMissing")
 	train.add(1)
 	train.waits(3, "Unschedulable")
 }
 
 func TestStaleNominationIsClearedAndDoesNotMoveAMember(t *testing.T) {
-	s := prepare(t)
-	s.nodes(1, "cpu=2")
-	train := s.pods("train", 1, inGang("train", 2), asks("cpu=2"))
-	train.add(1, asks("cpu=1"))
-	s.update("train-1", "status", func(pod *v1.Pod) { pod.Status.NominatedNodeName = "n1" })
-	s.startMuster()
+	f := newFixture(t)
+	f.nodes(1, "cpu=2")
+	train := f.pods("train", 1, inGang("train", 2), requests("cpu=2"))
+	train.add(1, requests("cpu=1"))
+	f.update("train-1", "status", func(pod *v1.Pod) { pod.Status.NominatedNodeName = "n1" })
+	f.startMuster()
 	train.waits(2, "Unschedulable")
-	s.nodes(1, "cpu=1")
+	f.nodes(1, "cpu=1")
 	train.runsOn("n1", "n2")
 }
 
 func TestMemberWithAMissingClaimIsNamedAndNoAutoscalerIsCalled(t *testing.T) {
-	s := begin(t)
-	s.nodes(1, "cpu=8")
-	train := s.pods("train", 1, inGang("train", 2))
+	f := startFixture(t)
+	f.nodes(1, "cpu=8")
+	train := f.pods("train", 1, inGang("train", 2))
 	train.add(1, mounting("data"))
 	train.waits(2, "MemberBlocked", "pod train-1 (PersistentVolumeClaim data)", "not found")
 
-	s.apply(`
+	f.apply(`
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteMany], hostPath: {path: /data}}}
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeName: %[1]s, accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}`,
-		s.namespace)
+		f.namespace)
 	train.runs(2)
 }
 
 func TestMembersThatAnotherPluginHoldsBackSayWhy(t *testing.T) {
-	s := begin(t)
-	s.nodes(1, "cpu=8")
-	s.gang("train", 2, func(t *v1.PodTemplateSpec) {
+	f := startFixture(t)
+	f.nodes(1, "cpu=8")
+	f.gang("train", 2, func(t *v1.PodTemplateSpec) {
 		t.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("missing")}}
 	}).waits(2, "MemberBlocked", "ResourceClaim missing")
 }
 
 func TestGangThatFitsCostsOneBindingAndOneEventForEachPod(t *testing.T) {
-	s := prepare(t)
-	writes := s.recordWrites()
-	s.nodes(4, "cpu=5")
-	train := s.gang("train", 20)
-	s.startMuster()
+	f := newFixture(t)
+	writes := f.recordWrites()
+	f.nodes(4, "cpu=5")
+	train := f.gang("train", 20)
+	f.startMuster()
 	train.runs(20)
-	s.event("Pod/train-0", "GangStarted")
-	s.event("Pod/train-19", "Scheduled")
+	f.event("Pod/train-0", "GangStarted")
+	f.event("Pod/train-19", "Scheduled")
 
 	counts := map[string]int{}
 	for _, path := range writes() {
@@ -112,17 +112,17 @@ func TestGangThatFitsCostsOneBindingAndOneEventForEachPod(t *testing.T) {
 }
 
 func TestNativeGangThatFitsCostsTwoWritesAPodAndTwoMore(t *testing.T) {
-	s := prepare(t, native)
-	writes := s.recordWrites()
-	s.nodes(2, "cpu=20")
-	s.podGroup("train", gangPolicy(40))
-	train := s.pods("train", 40, inPodGroup("train"))
-	s.startMuster()
+	f := newFixture(t, native)
+	writes := f.recordWrites()
+	f.nodes(2, "cpu=20")
+	f.podGroup("train", gangPolicy(40))
+	train := f.pods("train", 40, inPodGroup("train"))
+	f.startMuster()
 	train.runs(40)
-	s.groupSays("True")
-	s.event("PodGroup/train", "GangStarted")
+	f.groupSays("True")
+	f.event("PodGroup/train", "GangStarted")
 	for i := range 40 {
-		s.event(fmt.Sprint("Pod/train-", i), "Scheduled", "Successfully assigned")
+		f.event(fmt.Sprint("Pod/train-", i), "Scheduled", "Successfully assigned")
 	}
 	if written := writes(); len(written) != 2*40+2 {
 		t.Errorf("there were %d writes: %q", len(written), written)

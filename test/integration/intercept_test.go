@@ -13,58 +13,58 @@ import (
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 )
 
-// valve lets a story stop something that Muster is waiting for.
-type valve struct{ mu sync.RWMutex }
+// gate blocks the callers of wait while it is closed. It starts open. Tests use it to delay an answer to Muster.
+type gate struct{ mu sync.RWMutex }
 
-func (v *valve) pause()  { v.mu.Lock() }
-func (v *valve) resume() { v.mu.Unlock() }
+func (g *gate) close() { g.mu.Lock() }
+func (g *gate) open()  { g.mu.Unlock() }
 
-func (v *valve) pass() {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
+func (g *gate) wait() {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
 }
 
-func (s *story) valve() *valve {
-	v := &valve{}
-	// A story that fails may leave it shut. This runs before the clean-up of whatever waits.
+func (f *fixture) gate() *gate {
+	g := &gate{}
+	// A test that fails may leave it closed. This opens it before the clean-ups, which would wait for blocked requests.
 	go func() {
-		<-s.t.Context().Done()
-		v.mu.TryLock()
-		v.resume()
+		<-f.t.Context().Done()
+		g.mu.TryLock()
+		g.open()
 	}()
-	return v
+	return g
 }
 
-// delayWatch returns a valve on what Muster hears of a resource.
-func (s *story) delayWatch(path string) *valve {
-	v := s.valve()
-	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+// delayWatch returns a gate that, while closed, delays Muster's watch events for the resource at path.
+func (f *fixture) delayWatch(path string) *gate {
+	g := f.gate()
+	f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		if r.URL.Path == path && r.URL.Query().Has("watch") {
-			w = delayedWriter{w, v}
+			w = delayedWriter{w, g}
 		}
 		apiServer.ServeHTTP(w, r)
 	})
-	return v
+	return g
 }
 
 type delayedWriter struct {
 	http.ResponseWriter
-	*valve
+	*gate
 }
 
 func (w delayedWriter) Write(data []byte) (int, error) {
-	w.pass()
+	w.wait()
 	return w.ResponseWriter.Write(data)
 }
 
 func (w delayedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // recordWrites returns a function that lists the paths of Muster's writes, but for its lease.
-func (s *story) recordWrites() func() []string {
+func (f *fixture) recordWrites() func() []string {
 	var mu sync.Mutex
 	var paths []string
-	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-		if r.Method != http.MethodGet && strings.Contains(r.URL.Path, s.namespace) {
+	f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+		if r.Method != http.MethodGet && strings.Contains(r.URL.Path, f.namespace) {
 			mu.Lock()
 			paths = append(paths, r.URL.Path)
 			mu.Unlock()
@@ -78,30 +78,30 @@ func (s *story) recordWrites() func() []string {
 	}
 }
 
-// refuseBindings makes the bindings of some pods fail until relent is called.
-func (s *story) refuseBindings(pods ...string) (relent func()) {
-	relented := make(chan struct{})
-	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+// refuseBindings makes the bindings of some pods fail until allow is called.
+func (f *fixture) refuseBindings(pods ...string) (allow func()) {
+	allowed := make(chan struct{})
+	f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 		select {
-		case <-relented:
+		case <-allowed:
 		default:
 			if slices.ContainsFunc(pods, func(pod string) bool { return strings.HasSuffix(r.URL.Path, "/"+pod+"/binding") }) {
-				http.Error(w, "not now", http.StatusBadRequest)
+				http.Error(w, "binding refused", http.StatusBadRequest)
 				return
 			}
 		}
 		apiServer.ServeHTTP(w, r)
 	})
-	return func() { close(relented) }
+	return func() { close(allowed) }
 }
 
 // extender serves a filtering extender, and returns the configuration that names it.
-func (s *story) extender(accepts func(pod, node string) bool) string {
-	return s.extenderSeeing(func(pod, node string, _ int) bool { return accepts(pod, node) })
+func (f *fixture) extender(accepts func(pod, node string) bool) string {
+	return f.extenderSeeing(func(pod, node string, _ int) bool { return accepts(pod, node) })
 }
 
 // extenderSeeing is extender for one that also knows how many nodes it is offered.
-func (s *story) extenderSeeing(accepts func(pod, node string, offered int) bool) string {
+func (f *fixture) extenderSeeing(accepts func(pod, node string, offered int) bool) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var args extenderv1.ExtenderArgs
 		if err := json.NewDecoder(r.Body).Decode(&args); err != nil {
@@ -116,6 +116,6 @@ func (s *story) extenderSeeing(accepts func(pod, node string, offered int) bool)
 		}
 		_ = json.NewEncoder(w).Encode(extenderv1.ExtenderFilterResult{NodeNames: new(sets.List(accepted))})
 	}))
-	s.t.Cleanup(server.Close)
+	f.t.Cleanup(server.Close)
 	return fmt.Sprintf("extenders: [{urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true, httpTimeout: 1m}]\n", server.URL)
 }
