@@ -12,27 +12,6 @@ import (
 
 const plansDropped = "muster_plans_dropped_total"
 
-<<<<<<< Updated upstream
-// pauseLaunch starts Muster so that it stops in the real cycle of a pod, which
-// an extender tells from the trial ones by the plan's metric. It returns once
-// the scheduler stands there.
-func (s *story) pauseLaunch(pod string, createGang func()) *valve {
-	v, started := s.valve(), make(chan struct{})
-	var reached atomic.Bool
-	s.configure(musterProfile("") + s.extender(func(name, _ string) bool {
-		if <-started; name == pod && s.metric(plans) > 0 {
-			reached.Store(true)
-			v.pass()
-		}
-		return true
-	}))
-	v.pause()
-	s.startMuster()
-	close(started)
-	createGang()
-	s.until("pod "+pod+" has had its turn", reached.Load)
-	return v
-=======
 // pauseAttempt starts Muster, creates a gang, and returns once an extender blocks the scheduling
 // cycle of the named member. Opening the gate lets the cycle go on. The extender is also called
 // while the gang is planned, so it blocks only after the metrics have counted a plan.
@@ -52,26 +31,10 @@ func (f *fixture) pauseAttempt(pod string, createGang func()) *gate {
 	createGang()
 	f.until("pod "+pod+" has reached the extender", reached.Load)
 	return g
->>>>>>> Stashed changes
 }
 
 func TestPlanThatGoesStaleBindsNobody(t *testing.T) {
 	for name, test := range map[string]struct {
-<<<<<<< Updated upstream
-		spoil func(s *story)
-		event string
-	}{
-		"a reserved node is filled":  {func(s *story) { s.pods("other", 1, boundTo("n1")) }, "AssignedPodAdd"},
-		"a planned node is filled":   {func(s *story) { s.pods("other", 1, boundTo("n3")) }, "AssignedPodAdd"},
-		"a reserved node is tainted": {func(s *story) { s.kubectl("taint", "node", "n1", "reserved:NoSchedule") }, "NodeUpdateNodeTaint"},
-		"a reserved node is deleted": {func(s *story) { s.kubectl("delete", "node", "n1") }, "NodeDelete"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := prepare(t)
-			s.nodes(3, "cpu=1")
-			train := s.pods("train", 0, inGang("train", 3))
-			launch := s.pauseLaunch("train-1", func() {
-=======
 		change func(f *fixture)
 		event  string
 	}{
@@ -85,55 +48,20 @@ func TestPlanThatGoesStaleBindsNobody(t *testing.T) {
 			f.nodes(3, "cpu=1")
 			train := f.pods("train", 0, inGang("train", 3))
 			attempt := f.pauseAttempt("train-1", func() {
->>>>>>> Stashed changes
 				train.add(1, selecting(v1.LabelHostname, "n1"))
 				train.add(1, selecting(v1.LabelHostname, "n2"))
 				train.add(1, selecting(v1.LabelHostname, "n3"))
 			})
-<<<<<<< Updated upstream
-			s.hears(test.event, func() { test.spoil(s) })
-			launch.resume()
-
-			train.waits(3, "Unschedulable")
-			s.metricReaches(plansDropped, 1)
-			s.pods("lone", 1, selecting(v1.LabelHostname, "n2")).runs(1)
-=======
 			f.changeAndAwait(test.event, func() { test.change(f) })
 			attempt.open()
 
 			train.waits(3, "Unschedulable")
 			f.metricReaches(plansDropped, 1)
 			f.pods("lone", 1, selecting(v1.LabelHostname, "n2")).runs(1)
->>>>>>> Stashed changes
 		})
 	}
 }
 
-<<<<<<< Updated upstream
-func TestLostPinLeadsToANewPlan(t *testing.T) {
-	s := prepare(t)
-	s.nodes(3, "cpu=1")
-	var train *crew
-	launch := s.pauseLaunch("train-1", func() { train = s.gang("train", 3) })
-	s.hears("AssignedPodAdd", func() { s.pods("other", 1, boundTo("n1")) })
-	s.nodes(1, "cpu=1")
-	launch.resume()
-	train.runsOn("n2", "n3", "n4")
-}
-
-func TestMemberThatIsDeletedDuringTheLaunchBindsNobody(t *testing.T) {
-	for _, deleted := range []string{"train-0", "train-1", "train-2"} {
-		t.Run(deleted, func(t *testing.T) {
-			s := prepare(t)
-			s.nodes(3, "cpu=1")
-			var train *crew
-			launch := s.pauseLaunch("train-1", func() { train = s.gang("train", 3) })
-			s.hears("UnscheduledPodDelete", func() { s.remove(deleted) })
-			launch.resume()
-
-			train.waits(2, "MembersMissing")
-			s.pods("others", 3).runs(3)
-=======
 func TestPlannedNodeThatIsTakenLeadsToANewPlan(t *testing.T) {
 	f := newFixture(t)
 	f.nodes(3, "cpu=1")
@@ -157,36 +85,11 @@ func TestMemberThatIsDeletedDuringTheAttemptBindsNobody(t *testing.T) {
 
 			train.waits(2, "MembersMissing")
 			f.pods("others", 3).runs(3)
->>>>>>> Stashed changes
 		})
 	}
 }
 
 func TestPlanInFlightKeepsItsRoomFromAllButAHigherPriority(t *testing.T) {
-<<<<<<< Updated upstream
-	s := prepare(t)
-	s.nodes(2, "cpu=1")
-	urgent := s.urgent()
-	var train *crew
-	launch := s.pauseLaunch("train-0", func() {
-		// Of equal priority and older, the rivals are ahead in the queue once their gates lift.
-		s.pods("rival", 1, gated)
-		s.pods("rivals", 2, inGang("rivals", 1), gated)
-		s.pods("proof", 1, inGang("proof", 2)).waits(1, "MembersMissing")
-		train = s.gang("train", 2)
-	})
-	for _, pod := range []string{"rival-0", "rivals-0"} {
-		s.update(pod, "", func(pod *v1.Pod) { pod.Spec.SchedulingGates = nil })
-	}
-	s.metricReaches(`scheduler_pending_pods{queue="active"}`, 2)
-	launch.resume()
-	train.runs(2)
-	s.event("Pod/rival-0", "FailedScheduling", `room held for gang "train"`)
-	if n := s.metric(plansDropped); n != 0 {
-		t.Errorf("%v plans were dropped", n)
-	}
-	s.pods("high", 1, urgent)
-=======
 	f := newFixture(t)
 	f.nodes(2, "cpu=1")
 	urgent := f.urgent()
@@ -209,7 +112,6 @@ func TestPlanInFlightKeepsItsRoomFromAllButAHigherPriority(t *testing.T) {
 		t.Errorf("%v plans were dropped", n)
 	}
 	f.pods("high", 1, urgent)
->>>>>>> Stashed changes
 	train.runs(1)
 }
 
@@ -219,65 +121,16 @@ const slowVolume = `
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: slow, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
 
 func TestVolumeThatIsNeverProvisionedBindsNoSiblingAndFreesTheRoom(t *testing.T) {
-<<<<<<< Updated upstream
-	s := prepare(t)
-	s.configure(musterProfile("prepareTimeout: 3s"))
-	s.apply(slowVolume)
-	s.startMuster()
-	s.nodes(1, "cpu=3")
-	train := s.pods("train", 2, inGang("train", 3))
-=======
 	f := newFixture(t)
 	f.configure(musterProfile("prepareTimeout: 3s"))
 	f.apply(slowVolume)
 	f.startMuster()
 	f.nodes(1, "cpu=3")
 	train := f.pods("train", 2, inGang("train", 3))
->>>>>>> Stashed changes
 	train.add(1, mounting("data"))
 
 	train.waits(3, "Preparing", "pod train-2 (PersistentVolumeClaim data)")
 	train.waits(3, "StartFailed", "pod train-2 (PersistentVolumeClaim data) was not ready to be bound within 3s")
-<<<<<<< Updated upstream
-	s.pods("others", 3).runs(3)
-}
-
-func TestGangStartsOnceItsSlowVolumeIsProvisioned(t *testing.T) {
-	s := prepare(t)
-	s.apply(slowVolume)
-	s.startMuster()
-	s.nodes(1, "cpu=2")
-	train := s.pods("train", 1, inGang("train", 2))
-	train.add(1, mounting("data"))
-	train.waits(2, "Preparing")
-	s.provision()
-	train.runs(2)
-}
-
-// provision plays the provisioner of slowVolume. Without the claim's UID, the volume would wait for the binder's resync.
-func (s *story) provision() {
-	s.t.Helper()
-	uid := s.kubectl("get", "pvc", "data", "--output=jsonpath={.metadata.uid}")
-	s.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {storageClassName: slow, capacity: {storage: 1Gi},
-	  accessModes: [ReadWriteOnce, ReadWriteMany], hostPath: {path: /data}, claimRef: {namespace: %[1]s, name: data, uid: %[2]q}}}`, s.namespace, uid)
-}
-
-func TestNodeThatIsLostWhileAVolumeIsProvisionedBindsNobody(t *testing.T) {
-	for name, spoil := range map[string]func(s *story){
-		"deleted": func(s *story) { s.kubectl("delete", "node", "n1") },
-		"filled":  func(s *story) { s.pods("other", 1, boundTo("n1")) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := begin(t)
-			s.apply(slowVolume)
-			s.nodes(2, "cpu=1")
-			train := s.pods("train", 0, inGang("train", 2))
-			train.add(1, selecting(v1.LabelHostname, "n1"))
-			train.add(1, mounting("data"))
-			train.waits(2, "Preparing")
-			spoil(s)
-			s.provision()
-=======
 	f.pods("others", 3).runs(3)
 }
 
@@ -316,28 +169,11 @@ func TestNodeThatIsLostWhileAVolumeIsProvisionedBindsNobody(t *testing.T) {
 			train.waits(2, "Preparing")
 			change(f)
 			f.provision()
->>>>>>> Stashed changes
 			train.waits(2, "Unschedulable")
 		})
 	}
 }
 
-<<<<<<< Updated upstream
-func TestSurplusMemberOnItsWayIsRecalledWhenTheGangLosesItsMinimum(t *testing.T) {
-	s := begin(t)
-	s.apply(slowVolume)
-	s.nodes(1, "cpu=8")
-	train := s.gang("train", 2)
-	train.runs(2)
-	train.add(1, mounting("data"))
-	s.settled(1, "persistentvolumeclaims", `.metadata.annotations.volume\.kubernetes\.io/selected-node`)
-
-	s.remove("train-0", "train-1")
-	train.waits(1, "MembersMissing")
-	train.add(1)
-	train.waits(2, "Preparing")
-	s.provision()
-=======
 func TestSurplusMemberInPreBindIsNotBoundWhenTheGangLosesItsMinimum(t *testing.T) {
 	f := startFixture(t)
 	f.apply(slowVolume)
@@ -352,21 +188,10 @@ func TestSurplusMemberInPreBindIsNotBoundWhenTheGangLosesItsMinimum(t *testing.T
 	train.add(1)
 	train.waits(2, "Preparing")
 	f.provision()
->>>>>>> Stashed changes
 	train.runs(2)
 }
 
 func TestGangIsPlannedBesideAHoldWhoseNodeIsGone(t *testing.T) {
-<<<<<<< Updated upstream
-	s := prepare(t)
-	s.nodes(4, "cpu=1")
-	urgent := s.urgent()
-	// Of the same priority and older, the rival is planned between the members of train.
-	rival := s.gang("rival", 1, urgent, gated, selecting(v1.LabelHostname, "n4"))
-	launch := s.pauseLaunch("train-0", func() {
-		s.pods("proof", 1, inGang("proof", 2)).waits(1, "MembersMissing")
-		train := s.pods("train", 0, inGang("train", 3), urgent, apartFrom("train"))
-=======
 	f := newFixture(t)
 	f.nodes(4, "cpu=1")
 	urgent := f.urgent()
@@ -375,29 +200,10 @@ func TestGangIsPlannedBesideAHoldWhoseNodeIsGone(t *testing.T) {
 	attempt := f.pauseAttempt("train-0", func() {
 		f.syncWithMuster()
 		train := f.pods("train", 0, inGang("train", 3), urgent, antiAffinityTo("train"))
->>>>>>> Stashed changes
 		for _, node := range []string{"n1", "n2", "n3"} {
 			train.add(1, selecting(v1.LabelHostname, node))
 		}
 	})
-<<<<<<< Updated upstream
-	s.kubectl("delete", "node", "n3")
-	s.update("rival-0", "", func(pod *v1.Pod) { pod.Spec.SchedulingGates = nil })
-	s.metricReaches(`scheduler_pending_pods{queue="active"}`, 1)
-	launch.resume()
-	rival.runs(1)
-}
-
-func TestRefusedBindingIsRetriedWhileThePodKeepsItsRoom(t *testing.T) {
-	s := prepare(t)
-	relent := s.refuseBindings("train-1")
-	s.startMuster()
-	s.nodes(2, "cpu=1")
-	train := s.gang("train", 2)
-	train.waitsBeside(1, 1, "BindingFailed", "pod train-1", "being retried")
-	s.pods("rival", 1).waits(1, "Unschedulable")
-	relent()
-=======
 	f.kubectl("delete", "node", "n3")
 	f.update("competitor-0", "", func(pod *v1.Pod) { pod.Spec.SchedulingGates = nil })
 	f.metricReaches(`scheduler_pending_pods{queue="active"}`, 1)
@@ -414,24 +220,10 @@ func TestRefusedBindingIsRetriedWhileThePodKeepsItsRoom(t *testing.T) {
 	train.waitsPartlyBound(1, 1, "BindingFailed", "pod train-1", "being retried")
 	f.pods("competitor", 1).waits(1, "Unschedulable")
 	allow()
->>>>>>> Stashed changes
 	train.runs(2)
 }
 
 func TestBindingThatKeepsFailingIsPlannedAgainAndKeepsItsRoomMeanwhile(t *testing.T) {
-<<<<<<< Updated upstream
-	s := prepare(t)
-	s.configure(musterProfile("bindTimeout: 200ms"))
-	relent := s.refuseBindings("train-1")
-	s.startMuster()
-	s.nodes(2, "cpu=1")
-	train := s.gang("train", 2)
-	train.waitsBeside(1, 1, "StartFailed", "pod train-1 could not start on node")
-	rival := s.pods("rival", 1)
-	s.metricReaches(plansDropped, 3)
-	rival.waits(1, "Unschedulable")
-	relent()
-=======
 	f := newFixture(t)
 	f.configure(musterProfile("bindTimeout: 200ms"))
 	allow := f.refuseBindings("train-1")
@@ -443,18 +235,12 @@ func TestBindingThatKeepsFailingIsPlannedAgainAndKeepsItsRoomMeanwhile(t *testin
 	f.metricReaches(plansDropped, 3)
 	competitor.waits(1, "Unschedulable")
 	allow()
->>>>>>> Stashed changes
 	train.runs(2)
 }
 
 func TestBindingWhoseReplyIsLostCounts(t *testing.T) {
-<<<<<<< Updated upstream
-	s := prepare(t)
-	s.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
-=======
 	f := newFixture(t)
 	f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
->>>>>>> Stashed changes
 		if strings.HasSuffix(r.URL.Path, "/train-1/binding") {
 			apiServer.ServeHTTP(httptest.NewRecorder(), r)
 			http.Error(w, "lost", http.StatusBadGateway)
@@ -462,35 +248,6 @@ func TestBindingWhoseReplyIsLostCounts(t *testing.T) {
 		}
 		apiServer.ServeHTTP(w, r)
 	})
-<<<<<<< Updated upstream
-	s.startMuster()
-	s.nodes(2, "cpu=1")
-	s.gang("train", 2).runs(2)
-	s.event("Pod/train-0", "GangStarted", "2 pods")
-}
-
-func TestKilledBetweenTwoBindingsItCompletesThatGangFirst(t *testing.T) {
-	s := prepare(t)
-	relent := s.refuseBindings("train-1", "train-2")
-	s.coschedulingGroup("train", 3)
-	s.startMuster()
-	s.nodes(3, "cpu=1")
-	// The rivals are older, and would take the room if only age counted.
-	lone, rivals := s.pods("lone", 1, gated), s.gang("rivals", 2, gated)
-	s.pods("proof", 1, inGang("proof", 2)).waits(1, "MembersMissing")
-	train := s.pods("train", 3, inCoschedulingGroup("train"))
-	train.runs(1)
-
-	s.muster.Kill()
-	relent()
-	for _, pod := range []string{"lone-0", "rivals-0", "rivals-1"} {
-		s.update(pod, "", func(pod *v1.Pod) { pod.Spec.SchedulingGates = nil })
-	}
-	s.startMuster()
-	train.runs(3)
-	lone.waits(1, "Unschedulable")
-	rivals.waits(2, "Unschedulable")
-=======
 	f.startMuster()
 	f.nodes(2, "cpu=1")
 	f.gang("train", 2).runs(2)
@@ -518,5 +275,4 @@ func TestKilledBetweenTwoBindingsItCompletesThatGangFirst(t *testing.T) {
 	train.runs(3)
 	lone.waits(1, "Unschedulable")
 	competitors.waits(2, "Unschedulable")
->>>>>>> Stashed changes
 }

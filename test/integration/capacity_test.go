@@ -9,43 +9,16 @@ import (
 const plans = "muster_plan_duration_seconds_count"
 
 func TestGangThatFitsStartsWhole(t *testing.T) {
-<<<<<<< Updated upstream
-	s := begin(t)
-	s.nodes(2, "cpu=2")
-	s.gang("train", 4).runsOn("n1", "n1", "n2", "n2")
-	s.event("Pod/train-0", "GangStarted", `Gang "train" started with 4 pods.`)
-	if n := s.metric(plans); n != 1 {
-=======
 	f := startFixture(t)
 	f.nodes(2, "cpu=2")
 	f.gang("train", 4).runsOn("n1", "n1", "n2", "n2")
 	f.event("Pod/train-0", "GangStarted", `Gang "train" started with 4 pods.`)
 	if n := f.metric(plans); n != 1 {
->>>>>>> Stashed changes
 		t.Errorf("the gang was planned %v times, want once", n)
 	}
 }
 
 func TestWaitingGangHoldsNothing(t *testing.T) {
-<<<<<<< Updated upstream
-	s := begin(t)
-	s.nodes(3, "cpu=3")
-	s.gang("large", 10).waits(10, "Unschedulable")
-	s.pods("lone", 1, asks("cpu=3")).runs(1)
-}
-
-func TestGangThatCannotFitWaitsQuietlyWhileOthersRun(t *testing.T) {
-	s := begin(t)
-	s.nodes(1, "gpu=6")
-	s.nodes(3, "gpu=2")
-	train := s.gang("train", 3, asks("gpu=4"))
-	train.waits(3, "Unschedulable")
-	planned := s.metric(plans)
-
-	s.pods("others", 12, asks("gpu=1")).runs(12)
-	train.waits(3, "Unschedulable")
-	if n := s.metric(plans) - planned; n != 0 {
-=======
 	f := startFixture(t)
 	f.nodes(3, "cpu=3")
 	f.gang("large", 10).waits(10, "Unschedulable")
@@ -63,64 +36,28 @@ func TestGangThatCannotFitWaitsQuietlyWhileOthersRun(t *testing.T) {
 	f.pods("others", 12, requests("gpu=1")).runs(12)
 	train.waits(3, "Unschedulable")
 	if n := f.metric(plans) - planned; n != 0 {
->>>>>>> Stashed changes
 		t.Errorf("pods that only take room caused %v more plans", n)
 	}
 }
 
 func TestAutoscalerSeesEveryMemberAndItsNodeStartsTheGang(t *testing.T) {
-<<<<<<< Updated upstream
-	s := begin(t)
-	s.nodes(2, "cpu=1")
-	train := s.gang("train", 3)
-	train.waits(3, "Unschedulable", `Gang "train" waits`, "Insufficient cpu")
-	s.nodes(1, "cpu=1")
-=======
 	f := startFixture(t)
 	f.nodes(2, "cpu=1")
 	train := f.gang("train", 3)
 	train.waits(3, "Unschedulable", `Gang "train" waits`, "Insufficient cpu")
 	f.nodes(1, "cpu=1")
->>>>>>> Stashed changes
 	train.runs(3)
 }
 
 func TestGangWaitsInAClusterWithoutNodes(t *testing.T) {
-<<<<<<< Updated upstream
-	s := begin(t)
-	train := s.gang("train", 2)
-	train.waits(2, "Unschedulable", `Gang "train" waits`)
-	s.nodes(1, "cpu=2")
-=======
 	f := startFixture(t)
 	train := f.gang("train", 2)
 	train.waits(2, "Unschedulable", `Gang "train" waits`)
 	f.nodes(1, "cpu=2")
->>>>>>> Stashed changes
 	train.runs(2)
 }
 
 func TestWaitingGangIsWokenBy(t *testing.T) {
-<<<<<<< Updated upstream
-	for name, test := range map[string]func(s *story) (free func()){
-		"a deleted pod": func(s *story) func() {
-			s.pods("other", 1, boundTo(s.nodes(1, "cpu=2")))
-			return func() { s.remove("other-0") }
-		},
-		"a finished pod": func(s *story) func() {
-			other := s.pods("other", 1, boundTo(s.nodes(1, "cpu=2")))
-			return func() { other.end(1, v1.PodSucceeded) }
-		},
-		"a lifted taint": func(s *story) func() {
-			s.nodes(1, "cpu=2", tainted)
-			return func() { s.kubectl("taint", "node", "n1", "reserved-") }
-		},
-		"a toleration on its last member": func(s *story) func() {
-			s.nodes(1, "cpu=1")
-			s.nodes(1, "cpu=1", tainted)
-			return func() {
-				s.update("train-1", "", func(pod *v1.Pod) {
-=======
 	for name, test := range map[string]func(f *fixture) (free func()){
 		"a deleted pod": func(f *fixture) func() {
 			f.pods("other", 1, boundTo(f.nodes(1, "cpu=2")))
@@ -139,35 +76,21 @@ func TestWaitingGangIsWokenBy(t *testing.T) {
 			f.nodes(1, "cpu=1", tainted)
 			return func() {
 				f.update("train-1", "", func(pod *v1.Pod) {
->>>>>>> Stashed changes
 					pod.Spec.Tolerations = append(pod.Spec.Tolerations, v1.Toleration{Key: "reserved", Operator: v1.TolerationOpExists})
 				})
 			}
 		},
-<<<<<<< Updated upstream
-		"a node that grew": func(s *story) func() {
-			s.nodes(1, "cpu=1")
-			return func() {
-				s.kubectl("patch", "node", "n1", "--subresource=status", `--patch={"status":{"allocatable":{"cpu":"2"}}}`)
-=======
 		"a node that grew": func(f *fixture) func() {
 			f.nodes(1, "cpu=1")
 			return func() {
 				f.kubectl("patch", "node", "n1", "--subresource=status", `--patch={"status":{"allocatable":{"cpu":"2"}}}`)
->>>>>>> Stashed changes
 			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-<<<<<<< Updated upstream
-			s := begin(t)
-			free := test(s)
-			train := s.gang("train", 2)
-=======
 			f := startFixture(t)
 			free := test(f)
 			train := f.gang("train", 2)
->>>>>>> Stashed changes
 			train.waits(2, "Unschedulable")
 			free()
 			train.runs(2)
@@ -176,36 +99,20 @@ func TestWaitingGangIsWokenBy(t *testing.T) {
 }
 
 func TestEventThatHelpsOnlyAnotherShapeWakesTheGang(t *testing.T) {
-<<<<<<< Updated upstream
-	s := begin(t)
-	s.nodes(1, "cpu=1")
-	train := s.pods("train", 1, inGang("train", 2))
-	train.add(1, asks("gpu=1"))
-	train.waits(2, "Unschedulable")
-	s.nodes(1, "gpu=1")
-=======
 	f := startFixture(t)
 	f.nodes(1, "cpu=1")
 	train := f.pods("train", 1, inGang("train", 2))
 	train.add(1, requests("gpu=1"))
 	train.waits(2, "Unschedulable")
 	f.nodes(1, "gpu=1")
->>>>>>> Stashed changes
 	train.runsOn("n1", "n2")
 }
 
 func TestTwoGangsThatEachFitAloneDoNotDeadlock(t *testing.T) {
-<<<<<<< Updated upstream
-	s := prepare(t)
-	s.nodes(3, "cpu=2")
-	a, b := s.pods("a", 0, inGang("a", 4)), s.pods("b", 0, inGang("b", 4))
-	s.startMuster()
-=======
 	f := newFixture(t)
 	f.nodes(3, "cpu=2")
 	a, b := f.pods("a", 0, inGang("a", 4)), f.pods("b", 0, inGang("b", 4))
 	f.startMuster()
->>>>>>> Stashed changes
 	for range 4 {
 		a.add(1)
 		b.add(1)
@@ -217,20 +124,6 @@ func TestTwoGangsThatEachFitAloneDoNotDeadlock(t *testing.T) {
 }
 
 func TestFreedRoomGoesToTheHigherPriorityAndThenTheOlderGang(t *testing.T) {
-<<<<<<< Updated upstream
-	s := begin(t)
-	s.pods("other", 1, asks("cpu=2"), boundTo(s.nodes(1, "cpu=2")))
-	older := s.gang("older", 2)
-	older.waits(2, "Unschedulable")
-	younger := s.gang("younger", 2)
-	younger.waits(2, "Unschedulable")
-	// A gang has the priority of its highest member.
-	high := s.pods("high", 1, inGang("high", 2))
-	high.add(1, s.urgent())
-	high.waits(2, "Unschedulable")
-
-	s.remove("other-0")
-=======
 	f := startFixture(t)
 	f.pods("other", 1, requests("cpu=2"), boundTo(f.nodes(1, "cpu=2")))
 	older := f.gang("older", 2)
@@ -243,7 +136,6 @@ func TestFreedRoomGoesToTheHigherPriorityAndThenTheOlderGang(t *testing.T) {
 	high.waits(2, "Unschedulable")
 
 	f.remove("other-0")
->>>>>>> Stashed changes
 	high.runs(2)
 	high.end(2, v1.PodSucceeded)
 	older.runs(2)
@@ -252,49 +144,6 @@ func TestFreedRoomGoesToTheHigherPriorityAndThenTheOlderGang(t *testing.T) {
 
 func TestRulesCountBetweenMembers(t *testing.T) {
 	t.Run("anti-affinity", func(t *testing.T) {
-<<<<<<< Updated upstream
-		s := begin(t)
-		s.nodes(2, "cpu=8")
-		train := s.gang("train", 3, apartFrom("train"))
-		train.waits(3, "Unschedulable", "anti-affinity")
-		s.nodes(1, "cpu=1")
-		train.runsOn("n1", "n2", "n3")
-	})
-	t.Run("host ports", func(t *testing.T) {
-		s := begin(t)
-		s.nodes(1, "cpu=8")
-		train := s.gang("train", 2, hostPort)
-		train.waits(2, "Unschedulable", "free ports")
-		s.nodes(1, "cpu=1")
-		train.runsOn("n1", "n2")
-	})
-	t.Run("affinity to a smaller sibling", func(t *testing.T) {
-		s := begin(t)
-		s.nodes(2, "cpu=8")
-		s.nodes(1, "cpu=5", nodeLabel("role", "head"))
-		workers := s.pods("workers", 2, inGang("ray", 3), asks("cpu=2"), near("head", v1.LabelHostname))
-		s.pods("head", 1, inGang("ray", 3), selecting("role", "head"))
-		workers.runsOn("n3", "n3")
-	})
-	t.Run("topology spread", func(t *testing.T) {
-		s := begin(t)
-		s.nodes(1, "cpu=64")
-		s.nodes(1, "cpu=2")
-		s.gang("train", 5, spreadOver(v1.LabelHostname)).runsOn("n1", "n1", "n1", "n2", "n2")
-	})
-	t.Run("taints", func(t *testing.T) {
-		s := begin(t)
-		s.nodes(1, "cpu=1")
-		s.nodes(1, "cpu=8", tainted)
-		picky := s.pods("picky", 1, inGang("train", 3))
-		s.pods("tolerant", 2, inGang("train", 3), tolerant).runsOn("n2", "n2")
-		picky.runsOn("n1")
-	})
-	t.Run("scores", func(t *testing.T) {
-		s := begin(t)
-		s.nodes(3, "cpu=8 memory=8Gi")
-		s.gang("train", 3, asks("cpu=1 memory=1Gi")).runsOn("n1", "n2", "n3")
-=======
 		f := startFixture(t)
 		f.nodes(2, "cpu=8")
 		train := f.gang("train", 3, antiAffinityTo("train"))
@@ -336,6 +185,5 @@ func TestRulesCountBetweenMembers(t *testing.T) {
 		f := startFixture(t)
 		f.nodes(3, "cpu=8 memory=8Gi")
 		f.gang("train", 3, requests("cpu=1 memory=1Gi")).runsOn("n1", "n2", "n3")
->>>>>>> Stashed changes
 	})
 }
