@@ -8,7 +8,7 @@ import (
 // agreeable takes the model's word, so that only the search is measured.
 type agreeable struct{}
 
-func (agreeable) Without([]*Occupant) ([]int, bool) { return nil, true }
+func (agreeable) Without([]*Candidate) ([]int, bool) { return nil, true }
 
 // crowd fills nodes with five pods each. Each gang is spread over as many nodes as it can be.
 func crowd(count int, traits func(i int) []trait) *world {
@@ -54,7 +54,7 @@ func BenchmarkPreempt(b *testing.B) {
 							w.racks = append(w.racks, node%racks)
 						}
 					}
-					c := w.contest()
+					c := w.problem()
 					for b.Loop() {
 						if _, found := Preempt(agreeable{}, c); !found {
 							b.Fatal("no victims")

@@ -1,6 +1,6 @@
 // Package contention decides who gets the room of a full cluster: whom a gang
 // evicts (preempt.go), what it waits for (reserve.go), who must keep out of held
-// room (claim.go), and when a half-started gang is given up (repair.go). It is
+// room (terms.go), and when a half-started gang is given up (repair.go). It is
 // pure: time is an argument, and the real rules are asked through WhatIf.
 package contention
 
@@ -10,21 +10,21 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
-// Contest is a gang that does not fit, and the pods that are in its way.
-type Contest struct {
+// VictimProblem is a gang that does not fit, and the pods that are in its way.
+type VictimProblem struct {
 	// Problem has the room as it is now. The nodes of a shape are those that
 	// could take a member if their pods left.
 	placement.Problem
 	// Occupants are the pods that may be counted on to leave.
-	Occupants []*Occupant
+	Occupants []*Candidate
 	Now       time.Time
-	// Trials bounds the plans that are made to spare occupants where
+	// Trials bounds the plans that are made to spare candidates where
 	// quantities alone do not tell who is in the way.
 	Trials int
 }
 
-// Occupant is a pod on a node.
-type Occupant struct {
+// Candidate is a pod on a node.
+type Candidate struct {
 	Node int
 	// Takes has the same quantities as placement.Node.Free.
 	Takes    []int64
@@ -42,9 +42,9 @@ type Occupant struct {
 	Margins, Budgets []*Allowance
 }
 
-// Gang is shared by the occupants that are its members.
+// Gang is shared by the candidates that are its members.
 type Gang struct {
-	// Size is the number of placed members, whether they are occupants or not.
+	// Size is the number of placed members, whether they are candidates or not.
 	Size        int
 	Inseparable bool
 }
@@ -54,6 +54,6 @@ type Allowance struct{ Left int }
 
 // WhatIf plans the gang with the real rules.
 type WhatIf interface {
-	// Without returns the nodes of a plan that works once some occupants have left.
-	Without(gone []*Occupant) (nodes []int, fits bool)
+	// Without returns the nodes of a plan that works once some candidates have left.
+	Without(gone []*Candidate) (nodes []int, fits bool)
 }

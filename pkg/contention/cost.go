@@ -59,7 +59,7 @@ type draw struct {
 	pods int
 }
 
-func newToll(o *Occupant, tier, gangTier int, seconds int64) toll {
+func newToll(o *Candidate, tier, gangTier int, seconds int64) toll {
 	t := toll{tier: tier, gangTier: gangTier, gang: o.Gang}
 	t.fixed[evictedWeight], t.fixed[evicted], t.fixed[work] = int64(tier-1), 1, seconds
 	if o.Gang == nil {

@@ -9,7 +9,7 @@ import (
 type unit struct {
 	// id is unique in a search.
 	id   int
-	pods []*Occupant
+	pods []*Candidate
 	toll
 	// alone is its cost when nothing else is chosen.
 	alone cost
@@ -22,7 +22,7 @@ func cheaper(a, b *unit) int {
 	return cmp.Or(cmp.Compare(a.alone[violations], b.alone[violations]), cmp.Compare(a.tier, b.tier), a.alone.compare(b.alone))
 }
 
-func occupants(units []*unit) (all []*Occupant) {
+func candidates(units []*unit) (all []*Candidate) {
 	for _, u := range units {
 		all = append(all, u.pods...)
 	}

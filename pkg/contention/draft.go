@@ -104,7 +104,7 @@ func (s *search) clear(c *cut, l limits) (taken []*unit, enough bool) {
 			if whole && s.breaches[u.gang] > 0 {
 				affected = c.byGang[u.gang]
 			}
-			for _, o := range occupants(affected) {
+			for _, o := range candidates(affected) {
 				touched.Insert(o.Node)
 			}
 		}

@@ -87,8 +87,8 @@ func domains(p placement.Problem) (domains [][]int, domainOf []int) {
 	return domains, domainOf
 }
 
-// vacate frees an occupant's room, or with a sign of -1 takes it again.
-func (m *model) vacate(o *Occupant, sign int) {
+// vacate frees a candidate's room, or with a sign of -1 takes it again.
+func (m *model) vacate(o *Candidate, sign int) {
 	m.count(o.Node, -1)
 	add(m.free[o.Node], o.Takes, sign)
 	m.count(o.Node, 1)
@@ -127,8 +127,8 @@ func (m *model) mayFit() bool {
 	return false
 }
 
-// size returns how many of the largest members an occupant's room is worth, by the quantity of which it has most.
-func (m *model) size(o *Occupant) (members float64) {
+// size returns how many of the largest members a candidate's room is worth, by the quantity of which it has most.
+func (m *model) size(o *Candidate) (members float64) {
 	if len(m.classes) == 0 {
 		return 0
 	}

@@ -45,7 +45,7 @@ func randomWorld(seed uint64, hiddenRules bool) *world {
 var rungs = [...]string{"budgets", "priority", "minimums", "pods", "work"}
 
 // judge returns what the victims cost on each rung, and whether inseparable gangs go whole.
-func judge(victims []*Occupant) (cost [len(rungs)]int64, whole bool) {
+func judge(victims []*Candidate) (cost [len(rungs)]int64, whole bool) {
 	drawn, members, broken := map[*Allowance]int{}, map[*Gang]int{}, map[*Gang]bool{}
 	for _, o := range victims {
 		if o.Leaving {
@@ -80,10 +80,10 @@ func judge(victims []*Occupant) (cost [len(rungs)]int64, whole bool) {
 // cheapest tries every set of victims.
 func (w *world) cheapest() (best [len(rungs)]int64, exists bool) {
 	for set := range 1 << len(w.pods) {
-		var victims []*Occupant
+		var victims []*Candidate
 		for i, r := range w.pods {
 			if set>>i&1 == 1 {
-				victims = append(victims, &r.Occupant)
+				victims = append(victims, &r.Candidate)
 			}
 		}
 		if cost, whole := judge(victims); whole && (!exists || slices.Compare(cost[:], best[:]) < 0) {
@@ -110,7 +110,7 @@ func TestPreemptAgainstBruteForce(t *testing.T) {
 			var optimal [len(rungs)]int
 			for seed := range uint64(worlds) {
 				w := randomWorld(seed, tc.hiddenRules)
-				victims, found := Preempt(w, w.contest())
+				victims, found := Preempt(w, w.problem())
 				best, exists := w.cheapest()
 				if found != exists {
 					t.Fatalf("seed %d: found is %v, want %v", seed, found, exists)
@@ -138,7 +138,7 @@ func TestPreemptAgainstBruteForce(t *testing.T) {
 }
 
 // fault returns the first promise that the victims break.
-func (w *world) fault(victims []*Occupant) string {
+func (w *world) fault(victims []*Candidate) string {
 	if _, fits := w.plan(victims); !fits {
 		return "the gang does not fit"
 	}
@@ -152,14 +152,14 @@ func (w *world) fault(victims []*Occupant) string {
 		return fmt.Sprint("the last plan is without ", w.names(w.planned))
 	}
 	for _, spared := range victims {
-		others := slices.DeleteFunc(slices.Clone(victims), func(o *Occupant) bool {
+		others := slices.DeleteFunc(slices.Clone(victims), func(o *Candidate) bool {
 			return o == spared || o.Gang != nil && o.Gang == spared.Gang && o.Gang.Inseparable && !o.Leaving && !spared.Leaving
 		})
 		if _, fits := w.plan(others); fits {
 			return fmt.Sprint(w.names(others), " are enough")
 		}
 	}
-	if again, _ := Preempt(w, w.contest()); !slices.Equal(again, victims) {
+	if again, _ := Preempt(w, w.problem()); !slices.Equal(again, victims) {
 		return fmt.Sprint("a second search gives ", w.names(again))
 	}
 	return ""

@@ -2,13 +2,13 @@ package contention
 
 import "cmp"
 
-// Preempt returns the cheapest occupants that it can find without which the gang
+// Preempt returns the cheapest candidates that it can find without which the gang
 // fits, and none that the gang can do without. The last plan that the WhatIf has
 // found is the one for them. The caller offers only those that may be evicted.
 //
 // Cheapest means, in this order: the fewest broken disruption budgets, the lowest
 // priority, the fewest pods in gangs that lose their minimum, the fewest pods,
 // and the least work lost.
-func Preempt(cluster WhatIf, c Contest) (victims []*Occupant, found bool) {
-	return newSearch(cluster, c, func(a, b *Occupant) int { return cmp.Compare(a.Priority, b.Priority) }).run()
+func Preempt(cluster WhatIf, c VictimProblem) (victims []*Candidate, found bool) {
+	return newSearch(cluster, c, func(a, b *Candidate) int { return cmp.Compare(a.Priority, b.Priority) }).run()
 }

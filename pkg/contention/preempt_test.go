@@ -21,7 +21,7 @@ func checkPreemptions(t *testing.T, cases map[string]preemption) {
 	t.Helper()
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
-			victims, found := Preempt(&tc.world, tc.contest())
+			victims, found := Preempt(&tc.world, tc.problem())
 			got := strings.Join(tc.names(victims), " ")
 			if planned := strings.Join(tc.names(tc.planned), " "); planned != got {
 				t.Errorf("the last plan is without %q, and the victims are %q", planned, got)
@@ -99,7 +99,7 @@ func TestPreemptOnlyWithACompletePlan(t *testing.T) {
 		"members of two sizes": {world{free: []int64{0, 0, 1}, members: []int64{4, 1}, pods: pods{
 			on("small", 0, 2), on("large", 1, 4),
 		}}, "large"},
-		"no occupants": {world{free: gpus(0, 1), members: gpus(1, 1)}, noPlan},
+		"no candidates": {world{free: gpus(0, 1), members: gpus(1, 1)}, noPlan},
 	})
 }
 
@@ -114,7 +114,7 @@ func TestPreemptTakesOneWholeGang(t *testing.T) {
 					w.pods = append(w.pods, on(fmt.Sprint(g), node, 1, member, started(-1-(g+node)%10)))
 				}
 			}
-			victims, _ := Preempt(&w, w.contest())
+			victims, _ := Preempt(&w, w.problem())
 			if names := w.names(victims); len(names) != 10 || names[0] != names[9] {
 				t.Errorf("the victims are of gangs %v, want all of one", names)
 			}
@@ -216,7 +216,7 @@ func TestPreemptPlansOnceWhereQuantitiesDecide(t *testing.T) {
 	w := world{free: gpus(0, 3), racks: []int{0, 1, 1}, home: []int{1}, closed: []int{1}, members: gpus(1, 1), pods: pods{
 		on("away", 0, 1), on("closed", 1, 1), on("high", 2, 1, priority(1)),
 	}}
-	if _, found := Preempt(&w, w.contest()); !found || w.plans != 1 {
+	if _, found := Preempt(&w, w.problem()); !found || w.plans != 1 {
 		t.Errorf("found is %v after %d plans, want true after 1", found, w.plans)
 	}
 }
@@ -226,7 +226,7 @@ func TestPreemptBoundsItsTrials(t *testing.T) {
 	for node := range w.free {
 		w.pods = append(w.pods, on("port", node, 0, repels))
 	}
-	c := w.contest()
+	c := w.problem()
 	c.Trials = 5
 	// One draft, one plan without anybody, and four to halve 16 pods.
 	if victims, _ := Preempt(&w, c); len(victims) != 8 || w.plans > 6+c.Trials {

@@ -10,15 +10,15 @@ import (
 // probe asks the real rules who is in the way, for when that is a matter of ports,
 // affinity or packing. It looks for the shortest run of the cheapest units that
 // will do, and then spares what it can of those.
-func (s *search) probe(hint draft) ([]*Occupant, bool) {
+func (s *search) probe(hint draft) ([]*Candidate, bool) {
 	order := s.byPreference(hint)
-	nodes, fits := s.cluster.Without(occupants(order))
+	nodes, fits := s.cluster.Without(candidates(order))
 	if !fits {
 		return nil, false
 	}
 	for low, high := 0, len(order); low < high; {
 		middle := (low + high) / 2
-		if planned, fits := s.cluster.Without(occupants(order[:middle])); fits {
+		if planned, fits := s.cluster.Without(candidates(order[:middle])); fits {
 			high, order, nodes = middle, order[:middle], planned
 		} else {
 			low = middle + 1
@@ -29,7 +29,7 @@ func (s *search) probe(hint draft) ([]*Occupant, bool) {
 	planned := sets.New(nodes...)
 	var near, far []*unit
 	for _, u := range order {
-		if slices.ContainsFunc(u.pods, func(o *Occupant) bool { return planned.Has(o.Node) }) {
+		if slices.ContainsFunc(u.pods, func(o *Candidate) bool { return planned.Has(o.Node) }) {
 			near = append(near, u)
 		} else {
 			far = append(far, u)
@@ -39,7 +39,7 @@ func (s *search) probe(hint draft) ([]*Occupant, bool) {
 }
 
 // trim takes units that are known to be enough, and spares, batch by batch, those that the real rules can do without.
-func (s *search) trim(enough []*unit, batches ...[]*unit) []*Occupant {
+func (s *search) trim(enough []*unit, batches ...[]*unit) []*Candidate {
 	s.take(enough...)
 	// spareSome halves the units until they can be spared together, the dearer half first.
 	var spareSome func(units []*unit)
@@ -50,7 +50,7 @@ func (s *search) trim(enough []*unit, batches ...[]*unit) []*Occupant {
 		s.spare(units...)
 		if s.Trials > 0 && s.mayFit() {
 			s.Trials--
-			if _, fits := s.cluster.Without(occupants(chosen(enough))); fits {
+			if _, fits := s.cluster.Without(candidates(chosen(enough))); fits {
 				return
 			}
 		}
@@ -63,7 +63,7 @@ func (s *search) trim(enough []*unit, batches ...[]*unit) []*Occupant {
 	for _, batch := range batches {
 		spareSome(batch)
 	}
-	return occupants(chosen(enough))
+	return candidates(chosen(enough))
 }
 
 // byPreference orders all units. Those of the hint lead their tier, the members

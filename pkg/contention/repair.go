@@ -14,14 +14,14 @@ import (
 // maxDoublings bounds the delay between two rounds of repair.
 const maxDoublings = 4
 
-// Patient is a gang that may be stuck with only some members bound.
-type Patient struct {
+// PartialGang is a gang that may be stuck with only some members bound.
+type PartialGang struct {
 	Tally   gang.Tally
 	Members []Member
 	History
 }
 
-// Member is a pod of a Patient.
+// Member is a pod of a PartialGang.
 type Member struct {
 	gang.Member
 	// Controlled is set when the pod has a controller that replaces pods, and Ours when it asks for Muster.
@@ -41,8 +41,8 @@ type History struct {
 	LastRound time.Time
 }
 
-// Diagnosis says that a gang's bound members are of no use as they are.
-type Diagnosis struct {
+// RepairDecision says that a gang's bound members are of no use as they are.
+type RepairDecision struct {
 	// Due is when they are to be evicted.
 	Due time.Time
 	// Cause says why, and Obstacle, unless empty, why they must stay all the same.
@@ -51,19 +51,19 @@ type Diagnosis struct {
 	Cut bool
 }
 
-// Diagnose reports whether a gang needs repair. Where its history is unclear, it is taken to have run.
-func Diagnose(p Patient, after time.Duration) (_ Diagnosis, stuck bool) {
+// DecideRepair reports whether a gang needs repair. Where its history is unclear, it is taken to have run.
+func DecideRepair(p PartialGang, after time.Duration) (_ RepairDecision, stuck bool) {
 	t := p.Tally
 	if t.Placed == 0 || t.HasMinimum || t.Goal == nil || slices.ContainsFunc(p.Members, finishing) {
-		return Diagnosis{}, false
+		return RepairDecision{}, false
 	}
 	placed, pending := p.in(gang.Placed), p.in(gang.Pending)
 	if len(pending) == 0 {
-		return Diagnosis{}, false
+		return RepairDecision{}, false
 	}
 	first := slices.MinFunc(placed, func(a, b Member) int { return a.Bound.Compare(b.Bound) }).Bound
 
-	var d Diagnosis
+	var d RepairDecision
 	var short time.Time
 	switch size := fmt.Sprintf("%d of its %d pods", t.Placed, t.Placed+t.Need); {
 	case p.Cut || !p.Ran && p.showsCutStart(first):
@@ -72,14 +72,14 @@ func Diagnose(p Patient, after time.Duration) (_ Diagnosis, stuck bool) {
 		// A surplus member may have been pending since long before the loss, so only a replacement dates it.
 		short = slices.MaxFunc(pending, func(a, b Member) int { return a.Created.Compare(b.Created) }).Created
 		if short.Before(first) {
-			return Diagnosis{}, false
+			return RepairDecision{}, false
 		}
 		if p.Lost.After(short) {
 			short = p.Lost
 		}
 		d.Cause = "it is down to " + size + `, and its disruption is "all"`
 	default:
-		return Diagnosis{}, false
+		return RepairDecision{}, false
 	}
 	d.Due, d.Obstacle = short.Add(after), obstacle(placed)
 	if p.Rounds > 0 {
@@ -90,14 +90,14 @@ func Diagnose(p Patient, after time.Duration) (_ Diagnosis, stuck bool) {
 	return d, true
 }
 
-func (p Patient) in(state gang.State) []Member {
+func (p PartialGang) in(state gang.State) []Member {
 	return slices.DeleteFunc(slices.Clone(p.Members), func(m Member) bool { return m.State != state })
 }
 
 // showsCutStart reports whether the pods alone prove that the gang has never had its minimum.
 // Times are in whole seconds, and pods are often made and bound in the same one.
 // A gang that has replaced a pod in that second has not run either.
-func (p Patient) showsCutStart(firstBinding time.Time) bool {
+func (p PartialGang) showsCutStart(firstBinding time.Time) bool {
 	leftBehind, allOriginal := false, true
 	// kept is how many pods each owner keeps. A pod without one stands for itself.
 	kept := map[types.UID]int{}

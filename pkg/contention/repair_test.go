@@ -28,7 +28,7 @@ func bound(changes ...func(*Member)) Member {
 	return m
 }
 
-func TestDiagnose(t *testing.T) {
+func TestDecideRepair(t *testing.T) {
 	type members = []Member
 	type changes = []func(*Member)
 	const stopped, down = "its start stopped at 2 of its 3 pods", "it is down to 2 of its 3 pods"
@@ -91,7 +91,7 @@ func TestDiagnose(t *testing.T) {
 		"enough retries":           {others: members{original}, every: changes{retries(2)}, cause: stopped, due: 10},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := Patient{Members: slices.Concat(members{bound(), bound()}, tc.others), History: tc.history}
+			p := PartialGang{Members: slices.Concat(members{bound(), bound()}, tc.others), History: tc.history}
 			var counted []gang.Member
 			for i := range p.Members {
 				m := &p.Members[i]
@@ -103,7 +103,7 @@ func TestDiagnose(t *testing.T) {
 			}
 			p.Tally = gang.Count(counted)
 
-			d, stuck := Diagnose(p, 10*time.Minute)
+			d, stuck := DecideRepair(p, 10*time.Minute)
 			if stuck != (tc.cause != "") || stuck && (!strings.HasPrefix(d.Cause, tc.cause) || d.Due != in(tc.due)) {
 				t.Errorf("stuck is %v with %+v, want cause %q, due at %v", stuck, d, tc.cause, in(tc.due))
 			}

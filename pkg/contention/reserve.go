@@ -14,12 +14,12 @@ type Forecast struct {
 
 // Reserve looks for the room that is likely to be free soonest: what is free
 // now, then by declared ends, then with the fewest pods to wait for. The last
-// plan that the WhatIf has found is that room. The caller offers only occupants
+// plan that the WhatIf has found is that room. The caller offers only candidates
 // that end, and need not tell of their gangs, budgets or starts.
-func Reserve(cluster WhatIf, c Contest) (_ Forecast, found bool) {
+func Reserve(cluster WhatIf, c VictimProblem) (_ Forecast, found bool) {
 	// Nothing is known of a pod that has outrun its declaration.
-	declared := func(o *Occupant) bool { return o.Ends.After(c.Now) }
-	s := newSearch(cluster, c, func(a, b *Occupant) int {
+	declared := func(o *Candidate) bool { return o.Ends.After(c.Now) }
+	s := newSearch(cluster, c, func(a, b *Candidate) int {
 		switch {
 		case declared(a) && declared(b):
 			return a.Ends.Compare(b.Ends)

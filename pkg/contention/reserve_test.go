@@ -37,7 +37,7 @@ func TestReserve(t *testing.T) {
 		}}, noPlan, Forecast{}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, found := Reserve(&tc.world, tc.contest())
+			got, found := Reserve(&tc.world, tc.problem())
 			awaited := strings.Join(tc.names(tc.planned), " ")
 			if !found {
 				awaited += noPlan

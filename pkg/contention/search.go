@@ -2,11 +2,11 @@ package contention
 
 import "slices"
 
-// search chooses the occupants that are to make room. It drafts choices in the
+// search chooses the candidates that are to make room. It drafts choices in the
 // model (draft.go), and lets the real rules confirm one. If they refuse, it goes
 // by those alone (probe.go).
 type search struct {
-	Contest
+	VictimProblem
 	cluster WhatIf
 	model
 	bill
@@ -18,15 +18,15 @@ type search struct {
 // maxDrafts is how many drafts are held against the real rules.
 const maxDrafts = 3
 
-func newSearch(cluster WhatIf, c Contest, dearer func(a, b *Occupant) int) *search {
-	s := &search{Contest: c, cluster: cluster, model: newModel(c.Problem), bill: bill{drawn: map[*Allowance]int{}, breaches: map[*Gang]int{}}}
+func newSearch(cluster WhatIf, c VictimProblem, dearer func(a, b *Candidate) int) *search {
+	s := &search{VictimProblem: c, cluster: cluster, model: newModel(c.Problem), bill: bill{drawn: map[*Allowance]int{}, breaches: map[*Gang]int{}}}
 	tiers, gangTiers := tiers(c.Occupants, dearer), map[*Gang]int{}
 	for _, o := range c.Occupants {
 		gangTiers[o.Gang] = max(gangTiers[o.Gang], tiers[o])
 	}
 	for _, o := range c.Occupants {
 		u := s.newUnit(toll{})
-		u.pods = []*Occupant{o}
+		u.pods = []*Candidate{o}
 		if !o.Leaving {
 			u.toll = newToll(o, tiers[o], gangTiers[o.Gang], s.work(o))
 		}
@@ -39,18 +39,18 @@ func newSearch(cluster WhatIf, c Contest, dearer func(a, b *Occupant) int) *sear
 	return s
 }
 
-func (s *search) work(o *Occupant) int64 {
+func (s *search) work(o *Candidate) int64 {
 	if o.Started.IsZero() {
 		return 0
 	}
 	return int64((max(s.Now.Sub(o.Started).Seconds(), 0) + 1) * min(s.size(o), 1000) * 1000)
 }
 
-// tiers numbers the occupants by how dear they are, from 1. Those that are leaving cost nothing, and get 0.
-func tiers(occupants []*Occupant, compare func(a, b *Occupant) int) map[*Occupant]int {
-	staying := slices.DeleteFunc(slices.Clone(occupants), func(o *Occupant) bool { return o.Leaving })
+// tiers numbers the candidates by how dear they are, from 1. Those that are leaving cost nothing, and get 0.
+func tiers(candidates []*Candidate, compare func(a, b *Candidate) int) map[*Candidate]int {
+	staying := slices.DeleteFunc(slices.Clone(candidates), func(o *Candidate) bool { return o.Leaving })
 	slices.SortFunc(staying, compare)
-	tiers, tier := make(map[*Occupant]int, len(staying)), 0
+	tiers, tier := make(map[*Candidate]int, len(staying)), 0
 	for i, o := range staying {
 		if i == 0 || compare(staying[i-1], o) != 0 {
 			tier++
@@ -60,7 +60,7 @@ func tiers(occupants []*Occupant, compare func(a, b *Occupant) int) map[*Occupan
 	return tiers
 }
 
-func (s *search) run() ([]*Occupant, bool) {
+func (s *search) run() ([]*Candidate, bool) {
 	var drafts []draft
 	for domain, units := range s.byDomain(s.units) {
 		s.scope = domain
@@ -77,7 +77,7 @@ func (s *search) run() ([]*Occupant, bool) {
 		if d.tier != best.tier || d.cost[violations] != best.cost[violations] {
 			break
 		}
-		if _, fits := s.cluster.Without(occupants(d.units)); fits {
+		if _, fits := s.cluster.Without(candidates(d.units)); fits {
 			// A gang that spans domains may have made room in another.
 			return s.trim(d.units, d.units), true
 		}

@@ -25,11 +25,11 @@ type world struct {
 
 	plans int
 	// planned is who was gone in the last plan that was found.
-	planned []*Occupant
+	planned []*Candidate
 }
 
 type resident struct {
-	Occupant
+	Candidate
 	name string
 	// repels is set for a pod that keeps members off its node, as a host port does.
 	repels bool
@@ -38,7 +38,7 @@ type resident struct {
 type trait func(*resident)
 
 func on(name string, node int, gpus int64, traits ...trait) *resident {
-	r := &resident{name: name, Occupant: Occupant{Node: node, Takes: []int64{gpus}, Started: in(-10)}}
+	r := &resident{name: name, Candidate: Candidate{Node: node, Takes: []int64{gpus}, Started: in(-10)}}
 	for _, apply := range traits {
 		apply(r)
 	}
@@ -77,8 +77,8 @@ func memberOf(g *Gang, margin int) trait {
 
 func gpus(each int64, count int) []int64 { return slices.Repeat([]int64{each}, count) }
 
-func (w *world) contest() Contest {
-	c := Contest{Now: now, Trials: 100}
+func (w *world) problem() VictimProblem {
+	c := VictimProblem{Now: now, Trials: 100}
 	var open []int
 	for node, free := range w.free {
 		if c.Nodes = append(c.Nodes, placement.Node{Free: []int64{free}}); !slices.Contains(w.closed, node) {
@@ -97,12 +97,12 @@ func (w *world) contest() Contest {
 		c.Root.Required = &placement.Topology{Domains: w.racks, Home: w.home}
 	}
 	for _, r := range w.pods {
-		c.Occupants = append(c.Occupants, &r.Occupant)
+		c.Occupants = append(c.Occupants, &r.Candidate)
 	}
 	return c
 }
 
-func (w *world) Without(gone []*Occupant) ([]int, bool) {
+func (w *world) Without(gone []*Candidate) ([]int, bool) {
 	w.plans++
 	nodes, fits := w.plan(gone)
 	if fits {
@@ -112,14 +112,14 @@ func (w *world) Without(gone []*Occupant) ([]int, bool) {
 }
 
 // plan tries every placement.
-func (w *world) plan(gone []*Occupant) ([]int, bool) {
-	free, left := slices.Clone(w.free), map[*Occupant]bool{}
+func (w *world) plan(gone []*Candidate) ([]int, bool) {
+	free, left := slices.Clone(w.free), map[*Candidate]bool{}
 	for _, o := range gone {
 		free[o.Node] += o.Takes[0]
 		left[o] = true
 	}
 	for _, r := range w.pods {
-		if r.repels && !left[&r.Occupant] {
+		if r.repels && !left[&r.Candidate] {
 			free[r.Node] = 0
 		}
 	}
@@ -160,9 +160,9 @@ func (w *world) inRack(node int, others []int) bool {
 	return rack != placement.NoDomain && (len(w.home) == 0 || rack == w.home[0]) && (len(others) == 0 || rack == w.racks[others[0]])
 }
 
-func (w *world) names(occupants []*Occupant) (names []string) {
+func (w *world) names(candidates []*Candidate) (names []string) {
 	for _, r := range w.pods {
-		if slices.Contains(occupants, &r.Occupant) {
+		if slices.Contains(candidates, &r.Candidate) {
 			names = append(names, r.name)
 		}
 	}

@@ -7,11 +7,11 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-func newBook(limit int) *Book {
-	return &Book{After: 5 * time.Minute, Patience: 30 * time.Minute, Limit: limit}
+func newReservations(limit int) *Reservations {
+	return &Reservations{After: 5 * time.Minute, Patience: 30 * time.Minute, Limit: limit}
 }
 
-func TestBookAdmits(t *testing.T) {
+func TestReservationsAdmits(t *testing.T) {
 	for name, tc := range map[string]struct {
 		limit int
 		gang  string
@@ -26,22 +26,22 @@ func TestBookAdmits(t *testing.T) {
 		"higher, but too early":  {2, "new", rank(1, -4), false},
 		"one that has its place": {2, "b", rank(0, -10), true},
 	} {
-		b := newBook(tc.limit)
+		b := newReservations(tc.limit)
 		b.Record(id("a"), rank(0, -20), Forecast{}, now)
 		b.Record(id("b"), rank(0, -10), Forecast{}, now)
 		if got := b.Admits(id(tc.gang), tc.rank, now); got != tc.want {
 			t.Errorf("%s: admitted is %v, want %v", name, got, tc.want)
 		}
 	}
-	if newBook(0).Admits(id("a"), rank(0, -99), now) {
+	if newReservations(0).Admits(id("a"), rank(0, -99), now) {
 		t.Error("a book without places admits a gang")
 	}
 }
 
-func TestBookDisplacesTheLast(t *testing.T) {
+func TestReservationsDisplacesTheLast(t *testing.T) {
 	// The order of a map's keys must not decide between equals.
 	for range 20 {
-		b, twin := newBook(3), id("twin")
+		b, twin := newReservations(3), id("twin")
 		twin.Namespace = "other"
 		b.Record(id("twin"), rank(0, -10), Forecast{}, now)
 		b.Record(twin, rank(0, -10), Forecast{}, now)
@@ -55,8 +55,8 @@ func TestBookDisplacesTheLast(t *testing.T) {
 	}
 }
 
-func TestBookLetsGoAndComesBack(t *testing.T) {
-	b, a, r := newBook(1), id("a"), rank(0, -5)
+func TestReservationsLetsGoAndComesBack(t *testing.T) {
+	b, a, r := newReservations(1), id("a"), rank(0, -5)
 	for _, step := range []struct {
 		minute  int
 		lacking float64

@@ -6,8 +6,8 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// Book decides which gangs have a reservation.
-type Book struct {
+// Reservations decides which gangs have a reservation.
+type Reservations struct {
 	// After is how long a gang waits before it reserves, and how long it stays away once it has let go.
 	After time.Duration
 	// Patience is how long a reservation lasts without gaining room.
@@ -30,7 +30,7 @@ type reservation struct {
 }
 
 // Due returns the time from which a gang of this rank may reserve.
-func (b *Book) Due(id gang.ID, rank gang.Rank) time.Time {
+func (b *Reservations) Due(id gang.ID, rank gang.Rank) time.Time {
 	if rested, ok := b.resting[id]; ok {
 		return rested
 	}
@@ -39,7 +39,7 @@ func (b *Book) Due(id gang.ID, rank gang.Rank) time.Time {
 
 // Admits reports whether a gang may have a reservation now: there is a place
 // for it, or it comes before a gang that has one.
-func (b *Book) Admits(id gang.ID, rank gang.Rank, now time.Time) bool {
+func (b *Reservations) Admits(id gang.ID, rank gang.Rank, now time.Time) bool {
 	if b.open[id] != nil {
 		return true
 	}
@@ -48,7 +48,7 @@ func (b *Book) Admits(id gang.ID, rank gang.Rank, now time.Time) bool {
 
 // Record opens or renews the reservation of a gang that the book admits. It
 // returns the gang whose place that has taken, if any.
-func (b *Book) Record(id gang.ID, rank gang.Rank, f Forecast, now time.Time) (displaced gang.ID, ok bool) {
+func (b *Reservations) Record(id gang.ID, rank gang.Rank, f Forecast, now time.Time) (displaced gang.ID, ok bool) {
 	r := b.open[id]
 	if r == nil {
 		ok = len(b.open) >= b.Limit
@@ -71,7 +71,7 @@ func (b *Book) Record(id gang.ID, rank gang.Rank, f Forecast, now time.Time) (di
 }
 
 // Expiry returns when a gang's reservation lets go unless it gains room, or false if it has none.
-func (b *Book) Expiry(id gang.ID) (time.Time, bool) {
+func (b *Reservations) Expiry(id gang.ID) (time.Time, bool) {
 	if r := b.open[id]; r != nil {
 		return r.gained.Add(b.Patience), true
 	}
@@ -79,7 +79,7 @@ func (b *Book) Expiry(id gang.ID) (time.Time, bool) {
 }
 
 // Expire ends a gang's reservation if its patience has run out, and reports whether it did.
-func (b *Book) Expire(id gang.ID, now time.Time) bool {
+func (b *Reservations) Expire(id gang.ID, now time.Time) bool {
 	if expiry, open := b.Expiry(id); !open || now.Before(expiry) {
 		return false
 	}
@@ -92,15 +92,15 @@ func (b *Book) Expire(id gang.ID, now time.Time) bool {
 }
 
 // Forget is for a gang that has started, is gone, or could not use any room.
-func (b *Book) Forget(id gang.ID) {
+func (b *Reservations) Forget(id gang.ID) {
 	delete(b.open, id)
 	delete(b.resting, id)
 }
 
 // Len returns the number of reservations.
-func (b *Book) Len() int { return len(b.open) }
+func (b *Reservations) Len() int { return len(b.open) }
 
-func (b *Book) last() (last gang.ID) {
+func (b *Reservations) last() (last gang.ID) {
 	var worst *reservation
 	for id, r := range b.open {
 		if worst == nil || worst.rank.Before(r.rank) || !r.rank.Before(worst.rank) && r.serial > worst.serial {

@@ -1,0 +1,73 @@
+package contention
+
+import (
+	"time"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+// Purpose is what room is held for.
+type Purpose string
+
+// The purposes of a hold.
+const (
+	// Start is the room of a plan in flight, which is no one's but the planned member's.
+	Start Purpose = "start"
+	// Executors is the room of the pods that a driver will make.
+	Executors Purpose = "executors"
+	// Replacement is the room of a member that a running gang has lost.
+	Replacement Purpose = "replacement"
+	// Preemption is the room that victims are leaving.
+	Preemption Purpose = "preemption"
+	// Reservation is the room that is saved for a gang that has waited long.
+	Reservation Purpose = "reservation"
+)
+
+// Purposes lists every purpose.
+var Purposes = []Purpose{Start, Executors, Replacement, Preemption, Reservation}
+
+// HoldTerms say for whom room is held, and who may use it meanwhile.
+type HoldTerms struct {
+	Purpose Purpose
+	Gang    gang.ID
+	Rank    gang.Rank
+	// Until and SparesQueued apply only to a Reservation. Work that ends by Until may use its
+	// room, and with SparesQueued so may work that a queue such as Kueue has admitted.
+	Until        time.Time
+	SparesQueued bool
+	// SparesEquals opens the room to requesters of the same priority, so that only lower ones are kept out.
+	SparesEquals bool
+}
+
+// Requester is a gang, or a pod by itself, that looks for room.
+type Requester struct {
+	Gang gang.ID
+	Rank gang.Rank
+	// Ends is when it would end if it started now, or zero if it does not say.
+	Ends time.Time
+	// Queued is set when a queue such as Kueue has admitted it.
+	Queued bool
+}
+
+// Bars reports whether the requester must leave the held room free.
+func (t *HoldTerms) Bars(r Requester) bool {
+	switch {
+	case r.Gang == t.Gang && t.Purpose != Start:
+		return false
+	case t.SparesEquals && r.Rank.Priority == t.Rank.Priority:
+		return false
+	case t.Purpose != Reservation:
+		return r.Rank.Priority <= t.Rank.Priority
+	}
+	comesFirst := r.Rank.Before(t.Rank)
+	endsInTime := !r.Ends.IsZero() && !r.Ends.After(t.Until)
+	exempt := r.Queued && t.SparesQueued
+	return !comesFirst && !endsInTime && !exempt
+}
+
+// Backfills reports whether the requester may use the held room only because it will end in time.
+func (t *HoldTerms) Backfills(r Requester) bool {
+	endless := r
+	endless.Ends = time.Time{}
+	return !t.Bars(r) && t.Bars(endless)
+}
