@@ -1,6 +1,6 @@
-// Package standin makes pods that stand for others that do not exist yet, of
+// Package placeholder makes pods that stand for others that do not exist yet, of
 // which only the total is known. They are planned and held, but never created.
-package standin
+package placeholder
 
 import (
 	"fmt"
@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	// most bounds the number of stand-ins for one total.
+	// most bounds the number of placeholders for one total.
 	most = 256
 	// uidPrefix cannot begin the UID of a real pod.
-	uidPrefix = "stand-in/"
+	uidPrefix = "placeholder/"
 )
 
-// Is reports whether a pod is a stand-in.
+// Is reports whether a pod is a placeholder.
 func Is(pod *v1.Pod) bool { return strings.HasPrefix(string(pod.UID), uidPrefix) }
 
 func requests(pod *v1.Pod) v1.ResourceList {
@@ -101,9 +101,9 @@ func piece(amount, count, i int64) int64 {
 	return amount / count
 }
 
-// Served returns the stand-ins that are no longer needed to cover what is owed.
+// Served returns the placeholders that are no longer needed to cover what is owed.
 // First among them are those whose place real pods have taken, by node.
-func Served(standIns []*v1.Pod, owed v1.ResourceList, arrived map[string][]*v1.Pod) (served []*v1.Pod) {
+func Served(placeholders []*v1.Pod, owed v1.ResourceList, arrived map[string][]*v1.Pod) (served []*v1.Pod) {
 	var waiting, displaced []*v1.Pod
 	taken := map[string]v1.ResourceList{}
 	for node, pods := range arrived {
@@ -112,7 +112,7 @@ func Served(standIns []*v1.Pod, owed v1.ResourceList, arrived map[string][]*v1.P
 			taken[node] = quota.Add(taken[node], requests(pod))
 		}
 	}
-	for _, pod := range standIns {
+	for _, pod := range placeholders {
 		if node := pod.Spec.NodeName; len(taken[node]) > 0 {
 			displaced, taken[node] = append(displaced, pod), Remainder(taken[node], []*v1.Pod{pod})
 		} else {
@@ -126,15 +126,4 @@ func Served(standIns []*v1.Pod, owed v1.ResourceList, arrived map[string][]*v1.P
 		owed = Remainder(owed, []*v1.Pod{pod})
 	}
 	return served
-}
-
-// Describe lists a total, as in "cpu: 5, memory: 2Gi".
-func Describe(total v1.ResourceList) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(total)) {
-		if amount := total[name]; !amount.IsZero() {
-			parts = append(parts, fmt.Sprintf("%s: %s", name, &amount))
-		}
-	}
-	return strings.Join(parts, ", ")
 }
