@@ -10,9 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-
-	"muster.dev/muster/pkg/plugins/packing"
 )
+
+// acceleratorPacking is the name of Muster's own Score plugin, whose package lies above this one.
+const acceleratorPacking = "AcceleratorPacking"
 
 // The plugins whose answer depends on nothing but the pod's spec and the NodeInfo.
 // ImageLocality also weighs an image by how widespread it is, which may go stale.
@@ -21,7 +22,7 @@ var (
 		names.NodePorts, names.NodeResourcesFit, names.NodeDeclaredFeatures)
 	chartedScores = sets.New(names.TaintToleration, names.NodeAffinity, names.ImageLocality).Union(roomScores)
 	// roomScores are those that change as a node fills. They are not normalized.
-	roomScores = sets.New(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation, packing.Name)
+	roomScores = sets.New(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation, acceleratorPacking)
 )
 
 // maxAtlases bounds a profile's memory. The one that was used least recently goes.

@@ -14,7 +14,6 @@ import (
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
-	"muster.dev/muster/pkg/standin"
 )
 
 // Blocked is the wait of a gang with a member that no node can help.
@@ -130,7 +129,7 @@ func theOthers(lacking, alike int, pod *v1.Pod) string {
 // needs lists what a pod asks of a node, as in "cpu: 1, memory: 2Gi".
 func needs(pod *v1.Pod) string {
 	parts := claims.Names(pod)
-	if asked := standin.Describe(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})); asked != "" {
+	if asked := gang.DescribeResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})); asked != "" {
 		parts = slices.Insert(parts, 0, asked)
 	}
 	return cmp.Or(strings.Join(parts, ", "), "a node")

@@ -105,18 +105,18 @@ func BenchmarkPreempt(b *testing.B) {
 			nodes, err := bench.snapshot().List()
 			bench.must(err)
 			for b.Loop() {
-				vacancy, err := bench.planner().Vacate(b.Context(), w.request(budget))
+				dryRun, err := bench.planner().DryRun(b.Context(), w.request(budget))
 				bench.must(err)
-				contest := contention.Contest{Problem: vacancy.Problem, Now: time.Now()}
+				problem := contention.VictimProblem{Problem: dryRun.Problem, Now: time.Now()}
 				for i, node := range nodes {
 					for _, pod := range node.GetPods() {
-						contest.Occupants = append(contest.Occupants, vacancy.Occupant(i, pod))
+						problem.Occupants = append(problem.Occupants, dryRun.Candidate(i, pod))
 					}
 				}
-				if victims, _ := contention.Preempt(vacancy, contest); len(victims) != 4*l.members {
+				if victims, _ := contention.Preempt(dryRun, problem); len(victims) != 4*l.members {
 					b.Fatalf("%d victims, want %d", len(victims), 4*l.members)
 				}
-				bench.must(vacancy.Close())
+				bench.must(dryRun.Close())
 			}
 		})
 	}

@@ -83,15 +83,15 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 		m.repelled = m.repelled || len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0
 
 		key := string(pod.UID)
-		heldBack := profile.HoldsBack(m.ctx, pod)
-		if !profile.opaque && heldBack.IsSuccess() {
+		gated := profile.GatedBy(m.ctx, pod)
+		if !profile.opaque && gated.IsSuccess() {
 			key = shapeKey(pod, selected, m.claims)
 		}
 		index, known := byKey[key]
 		if !known {
 			index = len(m.shapes)
 			byKey[key] = index
-			m.shapes = append(m.shapes, m.newShape(profile, pod, heldBack))
+			m.shapes = append(m.shapes, m.newShape(profile, pod, gated))
 		}
 		s := m.shapes[index]
 		s.pods = append(s.pods, pod)
@@ -103,13 +103,13 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 	return nil
 }
 
-func (m *model) newShape(profile *Profile, pod *v1.Pod, heldBack *fwk.Status) *shape {
+func (m *model) newShape(profile *Profile, pod *v1.Pod, gated *fwk.Status) *shape {
 	s := &shape{profile: profile, barred: map[string]*fwk.Status{}}
 	s.info, _ = framework.NewPodInfo(pod) // A term that does not parse fails in PreFilter.
 	s.info.CalculateResource()            // The copies that are placed then share the sum.
-	if !heldBack.IsSuccess() {
-		s.cycle = &cycle{pod: pod, state: framework.NewCycleState(), blocked: heldBack}
-		m.note(heldBack)
+	if !gated.IsSuccess() {
+		s.cycle = &cycle{pod: pod, state: framework.NewCycleState(), blocked: gated}
+		m.note(gated)
 	}
 	if len(m.claimed) > 0 && profile.claims.Competes(pod) {
 		for node, h := range m.claimed {

@@ -120,7 +120,7 @@ func (w *world) request(budget int) Request {
 	}
 	req := Request{Tally: gang.Tally{Goal: goal}, Pending: w.members, Budget: budget}
 	for _, pod := range w.held {
-		req.Held = append(req.Held, holds.Hold{Pod: onNode(pod, pod.Spec.NodeName), Claim: &contention.Claim{}})
+		req.Held = append(req.Held, holds.Hold{Pod: onNode(pod, pod.Spec.NodeName), Claim: &contention.HoldTerms{}})
 	}
 	return req
 }

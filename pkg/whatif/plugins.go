@@ -57,6 +57,8 @@ type Profile struct {
 	// weights are those of the Score plugins, and opaqueScores is set when one of them is unknown.
 	weights      map[string]int64
 	opaqueScores bool
+	// unknown are the plugins because of which opaque or opaqueScores is set.
+	unknown sets.Set[string]
 	// atlases are kept by the kind of pod, and atlasUses is the clock of their last use.
 	// Like credit, they belong to the scheduling goroutine.
 	atlases   map[string]*atlas
@@ -73,7 +75,7 @@ type Profile struct {
 func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, planner string) *Profile {
 	core := f.SharedInformerFactory().Core().V1()
 	p := &Profile{
-		Framework: f, planner: planner,
+		Framework: f, planner: planner, unknown: sets.New[string](),
 		filters: sets.New[string](), weights: map[string]int64{}, atlases: map[string]*atlas{}, credit: map[string]int{},
 		claims: claims.Reader{
 			Volumes: core.PersistentVolumeClaims().Lister(),
@@ -95,6 +97,7 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 		case plugin.Name == planner:
 		case !isKnown(plugin.Name):
 			p.opaque = true
+			p.unknown.Insert(plugin.Name)
 			p.filters.Insert(plugin.Name)
 		case slices.Contains(plugins.Filter.Enabled, plugin): // With only its PreFilter, it enforces nothing.
 			p.filters.Insert(plugin.Name)
@@ -104,6 +107,7 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 		p.weights[plugin.Name] = int64(plugin.Weight)
 		if plugin.Name != planner && !isKnown(plugin.Name) && !chartedScores.Has(plugin.Name) {
 			p.opaqueScores = true
+			p.unknown.Insert(plugin.Name)
 		}
 	}
 	p.opaque = p.opaque || slices.ContainsFunc(f.Extenders(), fwk.Extender.IsFilter)
@@ -115,8 +119,16 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 	return p
 }
 
-// HoldsBack returns the status of a plugin that keeps the pod out of the queue.
-func (p *Profile) HoldsBack(ctx context.Context, pod *v1.Pod) *fwk.Status {
+// UnknownPlugins returns, sorted, the enabled PreFilter, Filter and Score plugins that
+// this package does not know. Plans stay right with them, but lose the fast path.
+func (p *Profile) UnknownPlugins() []string { return sets.List(p.unknown) }
+
+// ReusesResults reports whether plans can take the fast path, which reuses the plugins' results for
+// unchanged nodes. An unknown plugin, a filtering extender or a hard default topology spread rules that out.
+func (p *Profile) ReusesResults() bool { return !p.opaque && !p.opaqueScores }
+
+// GatedBy returns the status of the PreEnqueue plugin that keeps the pod out of the queue, or nil.
+func (p *Profile) GatedBy(ctx context.Context, pod *v1.Pod) *fwk.Status {
 	for _, gate := range p.gates {
 		if status := gate.PreEnqueue(ctx, pod); !status.IsSuccess() {
 			return status.Clone().WithPlugin(gate.Name())

@@ -74,7 +74,7 @@ func (m *model) chartAll(req Request) (held []int, ok bool) {
 
 // chartable reports whether a shape's best nodes can be told without looking at other pods.
 func (m *model) chartable(s *shape) bool {
-	if s.profile.opaque || s.profile.opaqueScores || !m.preFilter(s) {
+	if !s.profile.ReusesResults() || !m.preFilter(s) {
 		return false
 	}
 	return s.cycle.reach != ownBooks && m.fickle(s).Len() == 0 && !sociable(s.next())
