@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/pkg/cli/lens"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/sources"
 )
 
@@ -21,7 +21,7 @@ type Census struct {
 	Pods  []*v1.Pod
 
 	cluster *Cluster
-	roster  *roster.Roster
+	roster  *gangindex.Index
 	byID    map[gang.ID]*Gang
 	// alone holds the pods without a gang that have been asked about.
 	alone map[types.UID]*Gang
@@ -38,7 +38,7 @@ func (deaf) Ungrouped(*v1.Pod) {}
 func (c *Cluster) Count(pods []*v1.Pod) *Census {
 	census := &Census{Pods: pods, cluster: c, byID: map[gang.ID]*Gang{}, alone: map[types.UID]*Gang{}}
 	resolutions := map[types.UID]sources.Resolution{}
-	census.roster = roster.New(func(pod *v1.Pod) sources.Resolution {
+	census.roster = gangindex.New(func(pod *v1.Pod) sources.Resolution {
 		resolutions[pod.UID] = c.chain.Resolve(pod)
 		return resolutions[pod.UID]
 	}, deaf{})
@@ -82,7 +82,7 @@ func (c *Census) Of(pod *v1.Pod) *Gang {
 	}
 	if c.alone[pod.UID] == nil {
 		id := sources.PodID(pod)
-		single := roster.New(func(pod *v1.Pod) sources.Resolution {
+		single := gangindex.New(func(pod *v1.Pod) sources.Resolution {
 			r := c.cluster.chain.Resolve(pod)
 			r.Member, r.Declaration = true, gang.Declaration{Gang: id, Min: 1}
 			return r
@@ -97,8 +97,8 @@ func (c *Census) Of(pod *v1.Pod) *Gang {
 func (c *Census) Assume(pod types.UID, node string) { c.roster.Assume(pod, node) }
 
 // Residents describes pods that are on nodes.
-func (c *Census) Residents(pods []*v1.Pod) []roster.Resident {
-	return c.roster.Residents(pods, func(gang.ID) bool { return false })
+func (c *Census) Residents(pods []*v1.Pod) []gangindex.BoundPod {
+	return c.roster.BoundPods(pods, func(gang.ID) bool { return false })
 }
 
 // User names whom a pod's room is counted under: its gang, its controller or itself.

@@ -9,10 +9,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/roster"
 )
 
 // Gang is a gang as the API shows it.
@@ -24,7 +24,7 @@ type Gang struct {
 	// Unread are the resources that declare it, and that the caller may not read. Its tally is then void.
 	Unread []string
 
-	members *roster.Gang
+	members *gangindex.Gang
 }
 
 // State is how far a gang has come.
@@ -55,19 +55,12 @@ func (g *Gang) Rank() gang.Rank { return g.Tally().Rank(time.Time{}) }
 func (g *Gang) Pending() []*v1.Pod { return g.members.Pending() }
 
 // Goal returns the members that are to start next.
-func (g *Gang) Goal() (pods []*v1.Pod) {
-	if goal := g.Tally().Goal; goal != nil {
-		for _, uid := range goal.AllMembers() {
-			pods = append(pods, g.members.PendingPod(uid))
-		}
-	}
-	return pods
-}
+func (g *Gang) Goal() []*v1.Pod { return g.members.GoalPods() }
 
 // Seeker returns the gang as it looks for room for some of its members.
 func (g *Gang) Seeker(members []*v1.Pod) contention.Seeker {
 	s := contention.Seeker{Gang: g.ID, Rank: g.Rank()}
-	s.Ends, s.Queued = g.members.Outlook(members, time.Now())
+	s.Ends, s.Queued = g.members.DeclaredEnd(members, time.Now())
 	return s
 }
 

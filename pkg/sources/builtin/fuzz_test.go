@@ -14,8 +14,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/tools/cache"
 
+	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/standin"
 )
 
@@ -118,7 +118,7 @@ func FuzzKeys(f *testing.F) {
 }
 
 // checkGangs asserts what the rest of Muster relies on, whatever the input.
-func checkGangs(t *testing.T, gangs map[gang.ID]*roster.Gang) {
+func checkGangs(t *testing.T, gangs map[gang.ID]*gangindex.Gang) {
 	t.Helper()
 	for id, g := range gangs {
 		if id.Namespace != namespace {

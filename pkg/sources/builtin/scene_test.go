@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 
+	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/roster"
 )
 
 // scene is the objects and pods of one gang that can start, until a test spoils them.
@@ -80,8 +80,8 @@ func (s scene) fields() (all []field) {
 
 // play shows a scene to every source, and returns the gangs of its pods. An
 // object of a built-in kind that does not decode is left out, as the API server would refuse it.
-func (s scene) play(t *testing.T, podsIn string) map[gang.ID]*roster.Gang {
-	gangs := map[gang.ID]*roster.Gang{}
+func (s scene) play(t *testing.T, podsIn string) map[gang.ID]*gangindex.Gang {
+	gangs := map[gang.ID]*gangindex.Gang{}
 	synctest.Test(t, func(t *testing.T) {
 		var given objects
 		var pods []*v1.Pod
@@ -110,8 +110,8 @@ func (s scene) play(t *testing.T, podsIn string) map[gang.ID]*roster.Gang {
 	return gangs
 }
 
-func enrol(c *cluster, pods []*v1.Pod) map[gang.ID]*roster.Gang {
-	r, gangs := roster.New(c.Resolve, deaf{}), map[gang.ID]*roster.Gang{}
+func enrol(c *cluster, pods []*v1.Pod) map[gang.ID]*gangindex.Gang {
+	r, gangs := gangindex.New(c.Resolve, deaf{}), map[gang.ID]*gangindex.Gang{}
 	for _, p := range pods {
 		r.Put(p)
 		if id, member := r.GangOf(p.UID); member {

@@ -1,4 +1,4 @@
-package roster
+package gangindex
 
 import (
 	"fmt"
@@ -17,21 +17,21 @@ import (
 	"muster.dev/muster/pkg/sources/watch"
 )
 
-// world is a Roster whose pods name a group with the label "group". It is also
-// the Roster's source and its listener.
-type world struct {
-	*Roster
+// fixture is an Index whose pods name a group with the label "group". It is also
+// the Index's source and its listener.
+type fixture struct {
+	*Index
 	t *testing.T
 	// groups holds the minimum of each gang. At zero its pods have no gang.
 	groups   map[string]gang.Declaration
 	resolved int
-	heard    []string
+	calls    []string
 }
 
-func newWorld(t *testing.T) *world {
-	w := &world{t: t, groups: map[string]gang.Declaration{}}
-	w.Roster = New(w.resolve, w)
-	return w
+func newFixture(t *testing.T) *fixture {
+	f := &fixture{t: t, groups: map[string]gang.Declaration{}}
+	f.Index = New(f.resolve, f)
+	return f
 }
 
 func id(name string, uid types.UID) gang.ID {
@@ -42,11 +42,11 @@ func key(name string) watch.Key {
 	return watch.Key{Resource: schema.GroupResource{Resource: "groups"}, ObjectName: cache.ObjectName{Name: name}}
 }
 
-func (w *world) resolve(p *v1.Pod) sources.Resolution {
-	w.resolved++
+func (f *fixture) resolve(p *v1.Pod) sources.Resolution {
+	f.resolved++
 	r := sources.Resolution{Ours: p.Spec.SchedulerName == "muster"}
 	if name := p.Labels["group"]; name != "" {
-		d, found := w.groups[name]
+		d, found := f.groups[name]
 		if !found {
 			d = gang.Declaration{Gang: id(name, ""), Problem: gang.Waitf(gang.PodGroupNotFound, "no group")}
 		}
@@ -55,33 +55,33 @@ func (w *world) resolve(p *v1.Pod) sources.Resolution {
 	return r
 }
 
-func (w *world) putGroup(id gang.ID, minimum gang.Minimum) {
-	w.groups[id.Name] = gang.Declaration{Gang: id, Min: minimum}
-	w.Refresh(key(id.Name))
+func (f *fixture) putGroup(id gang.ID, minimum gang.Minimum) {
+	f.groups[id.Name] = gang.Declaration{Gang: id, Min: minimum}
+	f.Refresh(key(id.Name))
 }
 
-func (w *world) deleteGroup(name string) {
-	delete(w.groups, name)
-	w.Refresh(key(name))
+func (f *fixture) deleteGroup(name string) {
+	delete(f.groups, name)
+	f.Refresh(key(name))
 }
 
-func (w *world) Changed(id gang.ID)  { w.hear("changed %s/%s", id.Name, id.UID) }
-func (w *world) Touched(id gang.ID)  { w.hear("touched %s/%s", id.Name, id.UID) }
-func (w *world) Ungrouped(p *v1.Pod) { w.hear("ungrouped %s", p.Name) }
+func (f *fixture) Changed(id gang.ID)  { f.record("changed %s/%s", id.Name, id.UID) }
+func (f *fixture) Touched(id gang.ID)  { f.record("touched %s/%s", id.Name, id.UID) }
+func (f *fixture) Ungrouped(p *v1.Pod) { f.record("ungrouped %s", p.Name) }
 
-func (w *world) hear(format string, args ...any) {
-	w.heard = append(w.heard, fmt.Sprintf(format, args...))
+func (f *fixture) record(format string, args ...any) {
+	f.calls = append(f.calls, fmt.Sprintf(format, args...))
 }
 
 // expect checks a gang's placed members, its need and its pending members.
-func (w *world) expect(id gang.ID, placed, need int, pending ...string) {
-	w.t.Helper()
-	g := w.Gang(id)
+func (f *fixture) expect(id gang.ID, placed, need int, pending ...string) {
+	f.t.Helper()
+	g := f.Gang(id)
 	if g == nil {
-		w.t.Fatalf("gang %s/%s has no member", id.Name, id.UID)
+		f.t.Fatalf("gang %s/%s has no member", id.Name, id.UID)
 	}
 	if tally, got := g.Tally(), names(g.Pending()); tally.Placed != placed || tally.Need != need || !slices.Equal(got, pending) {
-		w.t.Errorf("gang %s/%s: placed %d, need %d, pending %v; want %d, %d, %v", id.Name, id.UID, tally.Placed, tally.Need, got, placed, need, pending)
+		f.t.Errorf("gang %s/%s: placed %d, need %d, pending %v; want %d, %d, %v", id.Name, id.UID, tally.Placed, tally.Need, got, placed, need, pending)
 	}
 }
 

@@ -1,6 +1,6 @@
-// Package roster keeps track of which pods are members of which gang. Counting
+// Package gangindex keeps track of which pods are members of which gang. Counting
 // a gang costs as much as the gang is large, whatever the size of the cluster.
-package roster
+package gangindex
 
 import (
 	"maps"
@@ -16,10 +16,10 @@ import (
 	"muster.dev/muster/pkg/sources/watch"
 )
 
-// Listener hears of changes while the Roster makes them.
+// Listener is told of each change, from within the call to the Index that makes it.
 type Listener interface {
-	// Changed says that a gang counts differently, or that a member asks for
-	// something else. A gang that has lost its last member is reported too.
+	// Changed says that a gang's count or a member's requirements have changed.
+	// A gang that has lost its last member is reported too.
 	Changed(gang.ID)
 	// Touched says that a pending member was updated in some other way.
 	Touched(gang.ID)
@@ -28,8 +28,8 @@ type Listener interface {
 	Ungrouped(*v1.Pod)
 }
 
-// Roster indexes pods by gang. It is not safe for concurrent use.
-type Roster struct {
+// Index holds pods by gang. It is not safe for concurrent use.
+type Index struct {
 	resolve  func(*v1.Pod) sources.Resolution
 	listener Listener
 
@@ -47,9 +47,9 @@ type entry struct {
 	assumed string
 }
 
-// New returns an empty Roster.
-func New(resolve func(*v1.Pod) sources.Resolution, listener Listener) *Roster {
-	return &Roster{
+// New returns an empty Index.
+func New(resolve func(*v1.Pod) sources.Resolution, listener Listener) *Index {
+	return &Index{
 		resolve:    resolve,
 		listener:   listener,
 		pods:       map[types.UID]*entry{},
@@ -59,19 +59,19 @@ func New(resolve func(*v1.Pod) sources.Resolution, listener Listener) *Roster {
 }
 
 // Gang returns a gang, or nil if it has no member.
-func (r *Roster) Gang(id gang.ID) *Gang { return r.gangs[id] }
+func (x *Index) Gang(id gang.ID) *Gang { return x.gangs[id] }
 
 // GangOf returns the gang of a pod, if it is a member.
-func (r *Roster) GangOf(pod types.UID) (gang.ID, bool) {
-	if e := r.pods[pod]; e != nil && e.Member {
+func (x *Index) GangOf(pod types.UID) (gang.ID, bool) {
+	if e := x.pods[pod]; e != nil && e.Member {
 		return e.Declaration.Gang, true
 	}
 	return gang.ID{}, false
 }
 
 // Put adds or updates a pod.
-func (r *Roster) Put(pod *v1.Pod) {
-	old := r.pods[pod.UID]
+func (x *Index) Put(pod *v1.Pod) {
+	old := x.pods[pod.UID]
 	// Succeeded pods come on a watch of their own, which may be ahead.
 	if old != nil && succeeded(old.pod) && !succeeded(pod) {
 		return
@@ -80,72 +80,71 @@ func (r *Roster) Put(pod *v1.Pod) {
 	if old != nil {
 		assumed = old.assumed
 	}
-	r.put(pod, assumed)
+	x.put(pod, assumed)
 }
 
 // Remove forgets a pod that has left a watch. A pod leaves the watch of active
 // pods when it succeeds, which does not end its membership.
-func (r *Roster) Remove(pod types.UID, fromSucceeded bool) {
-	if old := r.pods[pod]; old != nil && succeeded(old.pod) == fromSucceeded {
-		r.unlink(old)
+func (x *Index) Remove(pod types.UID, fromSucceeded bool) {
+	if old := x.pods[pod]; old != nil && succeeded(old.pod) == fromSucceeded {
+		x.unlink(old)
 		if old.Member {
-			r.leave(old)
+			x.leave(old)
 		}
 	}
 }
 
-// Assume counts a member as placed on a node before the watch says so. No node takes that back.
-func (r *Roster) Assume(pod types.UID, node string) {
-	if e := r.pods[pod]; e != nil && e.assumed != node {
-		r.put(e.pod, node)
+// Assume counts a member as placed on a node before the watch says so. An empty node name undoes that.
+func (x *Index) Assume(pod types.UID, node string) {
+	if e := x.pods[pod]; e != nil && e.assumed != node {
+		x.put(e.pod, node)
 	}
 }
 
 // Refresh resolves anew the pods that depend on an object, or on any object of
 // a resource if the key has no name.
-func (r *Roster) Refresh(changed watch.Key) {
-	pods := r.dependents[changed].UnsortedList()
+func (x *Index) Refresh(changed watch.Key) {
+	pods := x.dependents[changed].UnsortedList()
 	if changed.Name == "" {
-		for key, dependents := range r.dependents {
+		for key, dependents := range x.dependents {
 			if key.Resource == changed.Resource {
 				pods = append(pods, dependents.UnsortedList()...)
 			}
 		}
 	}
 	for _, uid := range pods {
-		if e := r.pods[uid]; e != nil {
-			r.put(e.pod, e.assumed)
+		if e := x.pods[uid]; e != nil {
+			x.put(e.pod, e.assumed)
 		}
 	}
 }
 
-func (r *Roster) put(pod *v1.Pod, assumed string) {
-	old := r.pods[pod.UID]
-	e := &entry{pod: pod, Resolution: r.resolve(pod), assumed: assumed}
+func (x *Index) put(pod *v1.Pod, assumed string) {
+	old := x.pods[pod.UID]
+	e := &entry{pod: pod, Resolution: x.resolve(pod), assumed: assumed}
 	if old != nil {
-		r.unlink(old)
-		// A member that Muster placed stays with the object that it was placed for.
+		x.unlink(old)
+		// If a group is deleted and created again, the members that Muster has placed stay in the old gang.
 		if old.Member && e.Member && e.Ours && e.placed() && old.placed() && e.Declaration.Gang.Succeeds(old.Declaration.Gang) {
 			e.Declaration = old.Declaration
 		}
 		if old.Member && (!e.Member || e.Declaration.Gang != old.Declaration.Gang) {
-			r.leave(old)
+			x.leave(old)
 		}
 	}
 	e.member = e.describe()
-	r.link(e)
+	x.link(e)
 
 	switch {
 	case e.Member:
-		r.join(e, old)
+		x.join(e, old)
 	case e.member.State == gang.Pending && mayHaveWaited(e, old):
-		r.listener.Ungrouped(pod)
+		x.listener.Ungrouped(pod)
 	}
 }
 
-// mayHaveWaited reports whether the queue can have taken a pod without a gang
-// for a member. If it depends on an object, the queue may have asked before
-// that object was seen.
+// mayHaveWaited reports whether the scheduling queue may have held back a pod that
+// has no gang. That happens if it was a member, or if the queue saw it before the object that it depends on.
 func mayHaveWaited(e, old *entry) bool {
 	if old != nil {
 		return old.Member
@@ -153,12 +152,12 @@ func mayHaveWaited(e, old *entry) bool {
 	return len(e.Dependencies) > 0
 }
 
-func (r *Roster) join(e, old *entry) {
+func (x *Index) join(e, old *entry) {
 	id := e.Declaration.Gang
-	g := r.gangs[id]
+	g := x.gangs[id]
 	if g == nil {
 		g = &Gang{members: map[types.UID]*entry{}}
-		r.gangs[id] = g
+		x.gangs[id] = g
 	}
 	stayed := g.members[e.pod.UID] != nil
 	g.members[e.pod.UID] = e
@@ -166,49 +165,49 @@ func (r *Roster) join(e, old *entry) {
 		g.order = nil
 	}
 	switch pending := e.member.State == gang.Pending; {
-	case !stayed || !reflect.DeepEqual(old.member, e.member) || old.Lifespan != e.Lifespan || pending && !sameNeeds(old.pod, e.pod):
+	case !stayed || !reflect.DeepEqual(old.member, e.member) || old.Lifespan != e.Lifespan || pending && !sameForScheduling(old.pod, e.pod):
 		g.tally = nil
-		r.listener.Changed(id)
+		x.listener.Changed(id)
 	case pending:
-		r.listener.Touched(id)
+		x.listener.Touched(id)
 	}
 }
 
-func (r *Roster) leave(e *entry) {
+func (x *Index) leave(e *entry) {
 	id := e.Declaration.Gang
-	g := r.gangs[id]
+	g := x.gangs[id]
 	delete(g.members, e.pod.UID)
 	g.order, g.tally = nil, nil
 	if len(g.members) == 0 {
-		delete(r.gangs, id)
+		delete(x.gangs, id)
 	}
-	r.listener.Changed(id)
+	x.listener.Changed(id)
 }
 
-func (r *Roster) link(e *entry) {
+func (x *Index) link(e *entry) {
 	if !e.Member && len(e.Dependencies) == 0 {
 		return
 	}
-	r.pods[e.pod.UID] = e
+	x.pods[e.pod.UID] = e
 	for _, key := range e.Dependencies {
-		if r.dependents[key] == nil {
-			r.dependents[key] = sets.New[types.UID]()
+		if x.dependents[key] == nil {
+			x.dependents[key] = sets.New[types.UID]()
 		}
-		r.dependents[key].Insert(e.pod.UID)
+		x.dependents[key].Insert(e.pod.UID)
 	}
 }
 
-func (r *Roster) unlink(e *entry) {
-	delete(r.pods, e.pod.UID)
+func (x *Index) unlink(e *entry) {
+	delete(x.pods, e.pod.UID)
 	for _, key := range e.Dependencies {
-		if r.dependents[key].Delete(e.pod.UID).Len() == 0 {
-			delete(r.dependents, key)
+		if x.dependents[key].Delete(e.pod.UID).Len() == 0 {
+			delete(x.dependents, key)
 		}
 	}
 }
 
-// sameNeeds reports whether two versions of a pod are alike to the scheduler.
-func sameNeeds(a, b *v1.Pod) bool {
+// sameForScheduling reports whether two versions of a pod are alike to the scheduler.
+func sameForScheduling(a, b *v1.Pod) bool {
 	return a == b || a.Generation == b.Generation && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
 		equality.Semantic.DeepEqual(a.Status.ResourceClaimStatuses, b.Status.ResourceClaimStatuses)
 }

@@ -1,4 +1,4 @@
-package roster
+package gangindex
 
 import (
 	"cmp"
@@ -36,7 +36,7 @@ func (g *Gang) Tally() gang.Tally {
 	return *g.tally
 }
 
-// Members returns the members as they are counted, by name.
+// Members returns the members as they are counted, sorted by name.
 func (g *Gang) Members() []gang.Member {
 	members := make([]gang.Member, 0, len(g.members))
 	for _, uid := range g.ordered() {
@@ -45,7 +45,7 @@ func (g *Gang) Members() []gang.Member {
 	return members
 }
 
-// Pending returns the members that Muster can place, by name.
+// Pending returns the members that Muster can place, sorted by name.
 func (g *Gang) Pending() []*v1.Pod {
 	var pods []*v1.Pod
 	for _, uid := range g.ordered() {
@@ -56,11 +56,41 @@ func (g *Gang) Pending() []*v1.Pod {
 	return pods
 }
 
-// Placed returns the members that have a node, by node.
+// GoalPods returns the pending members that the next plan chooses from, or nil if there is nothing to plan.
+func (g *Gang) GoalPods() []*v1.Pod {
+	goal := g.Tally().Goal
+	if goal == nil {
+		return nil
+	}
+	var pods []*v1.Pod
+	for _, uid := range goal.AllMembers() {
+		pods = append(pods, g.PendingPod(uid))
+	}
+	return pods
+}
+
+// Partial reports whether the gang has members placed, but not its minimum.
+func (g *Gang) Partial() bool {
+	tally := g.Tally()
+	return tally.Placed > 0 && !tally.HasMinimum
+}
+
+// PlacedPods returns the members that have a node, sorted by name.
+func (g *Gang) PlacedPods() []*v1.Pod {
+	var pods []*v1.Pod
+	for _, uid := range g.ordered() {
+		if e := g.members[uid]; e.member.State == gang.Placed {
+			pods = append(pods, e.pod)
+		}
+	}
+	return pods
+}
+
+// Placed returns the members that have a node, by node. Those of a node are sorted by name.
 func (g *Gang) Placed() map[string][]*v1.Pod {
 	pods := map[string][]*v1.Pod{}
-	for _, e := range g.members {
-		if e.member.State == gang.Placed {
+	for _, uid := range g.ordered() {
+		if e := g.members[uid]; e.member.State == gang.Placed {
 			pods[e.member.Node] = append(pods[e.member.Node], e.pod)
 		}
 	}
@@ -83,9 +113,9 @@ func (g *Gang) IsPlaced(uid types.UID) bool {
 	return g != nil && g.members[uid] != nil && g.members[uid].member.State == gang.Placed
 }
 
-// Outlook returns when the last of some members would end if they started now, or
-// zero unless all say so, and whether a queue has admitted them.
-func (g *Gang) Outlook(members []*v1.Pod, now time.Time) (ends time.Time, queued bool) {
+// DeclaredEnd returns when the last of some members would end if they started now, or
+// zero unless all declare an end. It also reports whether a job queue has admitted any of them.
+func (g *Gang) DeclaredEnd(members []*v1.Pod, now time.Time) (ends time.Time, queued bool) {
 	declared := true
 	for _, pod := range members {
 		e := g.members[pod.UID]
@@ -100,8 +130,8 @@ func (g *Gang) Outlook(members []*v1.Pod, now time.Time) (ends time.Time, queued
 	return ends, queued
 }
 
-// Bases returns the objects that the declarations of some members were read from.
-func (g *Gang) Bases(members []*v1.Pod) []gang.Basis {
+// Revisions returns the objects that the declarations of some members were read from, at the revisions that were read.
+func (g *Gang) Revisions(members []*v1.Pod) []gang.Basis {
 	bases := map[gang.Basis]bool{}
 	for _, pod := range members {
 		for _, basis := range g.members[pod.UID].Declaration.Bases() {

@@ -1,4 +1,4 @@
-package roster
+package gangindex
 
 import (
 	"cmp"
@@ -57,6 +57,9 @@ func StartTime(pod *v1.Pod) time.Time {
 	}
 	return bindTime(pod)
 }
+
+// DeclaredEnd returns when a pod that has a node will have ended, or zero if its lifespan does not say.
+func DeclaredEnd(pod *v1.Pod, lifespan gang.Lifespan) time.Time { return lifespan.End(StartTime(pod)) }
 
 func bindTime(pod *v1.Pod) time.Time {
 	if _, c := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); c != nil && c.Status == v1.ConditionTrue {

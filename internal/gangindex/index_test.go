@@ -1,4 +1,4 @@
-package roster
+package gangindex
 
 import (
 	"fmt"
@@ -29,116 +29,116 @@ func TestHowAPodCounts(t *testing.T) {
 		"succeeded and not yet cleaned up": {pod("p", finished(20), terminating), 1, 1, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.putGroup(ring, 3)
-			w.Put(pod("running", bound, created(10)))
-			w.Put(tc.pod)
-			w.expect(ring, tc.placed, tc.need, tc.pending...)
+			f := newFixture(t)
+			f.putGroup(ring, 3)
+			f.Put(pod("running", bound, created(10)))
+			f.Put(tc.pod)
+			f.expect(ring, tc.placed, tc.need, tc.pending...)
 		})
 	}
 }
 
 func TestPendingMembersComeInTheOrderOfTheirIndexes(t *testing.T) {
-	w := newWorld(t)
-	w.putGroup(ring, 3)
+	f := newFixture(t)
+	f.putGroup(ring, 3)
 	for _, name := range []string{"worker-10", "worker-2", "worker-1"} {
-		w.Put(pod(name))
+		f.Put(pod(name))
 	}
-	w.expect(ring, 0, 3, "worker-1", "worker-2", "worker-10")
+	f.expect(ring, 0, 3, "worker-1", "worker-2", "worker-10")
 }
 
 func TestAGangIsOursIfAnyMemberIs(t *testing.T) {
-	w := newWorld(t)
-	w.putGroup(ring, 2)
-	if w.Put(pod("a", foreign)); w.Gang(ring).Ours() {
+	f := newFixture(t)
+	f.putGroup(ring, 2)
+	if f.Put(pod("a", foreign)); f.Gang(ring).Ours() {
 		t.Error("another scheduler's gang is ours")
 	}
-	if w.Put(pod("b")); !w.Gang(ring).Ours() {
+	if f.Put(pod("b")); !f.Gang(ring).Ours() {
 		t.Error("a gang with a pod of ours is not ours")
 	}
 }
 
 func TestAnAssumedMemberIsPlacedUntilThatIsTakenBack(t *testing.T) {
-	w := newWorld(t)
-	w.putGroup(ring, 2)
-	w.Put(pod("a"))
-	w.Put(pod("b"))
-	w.Assume("a", "node")
-	w.expect(ring, 1, 1, "b")
+	f := newFixture(t)
+	f.putGroup(ring, 2)
+	f.Put(pod("a"))
+	f.Put(pod("b"))
+	f.Assume("a", "node")
+	f.expect(ring, 1, 1, "b")
 
-	w.Put(pod("a")) // An update from before the binding.
-	w.putGroup(ring, 2)
-	w.expect(ring, 1, 1, "b")
+	f.Put(pod("a")) // An update from before the binding.
+	f.putGroup(ring, 2)
+	f.expect(ring, 1, 1, "b")
 
-	w.Assume("a", "")
-	w.expect(ring, 0, 2, "a", "b")
+	f.Assume("a", "")
+	f.expect(ring, 0, 2, "a", "b")
 }
 
 func TestRunningPodsOfADeletedGroupDoNotCountForItsSuccessor(t *testing.T) {
 	for name, seenDeleted := range map[string]bool{"the deletion is seen": true, "a relist hides the deletion": false} {
 		t.Run(name, func(t *testing.T) {
-			w, successor := newWorld(t), id("ring", "2")
-			w.putGroup(ring, 1)
-			w.Put(pod("old", bound))
-			w.Put(pod("new"))
+			f, successor := newFixture(t), id("ring", "2")
+			f.putGroup(ring, 1)
+			f.Put(pod("old", bound))
+			f.Put(pod("new"))
 			if seenDeleted {
-				w.deleteGroup("ring")
+				f.deleteGroup("ring")
 			}
-			w.putGroup(successor, 2)
-			w.expect(successor, 0, 2, "new")
-			w.expect(ring, 1, 0)
+			f.putGroup(successor, 2)
+			f.expect(successor, 0, 2, "new")
+			f.expect(ring, 1, 0)
 		})
 	}
 }
 
-func TestWhatTheListenerHears(t *testing.T) {
-	put := func(p *v1.Pod) func(*world) { return func(w *world) { w.Put(p) } }
+func TestListenerCalls(t *testing.T) {
+	put := func(p *v1.Pod) func(*fixture) { return func(f *fixture) { f.Put(p) } }
 	status := func(p *v1.Pod) { p.Status.Message = "news" }
 	changed := []string{"changed ring/1"}
 	// At first ring has one member, "a", which is pending unless given.
 	for name, tc := range map[string]struct {
 		given *v1.Pod
-		event func(*world)
+		event func(*fixture)
 		want  []string
 	}{
-		"a member joins":           {event: put(pod("b")), want: changed},
-		"the last member leaves":   {event: func(w *world) { w.Remove("a", false) }, want: changed},
-		"a gate is lifted":         {given: pod("a", gated), event: put(pod("a")), want: changed},
-		"the minimum changes":      {event: func(w *world) { w.putGroup(ring, 1) }, want: changed},
-		"a member's spec changes":  {event: put(pod("a", func(p *v1.Pod) { p.Generation++ })), want: changed},
-		"a member gets a label":    {event: put(pod("a", func(p *v1.Pod) { p.Labels["rack"] = "1" })), want: changed},
-		"a member gets its claim":  {event: put(pod("a", func(p *v1.Pod) { p.Status.ResourceClaimStatuses = []v1.PodResourceClaimStatus{{Name: "gpu"}} })), want: changed},
-		"a pending pod's status":   {event: put(pod("a", status)), want: []string{"touched ring/1"}},
-		"a running pod's status":   {given: pod("a", bound), event: put(pod("a", bound, status))},
-		"a member changes gangs":   {event: put(pod("a", in("star"))), want: []string{"changed ring/1", "changed star/"}},
-		"a gang is dissolved":      {event: func(w *world) { w.putGroup(ring, 0) }, want: []string{"changed ring/1", "ungrouped a"}},
-		"a plain pod is no matter": {event: put(pod("b", in("")))},
+		"a member joins":          {event: put(pod("b")), want: changed},
+		"the last member leaves":  {event: func(f *fixture) { f.Remove("a", false) }, want: changed},
+		"a gate is lifted":        {given: pod("a", gated), event: put(pod("a")), want: changed},
+		"the minimum changes":     {event: func(f *fixture) { f.putGroup(ring, 1) }, want: changed},
+		"a member's spec changes": {event: put(pod("a", func(p *v1.Pod) { p.Generation++ })), want: changed},
+		"a member gets a label":   {event: put(pod("a", func(p *v1.Pod) { p.Labels["rack"] = "1" })), want: changed},
+		"a member gets its claim": {event: put(pod("a", func(p *v1.Pod) { p.Status.ResourceClaimStatuses = []v1.PodResourceClaimStatus{{Name: "gpu"}} })), want: changed},
+		"a pending pod's status":  {event: put(pod("a", status)), want: []string{"touched ring/1"}},
+		"a running pod's status":  {given: pod("a", bound), event: put(pod("a", bound, status))},
+		"a member changes gangs":  {event: put(pod("a", in("star"))), want: []string{"changed ring/1", "changed star/"}},
+		"a gang is dissolved":     {event: func(f *fixture) { f.putGroup(ring, 0) }, want: []string{"changed ring/1", "ungrouped a"}},
+		"a plain pod is ignored":  {event: put(pod("b", in("")))},
 		"a pod whose group the queue may have missed": {
-			event: func(w *world) {
-				w.putGroup(id("basic", "1"), 0)
-				w.Put(pod("b", in("basic")))
-				w.Put(pod("b", in("basic"), status))
+			event: func(f *fixture) {
+				f.putGroup(id("basic", "1"), 0)
+				f.Put(pod("b", in("basic")))
+				f.Put(pod("b", in("basic"), status))
 			},
 			want: []string{"ungrouped b"},
 		},
-		"the whole resource is withdrawn": {
-			event: func(w *world) {
-				clear(w.groups)
-				w.Refresh(key(""))
+		"the CRD is deleted": {
+			event: func(f *fixture) {
+				clear(f.groups)
+				f.Refresh(key(""))
 			},
 			want: []string{"changed ring/1", "changed ring/"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.putGroup(ring, 2)
+			f := newFixture(t)
+			f.putGroup(ring, 2)
 			if tc.given == nil {
 				tc.given = pod("a")
 			}
-			w.Put(tc.given)
-			w.heard = nil
-			if tc.event(w); !slices.Equal(w.heard, tc.want) {
-				t.Errorf("heard %q, want %q", w.heard, tc.want)
+			f.Put(tc.given)
+			f.calls = nil
+			if tc.event(f); !slices.Equal(f.calls, tc.want) {
+				t.Errorf("got calls %q, want %q", f.calls, tc.want)
 			}
 		})
 	}
@@ -146,18 +146,18 @@ func TestWhatTheListenerHears(t *testing.T) {
 
 func TestAGangCostsNoMoreInALargeCluster(t *testing.T) {
 	allocations := func(others int) float64 {
-		w := newWorld(t)
+		f := newFixture(t)
 		for i := range others {
-			w.Put(pod(fmt.Sprint("other-", i), bound, in(fmt.Sprint("group-", i%5000))))
+			f.Put(pod(fmt.Sprint("other-", i), bound, in(fmt.Sprint("group-", i%5000))))
 		}
-		w.Put(pod("a"))
-		w.Put(pod("b"))
+		f.Put(pod("a"))
+		f.Put(pod("b"))
 		return testing.AllocsPerRun(10, func() {
-			w.resolved, w.heard = 0, nil
-			w.deleteGroup("ring")
-			w.putGroup(ring, 2)
-			if w.expect(ring, 0, 2, "a", "b"); w.resolved != 4 {
-				t.Errorf("%d pods were resolved for two changes to a group of 2", w.resolved)
+			f.resolved, f.calls = 0, nil
+			f.deleteGroup("ring")
+			f.putGroup(ring, 2)
+			if f.expect(ring, 0, 2, "a", "b"); f.resolved != 4 {
+				t.Errorf("%d pods were resolved for two changes to a group of 2", f.resolved)
 			}
 		})
 	}
@@ -169,7 +169,7 @@ func TestAGangCostsNoMoreInALargeCluster(t *testing.T) {
 
 // history is what the watches will say. Events keep their order only within a stream.
 type history struct {
-	streams [][]func(*world)
+	streams [][]func(*fixture)
 	// groups and pods are what exists in the end.
 	groups map[gang.ID]gang.Minimum
 	pods   []*v1.Pod
@@ -178,33 +178,33 @@ type history struct {
 func randomHistory(r *rand.Rand) history {
 	h := history{groups: map[gang.ID]gang.Minimum{}}
 	for _, group := range []gang.ID{ring, id("star", "1")} {
-		var stream []func(*world)
+		var stream []func(*fixture)
 		for range r.IntN(3) {
 			minimum := gang.Minimum(r.IntN(5))
 			h.groups[group] = minimum
-			stream = append(stream, func(w *world) { w.putGroup(group, minimum) })
+			stream = append(stream, func(f *fixture) { f.putGroup(group, minimum) })
 		}
 		h.streams = append(h.streams, stream)
 	}
 	for i := range 1 + r.IntN(8) {
-		name, born := fmt.Sprint("p", i), created(r.IntN(5))
+		name, creation := fmt.Sprint("p", i), created(r.IntN(5))
 		group := func() edit { return in([]string{"ring", "ring", "star", ""}[r.IntN(4)]) }
-		home := group()
-		life := []*v1.Pod{pod(name, born, group(), gated), pod(name, born, home), pod(name, born, home, bound), pod(name, born, home, bound, terminating)}
-		life = life[:1+r.IntN(len(life))]
-		var active, done []func(*world)
-		for _, version := range life {
-			active = append(active, func(w *world) { w.Put(version) })
+		lastGroup := group()
+		versions := []*v1.Pod{pod(name, creation, group(), gated), pod(name, creation, lastGroup), pod(name, creation, lastGroup, bound), pod(name, creation, lastGroup, bound, terminating)}
+		versions = versions[:1+r.IntN(len(versions))]
+		var active, done []func(*fixture)
+		for _, version := range versions {
+			active = append(active, func(f *fixture) { f.Put(version) })
 		}
-		last := life[len(life)-1]
+		last := versions[len(versions)-1]
 		uid := last.UID
 		if r.IntN(2) == 0 {
-			active, last = append(active, func(w *world) { w.Remove(uid, false) }), nil
+			active, last = append(active, func(f *fixture) { f.Remove(uid, false) }), nil
 			if r.IntN(3) > 0 {
-				final := pod(name, born, home, finished(4+r.IntN(3)))
-				done, last = append(done, func(w *world) { w.Put(final) }), final
+				final := pod(name, creation, lastGroup, finished(4+r.IntN(3)))
+				done, last = append(done, func(f *fixture) { f.Put(final) }), final
 				if r.IntN(3) == 0 {
-					done, last = append(done, func(w *world) { w.Remove(uid, true) }), nil
+					done, last = append(done, func(f *fixture) { f.Remove(uid, true) }), nil
 				}
 			}
 		}
@@ -216,13 +216,13 @@ func randomHistory(r *rand.Rand) history {
 	return h
 }
 
-func (w *world) snapshot() map[string]any {
+func (f *fixture) snapshot() map[string]any {
 	state := map[string]any{}
-	for id, g := range w.gangs {
+	for id, g := range f.gangs {
 		state[fmt.Sprint(id.Name, "/", id.UID)] = []any{g.Tally(), names(g.Pending())}
 	}
-	for uid := range w.pods {
-		id, member := w.GangOf(uid)
+	for uid := range f.pods {
+		id, member := f.GangOf(uid)
 		state[string(uid)] = []any{id, member}
 	}
 	return state
@@ -231,7 +231,7 @@ func (w *world) snapshot() map[string]any {
 func TestAnyOrderOfEventsEndsLikeARestart(t *testing.T) {
 	for seed := range uint64(1000) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		h, live, restarted := randomHistory(r), newWorld(t), newWorld(t)
+		h, live, restarted := randomHistory(r), newFixture(t), newFixture(t)
 		for len(h.streams) > 0 {
 			i := r.IntN(len(h.streams))
 			if len(h.streams[i]) == 0 {

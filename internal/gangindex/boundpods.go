@@ -1,0 +1,96 @@
+package gangindex
+
+import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
+)
+
+// BoundPod is what is known of a pod that takes room on a node.
+type BoundPod struct {
+	// Ours is set if the pod asks for Muster, and Queued if a job queue such as Kueue has admitted it.
+	Ours, Queued bool
+	Lifespan     gang.Lifespan
+	// Crew is the pod's gang, or nil if it has none. Margins say, for each part of
+	// the gang that the pod is in, how many members it can lose and keep its minimum.
+	Crew    *PlacedGang
+	Margins []*contention.Allowance
+}
+
+// PlacedGang is the members of a gang that have a node.
+type PlacedGang struct {
+	contention.Gang
+	ID gang.ID
+	// Priority is the highest of the gang's and its members'.
+	Priority int32
+	Pods     []*v1.Pod
+	// Foreign is set when one of them belongs to another scheduler.
+	Foreign bool
+	// Starting is set while some members are on their way to their nodes.
+	Starting bool
+	// Short is set when the gang is partial: it has members placed, but not its minimum.
+	Short bool
+
+	// margins are shared by the members, by the path of each part of the gang.
+	margins map[string]*contention.Allowance
+}
+
+// BoundPods describes each of the pods. Members of one gang share a PlacedGang.
+func (x *Index) BoundPods(pods []*v1.Pod, starting func(gang.ID) bool) []BoundPod {
+	bound, gangs := make([]BoundPod, len(pods)), map[gang.ID]*PlacedGang{}
+	for i, pod := range pods {
+		e := x.pods[pod.UID]
+		if e == nil {
+			bound[i] = newBoundPod(x.resolve(pod))
+			continue
+		}
+		if bound[i] = newBoundPod(e.Resolution); !e.Member {
+			continue
+		}
+		id := e.Declaration.Gang
+		if gangs[id] == nil {
+			gangs[id] = x.gangs[id].placedGang(id)
+			gangs[id].Starting = starting(id)
+		}
+		placed := gangs[id]
+		for level, margin := range x.gangs[id].Tally().Margins(&e.Declaration) {
+			if placed.margins[level] == nil {
+				placed.margins[level] = &contention.Allowance{Left: margin}
+			}
+			bound[i].Margins = append(bound[i].Margins, placed.margins[level])
+		}
+		bound[i].Crew = placed
+	}
+	return bound
+}
+
+func newBoundPod(r sources.Resolution) BoundPod {
+	return BoundPod{Ours: r.Ours, Queued: r.Queued, Lifespan: r.Lifespan}
+}
+
+func (g *Gang) placedGang(id gang.ID) *PlacedGang {
+	c := &PlacedGang{ID: id, Priority: g.Tally().Priority, margins: map[string]*contention.Allowance{}}
+	for _, uid := range g.ordered() {
+		if e := g.members[uid]; e.member.State == gang.Placed {
+			c.Pods, c.Priority = append(c.Pods, e.pod), max(c.Priority, e.member.Priority)
+			c.Inseparable, c.Foreign = c.Inseparable || e.Declaration.Inseparable, c.Foreign || !e.Ours
+		}
+	}
+	c.Size, c.Short = len(c.Pods), g.Partial()
+	return c
+}
+
+// ForRepair returns what the decision to repair the gang is based on.
+func (g *Gang) ForRepair(history contention.History) contention.Patient {
+	p := contention.Patient{Tally: g.Tally(), History: history}
+	for _, uid := range g.ordered() {
+		e := g.members[uid]
+		// A controller of any kind, known or not, replaces a pod that is deleted.
+		controlled := metav1.GetControllerOfNoCopy(e.pod) != nil
+		p.Members = append(p.Members, contention.Member{Member: e.member, Ours: e.Ours, Controlled: controlled})
+	}
+	return p
+}
