@@ -28,7 +28,7 @@ func (s *session) events(ctx context.Context, cluster *survey.Cluster, g *survey
 	if err != nil {
 		return nil, err
 	}
-	subjects := []gang.Ref{status.Witness(slices.Concat(g.Pending(), g.Pods)[0])}
+	subjects := []gang.Ref{status.EventTarget(slices.Concat(g.Pending(), g.Pods)[0])}
 	if g.Kind != "" && g.Ref != subjects[0] {
 		subjects = append(subjects, g.Ref)
 	}

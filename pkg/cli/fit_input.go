@@ -79,7 +79,7 @@ func (c *fitCommand) forMuster(cluster *survey.Cluster, pods []*v1.Pod) ([]*v1.P
 	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool {
 		other := !cluster.Ours(pod) || pod.Spec.NodeName != ""
 		if other {
-			others.Insert(survey.Mention(gang.ID{Ref: status.Witness(pod)}, pod.Namespace))
+			others.Insert(survey.Mention(gang.ID{Ref: status.EventTarget(pod)}, pod.Namespace))
 		}
 		return other
 	})

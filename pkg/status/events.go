@@ -43,15 +43,16 @@ func (e event) about(object v1.ObjectReference, reporter, action string) *events
 	}
 }
 
-// Witness returns what takes the Events of a gang that has no object of its own.
-func Witness(member *v1.Pod) gang.Ref {
+// EventTarget returns the object that gets the Events of a gang without an object of
+// its own: the member's controller, or else the member.
+func EventTarget(member *v1.Pod) gang.Ref {
 	if owner := sources.ControllerOf(member); owner.UID != "" {
 		return owner
 	}
 	return sources.PodRef(member)
 }
 
-func (w *Writer) announceStart(ctx context.Context, id gang.ID, report Report, m *memo) error {
+func (w *Writer) announceStart(ctx context.Context, id gang.ID, report Report, m *written) error {
 	if report.Start.At.Equal(m.announced) {
 		return nil
 	}
@@ -63,31 +64,31 @@ func (w *Writer) announceStart(ctx context.Context, id gang.ID, report Report, m
 	return nil
 }
 
-// announcementDelay returns how long a wait is no news.
-func (w *Writer) announcementDelay(report Report, m *memo) time.Duration {
+// announcementDelay returns how long the next Event about a gang's wait is held back.
+func (w *Writer) announcementDelay(report Report, m *written) time.Duration {
 	switch last := m.lastEvent; {
 	case last.reason != string(report.Wait.Reason):
 		return 0
 	case last.note == report.Wait.GangMessage(report.Declaration):
 		return repeatInterval - time.Since(last.at)
 	case m.lastCause == report.Wait.Cause:
-		return w.pace.figuresDelay(last)
+		return w.limits.figuresDelay(last)
 	}
 	return figuresInterval - time.Since(m.lastEvent.at)
 }
 
-func (w *Writer) announceWait(ctx context.Context, id gang.ID, report Report, m *memo) error {
+func (w *Writer) announceWait(ctx context.Context, id gang.ID, report Report, m *written) error {
 	w.queue.AddAfter(id, repeatInterval)
 	m.lastCause = report.Wait.Cause
 	e := event{kind: v1.EventTypeWarning, reason: string(report.Wait.Reason), note: report.Wait.GangMessage(report.Declaration)}
-	return w.record(ctx, id, Witness(report.Pending[0].Pod), e, m)
+	return w.record(ctx, id, EventTarget(report.Pending[0].Pod), e, m)
 }
 
 // record creates an Event directly. A recorder would fold it into the last one
 // with the same reason, and keep that one's figures.
-func (w *Writer) record(ctx context.Context, id gang.ID, witness gang.Ref, e event, m *memo) error {
+func (w *Writer) record(ctx context.Context, id gang.ID, target gang.Ref, e event, m *written) error {
 	e.at = time.Now()
-	_, err := w.Client.EventsV1().Events(id.Namespace).Create(ctx, e.about(regarding(id, witness), w.Reporter, action), metav1.CreateOptions{})
+	_, err := w.Client.EventsV1().Events(id.Namespace).Create(ctx, e.about(regarding(id, target), w.Reporter, action), metav1.CreateOptions{})
 	if err = ignoreGone(err); err == nil {
 		m.lastEvent = e
 	}

@@ -26,7 +26,7 @@ type podPatch struct {
 }
 
 // markPending writes the wait to each pending member that does not say it yet.
-func (w *Writer) markPending(ctx context.Context, report Report, m *memo, t *turn) error {
+func (w *Writer) markPending(ctx context.Context, report Report, m *written, t *timeSlice) error {
 	patched := map[types.UID]string{}
 	for _, pod := range report.Pending {
 		if m.patched[pod.UID] == pod.ResourceVersion {
@@ -39,7 +39,7 @@ func (w *Writer) markPending(ctx context.Context, report Report, m *memo, t *tur
 	for i, pending := range report.Pending {
 		pod, reason, message := pending.Pod, string(pending.Wait.Reason), pending.Wait.MemberMessage(report.Declaration)
 		if patched[pod.UID] == pod.ResourceVersion {
-			continue // The watch has yet to bring our last write, and the gang with it.
+			continue // Our last write is not in the watch yet. When it is, the gang is queued again.
 		}
 		_, old := podutil.GetPodCondition(&pod.Status, v1.PodScheduled)
 		if old != nil && old.Reason == reason && old.Message == message && pod.Status.NominatedNodeName == "" {
@@ -57,7 +57,7 @@ func (w *Writer) markPending(ctx context.Context, report Report, m *memo, t *tur
 		case err == nil:
 			patched[pod.UID] = pod.ResourceVersion
 			// kubectl describe shows Events, but not the messages of conditions.
-			if i == 0 || w.pace.memberEvents.TryAccept() {
+			if i == 0 || w.limits.memberEvents.TryAccept() {
 				w.Recorder.Eventf(pod, nil, v1.EventTypeWarning, "FailedScheduling", action, "%s", note(message))
 			}
 		case apierrors.IsConflict(err):
@@ -65,7 +65,7 @@ func (w *Writer) markPending(ctx context.Context, report Report, m *memo, t *tur
 		default:
 			errs = errors.Join(errs, ignoreGone(err))
 		}
-		if t.over() {
+		if t.expired() {
 			break
 		}
 	}

@@ -6,46 +6,46 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-// newQueue returns a work queue in which namespaces take turns, so that a flood in one delays no other.
+// newQueue returns a work queue that serves namespaces round-robin, so that a flood in one delays no other.
 func newQueue[T comparable](name string, namespaceOf func(T) string) workqueue.TypedRateLimitingInterface[T] {
-	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[T]{Name: name, Queue: &rota[T]{namespaceOf: namespaceOf, items: map[string][]T{}}})
+	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[T]{Name: name, Queue: &fairQueue[T]{namespaceOf: namespaceOf, items: map[string][]T{}}})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[T]{Name: name, Queue: fair})
 	return workqueue.NewTypedRateLimitingQueueWithConfig(workqueue.NewTypedItemExponentialFailureRateLimiter[T](batchDelay, maxDelay),
 		workqueue.TypedRateLimitingQueueConfig[T]{DelayingQueue: delaying})
 }
 
-// rota is a workqueue.Queue with a line for each namespace.
-type rota[T comparable] struct {
+// fairQueue is a workqueue.Queue with a FIFO for each namespace.
+type fairQueue[T comparable] struct {
 	namespaceOf func(T) string
-	// turns are the namespaces that have items, the next one first.
-	turns []string
-	items map[string][]T
-	size  int
+	// namespaces are the namespaces that have items, the next one first.
+	namespaces []string
+	items      map[string][]T
+	size       int
 }
 
-func (*rota[T]) Touch(T)    {}
-func (r *rota[T]) Len() int { return r.size }
+func (*fairQueue[T]) Touch(T)    {}
+func (q *fairQueue[T]) Len() int { return q.size }
 
-func (r *rota[T]) Push(item T) {
-	namespace := r.namespaceOf(item)
-	if len(r.items[namespace]) == 0 {
-		r.turns = append(r.turns, namespace)
+func (q *fairQueue[T]) Push(item T) {
+	namespace := q.namespaceOf(item)
+	if len(q.items[namespace]) == 0 {
+		q.namespaces = append(q.namespaces, namespace)
 	}
-	r.items[namespace] = append(r.items[namespace], item)
-	r.size++
+	q.items[namespace] = append(q.items[namespace], item)
+	q.size++
 }
 
-func (r *rota[T]) Pop() T {
-	namespace := r.turns[0]
-	line := r.items[namespace]
-	r.turns = r.turns[1:]
-	if len(line) > 1 {
-		r.turns, r.items[namespace] = append(r.turns, namespace), line[1:]
+func (q *fairQueue[T]) Pop() T {
+	namespace := q.namespaces[0]
+	items := q.items[namespace]
+	q.namespaces = q.namespaces[1:]
+	if len(items) > 1 {
+		q.namespaces, q.items[namespace] = append(q.namespaces, namespace), items[1:]
 	} else {
-		delete(r.items, namespace)
+		delete(q.items, namespace)
 	}
-	r.size--
-	return line[0]
+	q.size--
+	return items[0]
 }
 
 // work handles the items of a queue until the context ends.

@@ -27,8 +27,8 @@ const (
 	batchDelay = 20 * time.Millisecond
 	// maxDelay bounds how long a gang that keeps changing goes unreported.
 	maxDelay = 15 * time.Second
-	// longestTurn keeps a few large gangs from occupying every worker.
-	longestTurn = time.Second
+	// maxTimeSlice keeps a few large gangs from occupying every worker.
+	maxTimeSlice = time.Second
 )
 
 // Report is what there is to say about a gang.
@@ -54,7 +54,7 @@ type Pending struct {
 type Start struct {
 	At     time.Time
 	Placed int
-	// Witness stands for a gang that has no object of its own.
+	// Witness is the EventTarget of a member, for a gang that has no object of its own.
 	Witness gang.Ref
 }
 
@@ -62,7 +62,8 @@ type Start struct {
 type Config struct {
 	Client   kubernetes.Interface
 	Recorder events.EventRecorder
-	Lull     *Lull
+	// Lull makes writes wait until bindings pause.
+	Lull *QuietPeriod
 	// Reporter names this scheduler in Events.
 	Reporter string
 	// Report returns the current report, or false for a gang that is gone.
@@ -71,22 +72,22 @@ type Config struct {
 	SetCondition func(context.Context, gang.Ref, metav1.Condition) error
 }
 
-// Writer brings the API in line with each gang's report. It is level-triggered:
-// a report is read when its turn comes, so a slow API server skips stale ones.
+// Writer brings the API in line with each gang's report. It is level-triggered: a report
+// is read when a worker takes the gang, so a slow API server skips stale ones.
 type Writer struct {
 	Config
-	queue workqueue.TypedRateLimitingInterface[gang.ID]
-	pace  *pace
+	queue  workqueue.TypedRateLimitingInterface[gang.ID]
+	limits *rateLimits
 
-	mu    sync.Mutex
-	memos map[gang.ID]*memo
+	mu      sync.Mutex
+	written map[gang.ID]*written
 	// due is when each gang in the queue first changed.
 	due map[gang.ID]time.Time
 }
 
-// memo is what has been written for a gang. The queue gives a gang to one
+// written is what has been written for a gang. The queue gives a gang to one
 // worker at a time, so it needs no lock.
-type memo struct {
+type written struct {
 	deferredSince time.Time
 	// patched holds the versions of pods that a write of ours has made obsolete.
 	patched   map[types.UID]string
@@ -95,31 +96,31 @@ type memo struct {
 	// lastCause is that of the last Event's wait.
 	lastCause  string
 	hasFigures bool
-	// started are the groups that have been told so, which is final. Their watch may not show it yet.
+	// started are the groups whose condition has been set to True, which is final. Their watch may not show it yet.
 	started map[gang.Ref]bool
 }
 
-// turn is one worker's time with a gang.
-type turn struct {
+// timeSlice bounds the time for which a worker writes for one gang.
+type timeSlice struct {
 	// due is when the gang first changed.
 	due, ends time.Time
-	// cut is set when the turn has ended with writes left to do.
-	cut bool
+	// interrupted is set when the time has run out, perhaps with writes left to do.
+	interrupted bool
 }
 
-func (t *turn) over() bool {
-	t.cut = time.Now().After(t.ends)
-	return t.cut
+func (t *timeSlice) expired() bool {
+	t.interrupted = time.Now().After(t.ends)
+	return t.interrupted
 }
 
 // NewWriter returns a Writer, which writes nothing before Run.
 func NewWriter(config Config) *Writer {
 	return &Writer{
-		Config: config,
-		queue:  newQueue("muster_status", func(id gang.ID) string { return id.Namespace }),
-		pace:   newPace(),
-		due:    map[gang.ID]time.Time{},
-		memos:  map[gang.ID]*memo{},
+		Config:  config,
+		queue:   newQueue("muster_status", func(id gang.ID) string { return id.Namespace }),
+		limits:  newRateLimits(),
+		due:     map[gang.ID]time.Time{},
+		written: map[gang.ID]*written{},
 	}
 }
 
@@ -140,7 +141,7 @@ func (w *Writer) takeDue(id gang.ID) time.Time {
 	return w.due[id]
 }
 
-// resume sends a gang to the end of the line. It has given way to bindings once, and need not again.
+// resume queues an interrupted gang again. It keeps its due time, so that it does not wait for a QuietPeriod twice.
 func (w *Writer) resume(id gang.ID, due time.Time) {
 	w.mu.Lock()
 	w.due[id] = due
@@ -153,9 +154,9 @@ func (w *Writer) Run(ctx context.Context) {
 	work(ctx, workers, w.queue, func(id gang.ID) (again bool) {
 		due := w.takeDue(id)
 		w.Lull.Await(due)
-		t := &turn{due: due, ends: time.Now().Add(longestTurn)}
+		t := &timeSlice{due: due, ends: time.Now().Add(maxTimeSlice)}
 		err := w.write(ctx, id, t)
-		if err == nil && t.cut {
+		if err == nil && t.interrupted {
 			w.resume(id, due)
 		}
 		if err != nil && !apierrors.IsConflict(err) {
@@ -165,9 +166,9 @@ func (w *Writer) Run(ctx context.Context) {
 	})
 }
 
-func (w *Writer) write(ctx context.Context, id gang.ID, t *turn) error {
+func (w *Writer) write(ctx context.Context, id gang.ID, t *timeSlice) error {
 	report, exists := w.Report(id)
-	m := w.memo(id, exists)
+	m := w.writtenFor(id, exists)
 	if !exists {
 		return nil
 	}
@@ -180,7 +181,7 @@ func (w *Writer) write(ctx context.Context, id gang.ID, t *turn) error {
 		w.queue.AddAfter(id, delay)
 		report.Wait = gang.Wait{}
 	}
-	if w.pace.note(m, report.Wait.Figures != ""); report.Wait.IsZero() {
+	if w.limits.setHasFigures(m, report.Wait.Figures != ""); report.Wait.IsZero() {
 		return w.markGroups(ctx, report, m, t)
 	}
 	// The gang's Event and conditions have the figures, and its members' do not.
@@ -196,7 +197,7 @@ func (w *Writer) write(ctx context.Context, id gang.ID, t *turn) error {
 	return errors.Join(err, w.markGroups(ctx, report, m, t), w.markPending(ctx, report, m, t))
 }
 
-func (w *Writer) markGroups(ctx context.Context, report Report, m *memo, t *turn) (errs error) {
+func (w *Writer) markGroups(ctx context.Context, report Report, m *written, t *timeSlice) (errs error) {
 	for _, group := range report.Groups {
 		if m.started[group.Ref] {
 			continue
@@ -210,28 +211,28 @@ func (w *Writer) markGroups(ctx context.Context, report Report, m *memo, t *turn
 		}
 		err := ignoreGone(w.SetCondition(ctx, group.Ref, condition))
 		m.started[group.Ref], errs = group.HasMinimum && err == nil, errors.Join(errs, err)
-		if t.over() {
+		if t.expired() {
 			break
 		}
 	}
 	return errs
 }
 
-func (w *Writer) memo(id gang.ID, exists bool) *memo {
+func (w *Writer) writtenFor(id gang.ID, exists bool) *written {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	switch m := w.memos[id]; {
+	switch m := w.written[id]; {
 	case exists && m == nil:
-		w.memos[id] = &memo{started: map[gang.Ref]bool{}}
+		w.written[id] = &written{started: map[gang.Ref]bool{}}
 	case !exists && m != nil:
-		w.pace.note(m, false)
-		delete(w.memos, id)
+		w.limits.setHasFigures(m, false)
+		delete(w.written, id)
 	}
-	return w.memos[id]
+	return w.written[id]
 }
 
 // delay returns how much longer a wait is held back.
-func (m *memo) delay(notBefore time.Time) time.Duration {
+func (m *written) delay(notBefore time.Time) time.Duration {
 	if m.deferredSince.IsZero() {
 		m.deferredSince = time.Now()
 	}

@@ -21,8 +21,8 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// desk is a Writer whose API server takes 10 ms for each status. It needs a synctest bubble.
-type desk struct {
+// fixture is a Writer whose API server takes 10 ms for each status. It needs a synctest bubble.
+type fixture struct {
 	*Writer
 	kubernetes.Interface
 
@@ -32,49 +32,49 @@ type desk struct {
 	writes map[[2]string]int
 }
 
-func newDesk(t *testing.T) *desk {
+func newFixture(t *testing.T) *fixture {
 	client := fake.NewSimpleClientset()
-	d := &desk{Interface: client, reports: map[gang.ID]Report{}, writes: map[[2]string]int{}}
+	f := &fixture{Interface: client, reports: map[gang.ID]Report{}, writes: map[[2]string]int{}}
 	client.PrependReactor("create", "events", func(a clienttesting.Action) (bool, runtime.Object, error) {
-		d.count(a.GetNamespace(), "events", 1)
+		f.count(a.GetNamespace(), "events", 1)
 		return true, nil, nil
 	})
 	var conditions sync.Map
-	d.Writer = NewWriter(Config{
-		Client: d, Recorder: &events.FakeRecorder{}, Lull: &Lull{},
+	f.Writer = NewWriter(Config{
+		Client: f, Recorder: &events.FakeRecorder{}, Lull: &QuietPeriod{},
 		Report: func(id gang.ID) (Report, bool) {
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			return d.reports[id], true
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			return f.reports[id], true
 		},
 		SetCondition: func(_ context.Context, group gang.Ref, _ metav1.Condition) error {
 			if _, set := conditions.LoadOrStore(group, true); !set {
-				d.serve(group.Namespace, "groups")
+				f.serve(group.Namespace, "groups")
 			}
 			return nil
 		},
 	})
-	d.Run(t.Context())
-	return d
+	f.Run(t.Context())
+	return f
 }
 
 // The fake client holds a lock while it reacts, so it cannot be slow.
 type (
 	slowCore struct {
 		corev1.CoreV1Interface
-		*desk
+		*fixture
 	}
 	slowPods struct {
 		corev1.PodInterface
-		*desk
+		*fixture
 		namespace string
 	}
 )
 
-func (d *desk) CoreV1() corev1.CoreV1Interface { return slowCore{desk: d} }
+func (f *fixture) CoreV1() corev1.CoreV1Interface { return slowCore{fixture: f} }
 
 func (c slowCore) Pods(namespace string) corev1.PodInterface {
-	return slowPods{desk: c.desk, namespace: namespace}
+	return slowPods{fixture: c.fixture, namespace: namespace}
 }
 
 func (p slowPods) Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (*v1.Pod, error) {
@@ -82,20 +82,20 @@ func (p slowPods) Patch(context.Context, string, types.PatchType, []byte, metav1
 	return nil, nil
 }
 
-func (d *desk) serve(namespace, kind string) {
+func (f *fixture) serve(namespace, kind string) {
 	time.Sleep(10 * time.Millisecond)
-	d.count(namespace, kind, 1)
+	f.count(namespace, kind, 1)
 }
 
-func (d *desk) count(namespace, kind string, more int) int {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.writes[[2]string{namespace, kind}] += more
-	return d.writes[[2]string{namespace, kind}]
+func (f *fixture) count(namespace, kind string, more int) int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.writes[[2]string{namespace, kind}] += more
+	return f.writes[[2]string{namespace, kind}]
 }
 
 // wait reports gangs of some size, and of as many groups.
-func (d *desk) wait(namespace string, gangs, size int, wait gang.Wait) {
+func (f *fixture) wait(namespace string, gangs, size int, wait gang.Wait) {
 	for i := range gangs {
 		id, report := gang.ID{Ref: gang.Ref{Namespace: namespace, Name: fmt.Sprint(i)}}, Report{Wait: wait}
 		for j := range size {
@@ -104,10 +104,10 @@ func (d *desk) wait(namespace string, gangs, size int, wait gang.Wait) {
 			report.Pending = append(report.Pending, Pending{pod, wait})
 			report.Groups = append(report.Groups, gang.GroupState{Ref: gang.Ref{Namespace: namespace, Name: name}})
 		}
-		d.mu.Lock()
-		d.reports[id] = report
-		d.mu.Unlock()
-		d.Changed(id)
+		f.mu.Lock()
+		f.reports[id] = report
+		f.mu.Unlock()
+		f.Changed(id)
 	}
 }
 
@@ -117,18 +117,18 @@ func TestFloodOfReportsDelaysNoOtherNamespace(t *testing.T) {
 	for name, flood := range map[string]struct{ gangs, size int }{"many gangs": {2000, 1}, "large gangs": {2 * workers, 500}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				d := newDesk(t)
-				d.wait("flood", flood.gangs, flood.size, incomplete)
+				f := newFixture(t)
+				f.wait("flood", flood.gangs, flood.size, incomplete)
 				time.Sleep(time.Second / 2)
-				d.wait("other", 1, 2, incomplete)
+				f.wait("other", 1, 2, incomplete)
 				time.Sleep(3 * time.Second)
-				if n := d.count("other", "pods", 0); n != 2 {
-					t.Errorf("%d of the other namespace's 2 pods have been told", n)
+				if n := f.count("other", "pods", 0); n != 2 {
+					t.Errorf("%f of the other namespace's 2 pods have been told", n)
 				}
 				time.Sleep(time.Minute)
 				for kind, want := range map[string]int{"pods": flood.gangs * flood.size, "groups": flood.gangs * flood.size, "events": flood.gangs} {
-					if n := d.count("flood", kind, 0); n != want {
-						t.Errorf("the flood took %d writes to %s, want %d", n, kind, want)
+					if n := f.count("flood", kind, 0); n != want {
+						t.Errorf("the flood took %f writes to %s, want %f", n, kind, want)
 					}
 				}
 			})
@@ -138,14 +138,14 @@ func TestFloodOfReportsDelaysNoOtherNamespace(t *testing.T) {
 
 func TestGangsWithoutFiguresDoNotSlowThoseOfOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDesk(t)
-		d.wait("flood", 200, 1, incomplete)
+		f := newFixture(t)
+		f.wait("flood", 200, 1, incomplete)
 		for _, figures := range []string{"1 of 3 pods fit.", "2 of 3 pods fit."} {
-			d.wait("other", 1, 1, gang.Wait{Reason: gang.NoRoom, Cause: "there is no room", Figures: figures})
+			f.wait("other", 1, 1, gang.Wait{Reason: gang.NoRoom, Cause: "there is no room", Figures: figures})
 			time.Sleep(figuresInterval + time.Second)
 		}
-		if n := d.count("other", "events", 0); n != 2 {
-			t.Errorf("the figures were given %d times, want 2", n)
+		if n := f.count("other", "events", 0); n != 2 {
+			t.Errorf("the figures were given %f times, want 2", n)
 		}
 	})
 }

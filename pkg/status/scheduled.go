@@ -22,38 +22,38 @@ import (
 )
 
 const (
-	outboxWorkers = 8
-	outboxRetries = 12
+	eventWorkers = 8
+	eventRetries = 12
 )
 
-// Outbox writes the Scheduled Events of pods in a lull. The stock recorder sends
-// each at once, from a goroutine of its own, and drops what a burst has too many of.
-type Outbox struct {
+// ScheduledEvents writes the Scheduled Events of pods in a QuietPeriod. The stock recorder sends
+// each at once, from a goroutine of its own, and drops some in a large burst.
+type ScheduledEvents struct {
 	client    kubernetes.Interface
-	lull      *Lull
+	quiet     *QuietPeriod
 	queue     workqueue.TypedRateLimitingInterface[*eventsv1.Event]
 	unwritten atomic.Int64
 }
 
-// NewOutbox returns an Outbox, which writes nothing before Run.
-func NewOutbox(client kubernetes.Interface, lull *Lull) *Outbox {
-	return &Outbox{client: client, lull: lull, queue: newQueue("muster_events", func(e *eventsv1.Event) string { return e.Regarding.Namespace })}
+// NewScheduledEvents returns a ScheduledEvents, which writes nothing before Run.
+func NewScheduledEvents(client kubernetes.Interface, quiet *QuietPeriod) *ScheduledEvents {
+	return &ScheduledEvents{client: client, quiet: quiet, queue: newQueue("muster_events", func(e *eventsv1.Event) string { return e.Regarding.Namespace })}
 }
 
 // Run starts workers, which write until the context ends.
-func (o *Outbox) Run(ctx context.Context) {
-	work(ctx, outboxWorkers, o.queue, func(e *eventsv1.Event) (again bool) {
+func (s *ScheduledEvents) Run(ctx context.Context) {
+	work(ctx, eventWorkers, s.queue, func(e *eventsv1.Event) (again bool) {
 		defer func() {
 			if !again {
-				o.unwritten.Add(-1)
+				s.unwritten.Add(-1)
 			}
 		}()
-		o.lull.Await(e.EventTime.Time)
-		_, err := o.client.EventsV1().Events(e.Regarding.Namespace).Create(ctx, e, metav1.CreateOptions{})
+		s.quiet.Await(e.EventTime.Time)
+		_, err := s.client.EventsV1().Events(e.Regarding.Namespace).Create(ctx, e, metav1.CreateOptions{})
 		if err = ignoreGone(err); err == nil || apierrors.IsAlreadyExists(err) {
 			return false
 		}
-		if again = o.queue.NumRequeues(e) < outboxRetries; !again {
+		if again = s.queue.NumRequeues(e) < eventRetries; !again {
 			utilruntime.HandleErrorWithContext(ctx, err, "Could not record an Event", "pod", klog.KRef(e.Regarding.Namespace, e.Regarding.Name))
 		}
 		return again
@@ -61,20 +61,20 @@ func (o *Outbox) Run(ctx context.Context) {
 }
 
 // Flush lets no Event wait any more, and returns once all are written or the context ends.
-func (o *Outbox) Flush(ctx context.Context) {
-	o.lull.end()
-	_ = wait.PollUntilContextCancel(ctx, batchDelay, true, func(context.Context) (bool, error) { return o.unwritten.Load() == 0, nil })
+func (s *ScheduledEvents) Flush(ctx context.Context) {
+	s.quiet.end()
+	_ = wait.PollUntilContextCancel(ctx, batchDelay, true, func(context.Context) (bool, error) { return s.unwritten.Load() == 0, nil })
 }
 
-// Recorder diverts the Scheduled Events of a profile's recorder to the Outbox.
-func (o *Outbox) Recorder(profile string, stock events.EventRecorderLogger) events.EventRecorderLogger {
-	return recorder{stock, o, profile}
+// Recorder wraps a profile's recorder, so that its Scheduled Events are queued here.
+func (s *ScheduledEvents) Recorder(profile string, stock events.EventRecorderLogger) events.EventRecorderLogger {
+	return recorder{stock, s, profile}
 }
 
 type recorder struct {
 	events.EventRecorderLogger
-	outbox  *Outbox
-	profile string
+	scheduled *ScheduledEvents
+	profile   string
 }
 
 func (r recorder) WithLogger(logger klog.Logger) events.EventRecorderLogger {
@@ -89,6 +89,6 @@ func (r recorder) Eventf(about, related runtime.Object, kind, reason, action, fo
 		return
 	}
 	e := event{kind: kind, reason: reason, note: fmt.Sprintf(format, args...), at: time.Now()}
-	r.outbox.unwritten.Add(1)
-	r.outbox.queue.Add(e.about(reference(sources.PodRef(pod)), r.profile, action))
+	r.scheduled.unwritten.Add(1)
+	r.scheduled.queue.Add(e.about(reference(sources.PodRef(pod)), r.profile, action))
 }

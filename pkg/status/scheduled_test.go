@@ -16,19 +16,19 @@ import (
 	"k8s.io/client-go/tools/events"
 )
 
-func TestScheduledEventsWaitForALullButNotForEver(t *testing.T) {
+func TestScheduledEventsWaitForAQuietPeriodButNotForEver(t *testing.T) {
 	const pods = 50
 	for name, tc := range map[string]struct {
 		// burst is how long the bindings go on, and flush when the process is told to end.
 		burst, flush, written time.Duration
 	}{
 		"a short burst":     {burst: time.Second, written: time.Second},
-		"endless bindings":  {burst: time.Minute, written: longestDeferral},
+		"endless bindings":  {burst: time.Minute, written: maxDeferral},
 		"the process's end": {burst: time.Minute, flush: 2 * time.Second, written: 2 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				client, lull, failed := fake.NewSimpleClientset(), &Lull{}, false
+				client, quiet, failed := fake.NewSimpleClientset(), &QuietPeriod{}, false
 				client.PrependReactor("create", "events", func(clienttesting.Action) (bool, runtime.Object, error) {
 					first := !failed
 					failed = true
@@ -36,20 +36,20 @@ func TestScheduledEventsWaitForALullButNotForEver(t *testing.T) {
 				})
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
-				outbox := NewOutbox(client, lull)
-				outbox.Run(ctx)
-				lull.Busy()
+				scheduled := NewScheduledEvents(client, quiet)
+				scheduled.Run(ctx)
+				quiet.Busy()
 				go func() {
 					for end := time.Now().Add(tc.burst); time.Now().Before(end) && ctx.Err() == nil; time.Sleep(time.Millisecond) {
-						lull.Busy()
+						quiet.Busy()
 					}
 				}()
 				for i := range pods {
 					pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: fmt.Sprint("p", i)}}
-					outbox.Recorder("muster", &events.FakeRecorder{}).Eventf(pod, nil, v1.EventTypeNormal, "Scheduled", "Binding", "bound")
+					scheduled.Recorder("muster", &events.FakeRecorder{}).Eventf(pod, nil, v1.EventTypeNormal, "Scheduled", "Binding", "bound")
 				}
 				if tc.flush > 0 {
-					time.AfterFunc(tc.flush, func() { outbox.Flush(ctx) })
+					time.AfterFunc(tc.flush, func() { scheduled.Flush(ctx) })
 				}
 
 				const margin = 200 * time.Millisecond

@@ -22,17 +22,17 @@ const (
 	ReasonRepairBlocked = "RepairBlocked"
 )
 
-// Herald tells of what is done for or to a gang. It never blocks.
-type Herald struct{ Recorder events.EventRecorder }
+// Announcer records Events about what is done for or to a gang. It never blocks.
+type Announcer struct{ Recorder events.EventRecorder }
 
-// Announce records an Event about the object of a gang, or else about the witness of a member.
-func (h Herald) Announce(id gang.ID, member *v1.Pod, kind, reason, message string) {
-	h.Recorder.Eventf(new(regarding(id, Witness(member))), nil, kind, reason, action, "%s", note(message))
+// Announce records an Event about the object of a gang, or, if it has none, about the EventTarget of a member.
+func (a Announcer) Announce(id gang.ID, member *v1.Pod, kind, reason, message string) {
+	a.Recorder.Eventf(new(regarding(id, EventTarget(member))), nil, kind, reason, action, "%s", note(message))
 }
 
-func regarding(id gang.ID, witness gang.Ref) v1.ObjectReference {
+func regarding(id gang.ID, target gang.Ref) v1.ObjectReference {
 	if id.UID == "" {
-		return reference(witness)
+		return reference(target)
 	}
 	return reference(id.Ref)
 }
