@@ -18,22 +18,22 @@ import (
 	"k8s.io/component-base/version"
 	"k8s.io/klog/v2"
 
+	"muster.dev/muster/internal/cli/readonly"
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/app"
-	"muster.dev/muster/pkg/cli/lens"
-	"muster.dev/muster/pkg/cli/survey"
 )
 
 // completer is the name under which kubectl asks the plugin for completions.
 const completer = "kubectl_complete-muster"
 
-// errWouldWait is an answer that has been printed, and differs from a failure in its exit code.
+// errWouldWait sets the exit code once "would wait" has been printed. It is not printed itself.
 var errWouldWait = errors.New("the manifest would wait")
 
 // Run carries out a command line, the program's name included, and returns its exit code.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	streams.Out, streams.ErrOut = plain(streams.Out), plain(streams.ErrOut)
+	streams.Out, streams.ErrOut = sanitized(streams.Out), sanitized(streams.ErrOut)
 	root := newRoot(streams)
 	root.SetArgs(args[1:])
 	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == completer {
@@ -53,8 +53,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	return 1
 }
 
-// session is what all commands share.
-type session struct {
+// common holds the flags and streams that all commands share.
+type common struct {
 	genericiooptions.IOStreams
 	kube            *genericclioptions.ConfigFlags
 	schedulerConfig string
@@ -62,7 +62,7 @@ type session struct {
 }
 
 func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
-	s := &session{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true).WithDiscoveryBurst(300).WithDiscoveryQPS(50)}
+	s := &common{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true).WithDiscoveryBurst(300).WithDiscoveryQPS(50)}
 	s.kube.WrapConfigFn = func(config *rest.Config) *rest.Config {
 		// Some forty lists go out at once, and nobody asked for the deprecated ones among them.
 		config.QPS, config.Burst, config.WarningHandler = 50, 300, rest.NoWarnings{}
@@ -95,7 +95,7 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 }
 
 // setUpLogs silences the scheduler's packages, which log as a server does.
-func (s *session) setUpLogs() error {
+func (s *common) setUpLogs() error {
 	if s.verbosity == 0 {
 		klog.SetLoggerWithOptions(klog.Logger{}, klog.ContextualLogger(true))
 		return nil
@@ -105,12 +105,12 @@ func (s *session) setUpLogs() error {
 	return flags.Set("v", fmt.Sprint(s.verbosity))
 }
 
-func (s *session) namespace() (string, error) {
+func (s *common) namespace() (string, error) {
 	namespace, _, err := s.kube.ToRawKubeConfigLoader().Namespace()
 	return namespace, err
 }
 
-func (s *session) client() (kubernetes.Interface, error) {
+func (s *common) client() (kubernetes.Interface, error) {
 	config, err := s.kube.ToRESTConfig()
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (s *session) client() (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(config)
 }
 
-func (s *session) open(ctx context.Context, options lens.Options) (*survey.Cluster, error) {
+func (s *common) open(ctx context.Context, options readonly.Options) (*snapshot.Cluster, error) {
 	rules, err := app.LoadRules(s.schedulerConfig)
 	if err != nil {
 		return nil, err
@@ -127,9 +127,9 @@ func (s *session) open(ctx context.Context, options lens.Options) (*survey.Clust
 	if err != nil {
 		return nil, err
 	}
-	return survey.Open(ctx, config, rules, options)
+	return snapshot.Open(ctx, config, rules, options)
 }
 
-func (s *session) notef(format string, args ...any) {
+func (s *common) notef(format string, args ...any) {
 	fmt.Fprintln(s.ErrOut, "Note:", oneLine(fmt.Sprintf(format, args...))+".")
 }

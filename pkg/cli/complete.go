@@ -11,14 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
-	"muster.dev/muster/pkg/cli/lens"
-	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/internal/cli/readonly"
+	"muster.dev/muster/internal/cli/snapshot"
 )
 
-// completionTimeout bounds how long a shell stands still.
+// completionTimeout bounds how long a completion blocks the shell.
 const completionTimeout = 5 * time.Second
 
-func offering(choices func(*cobra.Command) ([]string, error)) cobra.CompletionFunc {
+func completeWith(choices func(*cobra.Command) ([]string, error)) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
@@ -31,10 +31,10 @@ func offering(choices func(*cobra.Command) ([]string, error)) cobra.CompletionFu
 }
 
 func complete(cmd *cobra.Command, flag string, choices func(*cobra.Command) ([]string, error)) {
-	utilruntime.Must(cmd.RegisterFlagCompletionFunc(flag, offering(choices)))
+	utilruntime.Must(cmd.RegisterFlagCompletionFunc(flag, completeWith(choices)))
 }
 
-func (s *session) completeGlobalFlags(root *cobra.Command) {
+func (s *common) completeGlobalFlags(root *cobra.Command) {
 	complete(root, "context", func(*cobra.Command) ([]string, error) {
 		config, err := s.kube.ToRawKubeConfigLoader().RawConfig()
 		return slices.Collect(maps.Keys(config.Contexts)), err
@@ -56,22 +56,22 @@ func (s *session) completeGlobalFlags(root *cobra.Command) {
 }
 
 // completeGang offers the names of gangs, and after a slash those with their kinds, and pods.
-func (s *session) completeGang(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return offering(func(cmd *cobra.Command) (names []string, err error) {
+func (s *common) completeGang(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return completeWith(func(cmd *cobra.Command) (names []string, err error) {
 		namespace, err := s.namespace()
 		if err != nil {
 			return nil, err
 		}
-		cluster, err := s.open(cmd.Context(), lens.Options{Namespace: namespace, Narrow: true})
+		cluster, err := s.open(cmd.Context(), readonly.Options{Namespace: namespace, Narrow: true})
 		if err != nil {
 			return nil, err
 		}
-		for _, g := range cluster.Count(cluster.Pods()).Gangs {
+		for _, g := range cluster.GangSet(cluster.Pods()).Gangs {
 			if !strings.Contains(typed, "/") {
-				names = append(names, g.Handle())
+				names = append(names, g.ShortName())
 				continue
 			}
-			names = append(names, survey.Mention(g.ID, namespace))
+			names = append(names, snapshot.Mention(g.ID, namespace))
 			for _, pod := range g.Pods {
 				names = append(names, "pod/"+pod.Name)
 			}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/utils/ptr"
 
-	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/status"
 )
@@ -23,7 +23,7 @@ type eventReport struct {
 
 // events returns the latest Event of each reason, the oldest first: Muster's about the
 // gang, and others' warnings, such as that of a Job which may not make its pods.
-func (s *session) events(ctx context.Context, cluster *survey.Cluster, g *survey.Gang) ([]eventReport, error) {
+func (s *common) events(ctx context.Context, cluster *snapshot.Cluster, g *snapshot.Gang) ([]eventReport, error) {
 	client, err := s.client()
 	if err != nil {
 		return nil, err

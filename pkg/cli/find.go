@@ -6,11 +6,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/internal/cli/snapshot"
 )
 
 // find returns the gangs that NAME or KIND/NAME stands for.
-func (s *session) find(census *survey.Census, namespace, arg string) ([]*survey.Gang, error) {
+func (s *common) find(gangSet *snapshot.GangSet, namespace, arg string) ([]*snapshot.Gang, error) {
 	kind, name, typed := strings.Cut(arg, "/")
 	if !typed {
 		kind, name = "", arg
@@ -20,7 +20,7 @@ func (s *session) find(census *survey.Census, namespace, arg string) ([]*survey.
 	if kind == "gang" || kind == "gangs" {
 		kind = ""
 	}
-	found := census.Find(namespace, kind, name)
+	found := gangSet.Find(namespace, kind, name)
 	if len(found) == 0 && kind != "" {
 		// Plurals and short names take discovery, so they are tried last.
 		mapper, err := s.kube.ToRESTMapper()
@@ -28,7 +28,7 @@ func (s *session) find(census *survey.Census, namespace, arg string) ([]*survey.
 			return nil, err
 		}
 		if known, err := mapper.KindFor(resource.WithVersion("")); err == nil {
-			found = census.Find(namespace, known.Kind, name)
+			found = gangSet.Find(namespace, known.Kind, name)
 		}
 	}
 	if len(found) == 0 {

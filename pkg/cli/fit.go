@@ -10,22 +10,22 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/resource"
 
-	"muster.dev/muster/pkg/cli/forecast"
-	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/internal/cli/dryrun"
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/gang"
 )
 
-// fitReport is how a gang of a manifest would fare, or the pods of an owner that have none.
+// fitReport says whether a gang of a manifest would start. The pods of one owner that have no gang share a report.
 type fitReport struct {
 	header `json:",inline"`
 	Source string `json:"source"`
 	Starts bool   `json:"starts"`
 	// Placed of the Pods would get a node. Minimum is zero for pods without a gang.
-	Placed  int         `json:"placed"`
-	Pods    int         `json:"pods"`
-	Minimum int         `json:"minimum,omitempty"`
-	Reason  gang.Reason `json:"reason,omitempty"`
-	Outlook *outlook    `json:"outlook"`
+	Placed      int          `json:"placed"`
+	Pods        int          `json:"pods"`
+	Minimum     int          `json:"minimum,omitempty"`
+	Reason      gang.Reason  `json:"reason,omitempty"`
+	Explanation *explanation `json:"outlook"`
 
 	// These are for the text alone.
 	ID       gang.ID   `json:"-"`
@@ -34,13 +34,13 @@ type fitReport struct {
 }
 
 type fitCommand struct {
-	*session
+	*common
 	*output
 	files resource.FilenameOptions
 }
 
-func newFit(s *session) *cobra.Command {
-	c := &fitCommand{session: s}
+func newFit(s *common) *cobra.Command {
+	c := &fitCommand{common: s}
 	cmd := &cobra.Command{
 		Use:   "fit -f FILENAME",
 		Short: "Tell whether a manifest would start now, without submitting it",
@@ -65,21 +65,21 @@ The exit code is 0 if it would start, 2 if any of it would wait, and 1 for an er
 }
 
 func (c *fitCommand) run(ctx context.Context) error {
-	cluster, pods, err := c.imagine(ctx)
+	cluster, pods, err := c.openWithManifest(ctx)
 	if err != nil {
 		return err
 	}
-	census := cluster.Count(slices.Concat(c.survivors(cluster, pods), pods))
-	f, err := forecast.New(ctx, cluster, census)
-	if errors.Is(err, forecast.ErrUnseen) {
+	gangSet := cluster.GangSet(slices.Concat(c.remainingPods(cluster, pods), pods))
+	dryRun, err := dryrun.New(ctx, cluster, gangSet)
+	if errors.Is(err, dryrun.ErrForbidden) {
 		return fmt.Errorf("%w, so the room that is free is not known", err)
 	} else if err != nil {
 		return err
 	}
-	if len(f.Unread) > 0 {
-		c.notef("%s", unreadByPlan(f))
+	if len(dryRun.Unread) > 0 {
+		c.notef("%s", unreadByPlan(dryRun))
 	}
-	reports, err := admitAll(ctx, f, census, pods)
+	reports, err := admitAll(ctx, dryRun, gangSet, pods)
 	if err != nil {
 		return err
 	}
@@ -95,45 +95,45 @@ func (c *fitCommand) run(ctx context.Context) error {
 }
 
 // admitAll starts the gangs of some pods in the order of the queue, so that each finds what those before it have left.
-func admitAll(ctx context.Context, f *forecast.Forecast, census *survey.Census, pods []*v1.Pod) ([]*fitReport, error) {
-	reports, reportOf, gangs, err := blankReports(census, pods)
+func admitAll(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, pods []*v1.Pod) ([]*fitReport, error) {
+	reports, reportOf, gangs, err := newReports(gangSet, pods)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(gangs, survey.ByRank)
+	slices.SortStableFunc(gangs, snapshot.ByRank)
 	for _, g := range gangs {
-		if err := reportOf[g].admit(ctx, f, census, g); err != nil {
+		if err := reportOf[g].admit(ctx, dryRun, gangSet, g); err != nil {
 			return nil, err
 		}
 	}
 	for _, g := range gangs {
-		if err := reportOf[g].admitSurplus(ctx, f, g); err != nil {
+		if err := reportOf[g].admitSurplus(ctx, dryRun, g); err != nil {
 			return nil, err
 		}
 	}
 	for _, r := range reports {
 		r.Placed += len(r.Admitted)
-		r.Outlook.Nodes, r.Outlook.Preempts = nodesOf(r.Admitted), usersOf(census, r.Victims, r.Namespace)
+		r.Explanation.Nodes, r.Explanation.Preempts = nodesOf(r.Admitted), usersOf(gangSet, r.Victims, r.Namespace)
 	}
 	return reports, nil
 }
 
-// blankReports returns the reports and the gangs in the order of the manifest. An owner's pods without a gang share a report.
-func blankReports(census *survey.Census, pods []*v1.Pod) (reports []*fitReport, reportOf map[*survey.Gang]*fitReport, gangs []*survey.Gang, err error) {
-	reportOf = map[*survey.Gang]*fitReport{}
+// newReports returns the reports and the gangs in the order of the manifest. An owner's pods without a gang share a report.
+func newReports(gangSet *snapshot.GangSet, pods []*v1.Pod) (reports []*fitReport, reportOf map[*snapshot.Gang]*fitReport, gangs []*snapshot.Gang, err error) {
+	reportOf = map[*snapshot.Gang]*fitReport{}
 	byUser := map[gang.ID]*fitReport{}
 	for _, pod := range pods {
-		g := census.Of(pod)
+		g := gangSet.Of(pod)
 		if reportOf[g] != nil {
 			continue
 		}
 		if len(g.Unread) > 0 {
 			return nil, nil, nil, fmt.Errorf("you may not list %s, so the gang of pod %s is not known", g.Unread[0], pod.Name)
 		}
-		user := &survey.Gang{ID: census.User(pod)}
+		user := &snapshot.Gang{ID: gangSet.User(pod)}
 		r := byUser[user.ID]
 		if r == nil {
-			r = &fitReport{header: newHeader("Fit", g.Namespace, user.Handle()), Source: user.Source(), ID: user.ID, Starts: true, Outlook: &outlook{}}
+			r = &fitReport{header: newHeader("Fit", g.Namespace, user.ShortName()), Source: user.Source(), ID: user.ID, Starts: true, Explanation: &explanation{}}
 			byUser[user.ID] = r
 			reports = append(reports, r)
 		}
@@ -147,31 +147,31 @@ func blankReports(census *survey.Census, pods []*v1.Pod) (reports []*fitReport, 
 	return reports, reportOf, gangs, nil
 }
 
-func (r *fitReport) admit(ctx context.Context, f *forecast.Forecast, census *survey.Census, g *survey.Gang) error {
+func (r *fitReport) admit(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, g *snapshot.Gang) error {
 	if !r.Starts {
 		return nil // An owner's pods without a gang are alike.
 	}
-	a, err := f.Admit(ctx, g)
+	a, err := dryRun.Admit(ctx, g)
 	r.Admitted = append(r.Admitted, a.Placed...)
 	r.Victims = append(r.Victims, a.Victims...)
 	if err != nil || a.Wait.IsZero() {
 		return err
 	}
-	r.Starts, r.Reason, r.Outlook.Blocked = false, a.Wait.Reason, wording(a.Wait)
+	r.Starts, r.Reason, r.Explanation.Blocked = false, a.Wait.Reason, describeWait(a.Wait)
 	if g.Tally().Goal != nil && !g.Plain {
-		r.Outlook, err = lookAhead(ctx, f, census, g)
+		r.Explanation, err = explain(ctx, dryRun, gangSet, g)
 	}
 	return err
 }
 
-func (r *fitReport) admitSurplus(ctx context.Context, f *forecast.Forecast, g *survey.Gang) error {
+func (r *fitReport) admitSurplus(ctx context.Context, dryRun *dryrun.Scheduler, g *snapshot.Gang) error {
 	if !r.Starts || g.Plain {
 		return nil
 	}
-	surplus, err := f.AdmitSurplus(ctx, g)
+	surplus, err := dryRun.AdmitSurplus(ctx, g)
 	r.Admitted = append(r.Admitted, surplus...)
 	if len(r.Admitted) == 0 {
-		r.Starts, r.Reason, r.Outlook.Blocked = false, gang.NoRoom, "Its gang runs, and there is no room for more of its pods."
+		r.Starts, r.Reason, r.Explanation.Blocked = false, gang.NoRoom, "Its gang runs, and there is no room for more of its pods."
 	}
 	return err
 }
@@ -193,7 +193,7 @@ func (c *fitCommand) print(reports []*fitReport) {
 		default:
 			verdict = "would wait: " + string(r.Reason)
 		}
-		fmt.Fprintln(c.Out, oneLine(survey.Mention(r.ID, reports[0].Namespace)+" "+verdict+"."))
-		r.Outlook.print(c.Out, c.list)
+		fmt.Fprintln(c.Out, oneLine(snapshot.Mention(r.ID, reports[0].Namespace)+" "+verdict+"."))
+		r.Explanation.print(c.Out, c.list)
 	}
 }

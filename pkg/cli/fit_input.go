@@ -13,16 +13,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/resource"
 
-	"muster.dev/muster/pkg/cli/lens"
+	"muster.dev/muster/internal/cli/readonly"
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/cli/manifest"
-	"muster.dev/muster/pkg/cli/survey"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/status"
 )
 
-// imagine returns the cluster as if it had the manifest's objects, and the pods that Muster would have to place.
-func (c *fitCommand) imagine(ctx context.Context) (*survey.Cluster, []*v1.Pod, error) {
+// openWithManifest returns the cluster as if it had the manifest's objects, and the pods that Muster would have to place.
+func (c *fitCommand) openWithManifest(ctx context.Context) (*snapshot.Cluster, []*v1.Pod, error) {
 	namespace, explicit, err := c.kube.ToRawKubeConfigLoader().Namespace()
 	if err != nil {
 		return nil, nil, err
@@ -54,16 +54,16 @@ func (c *fitCommand) imagine(ctx context.Context) (*survey.Cluster, []*v1.Pod, e
 		c.notef("%s", note)
 	}
 
-	imagined := map[schema.GroupVersionResource][]*unstructured.Unstructured{}
+	overlay := map[schema.GroupVersionResource][]*unstructured.Unstructured{}
 	for _, object := range expansion.Objects {
 		kind := object.GroupVersionKind()
 		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
 		if err != nil {
 			return nil, nil, err
 		}
-		imagined[mapping.Resource] = append(imagined[mapping.Resource], object)
+		overlay[mapping.Resource] = append(overlay[mapping.Resource], object)
 	}
-	cluster, err := c.open(ctx, lens.Options{Namespace: namespace, Imagined: imagined})
+	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace, Imagined: overlay})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -71,7 +71,7 @@ func (c *fitCommand) imagine(ctx context.Context) (*survey.Cluster, []*v1.Pod, e
 	return cluster, pods, err
 }
 
-func (c *fitCommand) forMuster(cluster *survey.Cluster, pods []*v1.Pod) ([]*v1.Pod, error) {
+func (c *fitCommand) forMuster(cluster *snapshot.Cluster, pods []*v1.Pod) ([]*v1.Pod, error) {
 	if len(pods) == 0 {
 		return nil, errors.New("the manifest makes no pods")
 	}
@@ -79,7 +79,7 @@ func (c *fitCommand) forMuster(cluster *survey.Cluster, pods []*v1.Pod) ([]*v1.P
 	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool {
 		other := !cluster.Ours(pod) || pod.Spec.NodeName != ""
 		if other {
-			others.Insert(survey.Mention(gang.ID{Ref: status.EventTarget(pod)}, pod.Namespace))
+			others.Insert(snapshot.Mention(gang.ID{Ref: status.EventTarget(pod)}, pod.Namespace))
 		}
 		return other
 	})
@@ -94,10 +94,10 @@ func (c *fitCommand) forMuster(cluster *survey.Cluster, pods []*v1.Pod) ([]*v1.P
 	return pods, nil
 }
 
-// survivors returns the pods that exist, less those that the manifest would replace.
-func (c *fitCommand) survivors(cluster *survey.Cluster, imagined []*v1.Pod) []*v1.Pod {
+// remainingPods returns the pods that exist, less those that the manifest would replace.
+func (c *fitCommand) remainingPods(cluster *snapshot.Cluster, newPods []*v1.Pod) []*v1.Pod {
 	names, told := sets.New[string](), sets.New[gang.Ref]()
-	for _, pod := range imagined {
+	for _, pod := range newPods {
 		if len(pod.OwnerReferences) == 0 {
 			names.Insert(pod.Namespace + "/" + pod.Name)
 		}
@@ -112,7 +112,7 @@ func (c *fitCommand) survivors(cluster *survey.Cluster, imagined []*v1.Pod) []*v
 		}
 		if replaced && !told.Has(old) {
 			told.Insert(old)
-			c.notef("%s exists; this is for once it has been deleted", survey.Mention(gang.ID{Ref: old}, old.Namespace))
+			c.notef("%s exists; this is for once it has been deleted", snapshot.Mention(gang.ID{Ref: old}, old.Namespace))
 		}
 		return replaced
 	})

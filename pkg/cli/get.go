@@ -12,27 +12,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"muster.dev/muster/pkg/cli/lens"
-	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/internal/cli/readonly"
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/gang"
 )
 
 // gone is the last state of a gang in a watch.
-const gone survey.State = "Gone"
+const gone snapshot.State = "Gone"
 
 // watchPause lets a burst of changes end in one line.
 const watchPause = 250 * time.Millisecond
 
-// gangReport is one gang in short.
+// gangReport is the summary of a gang that the get command prints.
 type gangReport struct {
 	header `json:",inline"`
 	Status gangStatus `json:"status"`
 }
 
 type gangStatus struct {
-	Source string       `json:"source"`
-	State  survey.State `json:"state"`
-	Bound  int          `json:"bound"`
+	Source string         `json:"source"`
+	State  snapshot.State `json:"state"`
+	Bound  int            `json:"bound"`
 	// Minimum is zero where it is not known, or nothing is left to run.
 	Minimum  int         `json:"minimum,omitempty"`
 	Members  int         `json:"members"`
@@ -41,22 +41,22 @@ type gangStatus struct {
 	Message  string      `json:"message,omitempty"`
 }
 
-func reportOn(g *survey.Gang) gangReport {
+func reportOn(g *snapshot.Gang) gangReport {
 	tally := g.Tally()
 	r := gangReport{
-		header: newHeader("Gang", g.Namespace, g.Handle()),
+		header: newHeader("Gang", g.Namespace, g.ShortName()),
 		Status: gangStatus{Source: g.Source(), State: g.State(), Bound: tally.Placed, Members: len(g.Pods)},
 	}
 	r.CreationTimestamp = metav1.NewTime(g.Created())
 	r.Status.Reason, r.Status.Message = g.Wait()
-	if r.Status.State != survey.Finished && r.Status.State != survey.Terminating {
+	if r.Status.State != snapshot.Finished && r.Status.State != snapshot.Terminating {
 		r.Status.Minimum, r.Status.Priority = g.Lines()[0].Required, tally.Priority
 	}
 	return r
 }
 
 type getCommand struct {
-	*session
+	*common
 	*output
 	allNamespaces, watch bool
 	table                *table
@@ -64,8 +64,8 @@ type getCommand struct {
 	unread sets.Set[string]
 }
 
-func newGet(s *session) *cobra.Command {
-	c := &getCommand{session: s, unread: sets.New[string]()}
+func newGet(s *common) *cobra.Command {
+	c := &getCommand{common: s, unread: sets.New[string]()}
 	cmd := &cobra.Command{
 		Use:   "get [GANG | KIND/NAME]...",
 		Short: "List gangs, whatever declared them",
@@ -91,7 +91,7 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 		namespace, columns = "", slices.Insert(columns, 0, "Namespace")
 	}
 	c.table = c.newTable(c.Out, columns, "Priority", "Message")
-	cluster, err := c.open(ctx, lens.Options{Namespace: namespace, Narrow: namespace != "", Follow: c.watch})
+	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace, Narrow: namespace != "", Follow: c.watch})
 	if err != nil {
 		return err
 	}
@@ -116,13 +116,13 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 }
 
 // choose returns what it has found even if a name is unknown.
-func (c *getCommand) choose(cluster *survey.Cluster, namespace string, names []string) (gangs []*survey.Gang, err error) {
-	census := cluster.Count(cluster.Pods())
+func (c *getCommand) choose(cluster *snapshot.Cluster, namespace string, names []string) (gangs []*snapshot.Gang, err error) {
+	gangSet := cluster.GangSet(cluster.Pods())
 	if len(names) == 0 {
-		gangs = census.Gangs
+		gangs = gangSet.Gangs
 	}
 	for _, name := range names {
-		found, findErr := c.find(census, namespace, name)
+		found, findErr := c.find(gangSet, namespace, name)
 		gangs, err = append(gangs, found...), cmp.Or(err, findErr)
 	}
 	for _, g := range gangs {
@@ -136,7 +136,7 @@ func (c *getCommand) choose(cluster *survey.Cluster, namespace string, names []s
 	return gangs, err
 }
 
-func (c *getCommand) follow(cluster *survey.Cluster, namespace string, names []string) error {
+func (c *getCommand) follow(cluster *snapshot.Cluster, namespace string, names []string) error {
 	last := map[gang.ID]gangReport{}
 	for {
 		gangs, _ := c.choose(cluster, namespace, names) // A gang may go, and come back.

@@ -14,9 +14,9 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
-	"muster.dev/muster/pkg/cli/forecast"
-	"muster.dev/muster/pkg/cli/lens"
-	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/internal/cli/dryrun"
+	"muster.dev/muster/internal/cli/readonly"
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/holds"
 )
 
@@ -27,11 +27,11 @@ type roomReport struct {
 	Nodes    int             `json:"nodes"`
 	Total    float64         `json:"total"`
 	Used     float64         `json:"used"`
-	// Held is idle, but promised to a gang. Closed is idle on a node that is cordoned or not ready.
+	// Held is idle, but held for a gang. Closed is idle on a node that is cordoned or not ready.
 	Held   float64 `json:"held"`
 	Closed float64 `json:"closed"`
 	Free   float64 `json:"free"`
-	// Users share what is Used, and Holders what is Held.
+	// Users breaks down what is Used, and Holders what is Held.
 	Users   map[string]float64 `json:"users,omitempty"`
 	Holders map[string]float64 `json:"holders,omitempty"`
 }
@@ -56,13 +56,13 @@ func (r *roomReport) add(other *roomReport) {
 }
 
 type nodesCommand struct {
-	*session
+	*common
 	*output
 	resource, by, selector string
 }
 
-func newNodes(s *session) *cobra.Command {
-	c := &nodesCommand{session: s}
+func newNodes(s *common) *cobra.Command {
+	c := &nodesCommand{common: s}
 	cmd := &cobra.Command{
 		Use:   "nodes",
 		Short: "Draw the accelerators that are used, held and free",
@@ -86,16 +86,16 @@ func (c *nodesCommand) run(ctx context.Context) error {
 	if err := cmp.Or(selectorErr, err); err != nil {
 		return err
 	}
-	cluster, err := c.open(ctx, lens.Options{Namespace: namespace})
+	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace})
 	if err != nil {
 		return err
 	}
-	census := cluster.Count(cluster.Pods())
-	f, err := forecast.New(ctx, cluster, census)
+	gangSet := cluster.GangSet(cluster.Pods())
+	dryRun, err := dryrun.New(ctx, cluster, gangSet)
 	if err != nil {
 		return err
 	}
-	nodes := slices.DeleteFunc(slices.Clone(f.Nodes()), func(node fwk.NodeInfo) bool { return !selector.Matches(labels.Set(node.Node().Labels)) })
+	nodes := slices.DeleteFunc(slices.Clone(dryRun.Nodes()), func(node fwk.NodeInfo) bool { return !selector.Matches(labels.Set(node.Node().Labels)) })
 	if len(nodes) == 0 {
 		return errors.New("no nodes found")
 	}
@@ -107,7 +107,7 @@ func (c *nodesCommand) run(ctx context.Context) error {
 	var rooms []*roomReport
 	byName := map[string]*roomReport{}
 	for _, node := range nodes {
-		room := measure(node, resource, f.Holds.Of(node.Node().Name), census, namespace)
+		room := measure(node, resource, dryRun.Holds.Of(node.Node().Name), gangSet, namespace)
 		if room.Total == 0 && room.Used == 0 {
 			continue
 		}
@@ -150,7 +150,7 @@ func (c *nodesCommand) chooseResource(nodes []fwk.NodeInfo) v1.ResourceName {
 	return v1.ResourceName(names[0])
 }
 
-func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, census *survey.Census, namespace string) *roomReport {
+func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, gangSet *snapshot.GangSet, namespace string) *roomReport {
 	amount := func(list v1.ResourceList) float64 { return new(list[resource]).AsFloat64Slow() }
 	asked := func(pod *v1.Pod) float64 {
 		if resource == v1.ResourcePods {
@@ -163,14 +163,14 @@ func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, cen
 	for _, info := range node.GetPods() {
 		if used := asked(info.GetPod()); used > 0 {
 			r.Used += used
-			r.Users[survey.Mention(census.User(info.GetPod()), namespace)] += used
+			r.Users[snapshot.Mention(gangSet.User(info.GetPod()), namespace)] += used
 		}
 	}
 	r.Free = max(r.Total-r.Used, 0)
 	for _, h := range held {
 		if idle := min(asked(h.Pod.Pod), r.Free); idle > 0 {
 			r.Held, r.Free = r.Held+idle, r.Free-idle
-			r.Holders[survey.Mention(h.Gang, namespace)] += idle
+			r.Holders[snapshot.Mention(h.Gang, namespace)] += idle
 		}
 	}
 	down := func(t v1.Taint) bool { return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable }

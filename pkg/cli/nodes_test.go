@@ -28,7 +28,7 @@ func TestThousandsOfNodesFitOneScreen(t *testing.T) {
 		rooms = append(rooms, r)
 	}
 	var out strings.Builder
-	c := nodesCommand{session: &session{IOStreams: genericiooptions.IOStreams{Out: &out}}, output: &output{}}
+	c := nodesCommand{common: &common{IOStreams: genericiooptions.IOStreams{Out: &out}}, output: &output{}}
 	if err := c.draw(rooms); err != nil {
 		t.Fatal(err)
 	}

@@ -70,7 +70,7 @@ func (c *nodesCommand) draw(rooms []*roomReport) error {
 	return nil
 }
 
-// line is a room with its picture.
+// line is a roomReport with its bar.
 type line struct {
 	*roomReport
 	bar string
@@ -82,7 +82,9 @@ func fold(lines []line) (folded []line) {
 	for _, l := range lines {
 		byBar[l.bar] = append(byBar[l.bar], l)
 	}
-	emptiestFirst := func(a, b string) int { return cmp.Or(strings.Count(b, ".")-strings.Count(a, "."), cmp.Compare(b, a)) }
+	emptiestFirst := func(a, b string) int {
+		return cmp.Or(strings.Count(b, ".")-strings.Count(a, "."), cmp.Compare(b, a))
+	}
 	for _, bar := range slices.SortedFunc(maps.Keys(byBar), emptiestFirst) {
 		alike := byBar[bar]
 		sum := newRoom(alike[0].Name, alike[0].Resource)

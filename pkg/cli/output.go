@@ -29,7 +29,7 @@ func newHeader(kind, namespace, name string) header {
 type output struct {
 	flags           *genericclioptions.PrintFlags
 	wide, noHeaders bool
-	// printer is nil for a person.
+	// printer is nil for tables and text.
 	printer printers.ResourcePrinter
 }
 

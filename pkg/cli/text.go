@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-// plain keeps what others have written, in annotations or Events, from driving the terminal.
-func plain(w io.Writer) io.Writer {
+// sanitized replaces control characters, so that what others have written in annotations or Events cannot drive the terminal.
+func sanitized(w io.Writer) io.Writer {
 	return transform.NewWriter(w, runes.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			return unicode.ReplacementChar
@@ -26,7 +26,7 @@ func plain(w io.Writer) io.Writer {
 	}))
 }
 
-// oneLine keeps such text from passing for lines or columns of ours.
+// oneLine keeps what others have written from adding lines or columns to the output.
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 const labelWidth, screenWidth = 13, 100

@@ -12,20 +12,20 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"muster.dev/muster/pkg/cli/forecast"
-	"muster.dev/muster/pkg/cli/lens"
-	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/internal/cli/dryrun"
+	"muster.dev/muster/internal/cli/readonly"
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/standin"
 )
 
-// whyReport is one gang in full.
+// whyReport is all that the why command prints.
 type whyReport struct {
 	gangReport `json:",inline"`
 	Roles      []roleReport `json:"roles,omitempty"`
-	// Outlook is nil unless the gang was planned.
-	Outlook *outlook      `json:"outlook,omitempty"`
-	Events  []eventReport `json:"events,omitempty"`
+	// Explanation is nil unless the gang was planned.
+	Explanation *explanation  `json:"outlook,omitempty"`
+	Events      []eventReport `json:"events,omitempty"`
 	// Unread says what could not be read, and what the report lacks for that.
 	Unread []string `json:"unread,omitempty"`
 }
@@ -43,12 +43,12 @@ type roleReport struct {
 }
 
 type whyCommand struct {
-	*session
+	*common
 	*output
 }
 
-func newWhy(s *session) *cobra.Command {
-	c := &whyCommand{session: s}
+func newWhy(s *common) *cobra.Command {
+	c := &whyCommand{common: s}
 	cmd := &cobra.Command{
 		Use:   "why (GANG | KIND/NAME)",
 		Short: "Tell why a gang waits, and what would make it start",
@@ -73,12 +73,12 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := c.open(ctx, lens.Options{Namespace: namespace})
+	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace})
 	if err != nil {
 		return err
 	}
-	census := cluster.Count(cluster.Pods())
-	g, err := c.choose(census, namespace, name)
+	gangSet := cluster.GangSet(cluster.Pods())
+	g, err := c.choose(gangSet, namespace, name)
 	if err != nil {
 		return err
 	}
@@ -87,17 +87,17 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 		r.Unread = append(r.Unread, "you may not list "+strings.Join(g.Unread, " or ")+", so the minimum is not known")
 	}
 	if g.Tally().Goal != nil {
-		switch f, err := forecast.New(ctx, cluster, census); {
-		case errors.Is(err, forecast.ErrUnseen):
+		switch dryRun, err := dryrun.New(ctx, cluster, gangSet); {
+		case errors.Is(err, dryrun.ErrForbidden):
 			r.Unread = append(r.Unread, err.Error()+", so this has only what the scheduler wrote, and no plan")
 		case err != nil:
 			return err
 		default:
-			if r.Outlook, err = lookAhead(ctx, f, census, g); err != nil {
+			if r.Explanation, err = explain(ctx, dryRun, gangSet, g); err != nil {
 				return err
 			}
-			if len(f.Unread) > 0 {
-				r.Unread = append(r.Unread, unreadByPlan(f))
+			if len(dryRun.Unread) > 0 {
+				r.Unread = append(r.Unread, unreadByPlan(dryRun))
 			}
 		}
 	}
@@ -110,38 +110,38 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 	return c.print(r, g)
 }
 
-func unreadByPlan(f *forecast.Forecast) string {
-	return "could not list " + gang.Abridge(f.Unread) + ", so the plan takes them to be empty"
+func unreadByPlan(dryRun *dryrun.Scheduler) string {
+	return "could not list " + gang.Abridge(dryRun.Unread) + ", so the plan takes them to be empty"
 }
 
-// choose returns one gang. Of the several of one workload, that is the first in line.
-func (c *whyCommand) choose(census *survey.Census, namespace, name string) (*survey.Gang, error) {
-	found, err := c.find(census, namespace, name)
+// choose returns one gang. If the name is that of a workload with several, it is the first in the queue.
+func (c *whyCommand) choose(gangSet *snapshot.GangSet, namespace, name string) (*snapshot.Gang, error) {
+	found, err := c.find(gangSet, namespace, name)
 	if err != nil {
 		return nil, err
 	}
 	var mentions []string
 	for _, g := range found {
-		mentions = append(mentions, strings.ToLower(g.Source())+"/"+g.Handle())
+		mentions = append(mentions, strings.ToLower(g.Source())+"/"+g.ShortName())
 	}
-	if slices.ContainsFunc(found, func(g *survey.Gang) bool { return g.Source() != found[0].Source() }) {
+	if slices.ContainsFunc(found, func(g *snapshot.Gang) bool { return g.Source() != found[0].Source() }) {
 		return nil, fmt.Errorf("%q may mean %s; name one of them", name, gang.Abridge(mentions))
 	}
-	candidates := slices.DeleteFunc(slices.Clone(found), func(g *survey.Gang) bool { return len(g.Pending()) == 0 })
+	candidates := slices.DeleteFunc(slices.Clone(found), func(g *snapshot.Gang) bool { return len(g.Pending()) == 0 })
 	if len(candidates) == 0 {
 		candidates = found
 	}
-	g := slices.MinFunc(candidates, survey.ByRank)
+	g := slices.MinFunc(candidates, snapshot.ByRank)
 	if !g.Ours() {
 		return nil, fmt.Errorf("%s is not Muster's: its schedulerName is %q", name, g.Pods[0].Spec.SchedulerName)
 	}
 	if len(found) > 1 {
-		c.notef("%s stands for %s; this is %s", name, gang.Abridge(mentions), g.Handle())
+		c.notef("%s stands for %s; this is %s", name, gang.Abridge(mentions), g.ShortName())
 	}
 	return g, nil
 }
 
-func rolesOf(g *survey.Gang) (roles []roleReport) {
+func rolesOf(g *snapshot.Gang) (roles []roleReport) {
 	pending := map[types.UID]*v1.Pod{}
 	for _, pod := range g.Pending() {
 		pending[pod.UID] = pod

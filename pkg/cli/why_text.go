@@ -11,14 +11,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/gang"
 )
 
 // What fits on one screen. With -o wide, all is shown.
 const shownRoles, shownEvents = 8, 3
 
-func (c *whyCommand) print(r whyReport, g *survey.Gang) error {
+func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	w, s := c.Out, r.Status
 	if g.Plain {
 		field(w, "Pod", fmt.Sprintf("%s, which has no gang, priority %d", r.Name, s.Priority))
@@ -26,7 +26,7 @@ func (c *whyCommand) print(r whyReport, g *survey.Gang) error {
 		field(w, "Gang", fmt.Sprintf("%s (%s), priority %d", r.Name, s.Source, s.Priority))
 	}
 	state := string(s.State)
-	if since := g.Tally().Since; !since.IsZero() && s.State != survey.Running {
+	if since := g.Tally().Since; !since.IsZero() && s.State != snapshot.Running {
 		state += ", pending for " + age(since)
 	}
 	if s.Reason != "" && string(s.Reason) != string(s.State) {
@@ -34,7 +34,7 @@ func (c *whyCommand) print(r whyReport, g *survey.Gang) error {
 	}
 	field(w, "State", state)
 	field(w, "Message", s.Message)
-	if s.Reason == "" && r.Outlook != nil {
+	if s.Reason == "" && r.Explanation != nil {
 		field(w, "Message", "None yet. If that lasts, check that the scheduler runs.")
 	}
 	if len(g.Unread) == 0 && s.Minimum > 0 {
@@ -42,13 +42,13 @@ func (c *whyCommand) print(r whyReport, g *survey.Gang) error {
 			return err
 		}
 	}
-	if r.Outlook != nil {
-		r.Outlook.print(w, c.list)
+	if r.Explanation != nil {
+		r.Explanation.print(w, c.list)
 	}
 
 	// The Event of the present wait adds only its figures, and a plan has newer ones.
 	events := slices.DeleteFunc(r.Events, func(e eventReport) bool {
-		return e.Message == s.Message || r.Outlook != nil && e.Reason == string(s.Reason)
+		return e.Message == s.Message || r.Explanation != nil && e.Reason == string(s.Reason)
 	})
 	if !c.wide {
 		events = events[max(len(events)-shownEvents, 0):]
@@ -92,24 +92,24 @@ func (c *whyCommand) printRoles(roles []roleReport) error {
 	return nil
 }
 
-func (o *outlook) print(w io.Writer, list func([]string) string) {
-	field(w, "Blocked", o.Blocked)
-	field(w, "Preempts", list(counted(o.Preempts)))
-	field(w, "Fits on", list(counted(o.Nodes)))
-	field(w, "In use by", list(counted(o.Users)))
-	field(w, "Held for", list(counted(o.Held)))
-	field(w, "Behind", list(o.Ahead))
-	if !o.NoRoom || len(o.Nodes) > 0 {
+func (e *explanation) print(w io.Writer, list func([]string) string) {
+	field(w, "Blocked", e.Blocked)
+	field(w, "Preempts", list(counted(e.Preempts)))
+	field(w, "Fits on", list(counted(e.Nodes)))
+	field(w, "In use by", list(counted(e.Users)))
+	field(w, "Held for", list(counted(e.Held)))
+	field(w, "Behind", list(e.Ahead))
+	if !e.NoRoom || len(e.Nodes) > 0 {
 		return
 	}
 	var remedies []string
-	if o.Growth != nil {
-		remedies = append(remedies, gang.Quantify(o.Growth.Nodes, "more node")+" like "+o.Growth.Like)
+	if e.Growth != nil {
+		remedies = append(remedies, gang.Quantify(e.Growth.Nodes, "more node")+" like "+e.Growth.Like)
 	}
-	if o.Awaited > 0 {
-		remedy := "the end of " + gang.Quantify(o.Awaited, "running pod")
-		if o.Until != nil {
-			remedy += " (the last declared end is in " + duration.HumanDuration(time.Until(o.Until.Time)) + ")"
+	if e.Awaited > 0 {
+		remedy := "the end of " + gang.Quantify(e.Awaited, "running pod")
+		if e.Until != nil {
+			remedy += " (the last declared end is in " + duration.HumanDuration(time.Until(e.Until.Time)) + ")"
 		}
 		remedies = append(remedies, remedy)
 	}

@@ -11,19 +11,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// admit does for the pods what comes between their controllers and the scheduler.
+// admit does to the pods what admission and other controllers do before the scheduler sees them.
 func (e *expander) admit() error {
-	if err := e.prioritize(); err != nil {
+	if err := e.resolvePriorities(); err != nil {
 		return err
 	}
-	if err := e.claimDevices(); err != nil {
+	if err := e.createResourceClaims(); err != nil {
 		return err
 	}
-	return e.claimVolumes()
+	return e.resolveVolumeClaims()
 }
 
-// own returns the manifest's objects of one type.
-func own[T object](e *expander) (objects []T) {
+// objectsOf returns the manifest's objects of one type.
+func objectsOf[T object](e *expander) (objects []T) {
 	for _, o := range e.builtin {
 		if typed, ok := o.(T); ok {
 			objects = append(objects, typed)
@@ -32,8 +32,8 @@ func own[T object](e *expander) (objects []T) {
 	return objects
 }
 
-func (e *expander) prioritize() error {
-	classes := own[*schedulingv1.PriorityClass](e)
+func (e *expander) resolvePriorities() error {
+	classes := objectsOf[*schedulingv1.PriorityClass](e)
 	live, unread := e.client.SchedulingV1().PriorityClasses().List(e.ctx, metav1.ListOptions{})
 	if unread == nil {
 		// Of several defaults, the lowest applies.
@@ -59,12 +59,12 @@ func (e *expander) prioritize() error {
 			pod.Spec.Priority, pod.Spec.PreemptionPolicy = &c.Value, c.PreemptionPolicy
 		}))
 	}
-	for _, group := range own[*v1beta1.PodGroup](e) {
+	for _, group := range objectsOf[*v1beta1.PodGroup](e) {
 		err = cmp.Or(err, resolve(group, group.Spec.PriorityClassName, func(c *schedulingv1.PriorityClass) {
 			group.Spec.Priority, group.Spec.PreemptionPolicy = &c.Value, (*v1beta1.PreemptionPolicy)(c.PreemptionPolicy)
 		}))
 	}
-	for _, group := range own[*v1alpha3.CompositePodGroup](e) {
+	for _, group := range objectsOf[*v1alpha3.CompositePodGroup](e) {
 		err = cmp.Or(err, resolve(group, group.Spec.PriorityClassName, func(c *schedulingv1.PriorityClass) {
 			group.Spec.Priority, group.Spec.PreemptionPolicy = &c.Value, (*v1alpha3.PreemptionPolicy)(c.PreemptionPolicy)
 		}))

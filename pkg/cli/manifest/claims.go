@@ -16,10 +16,10 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// claimDevices makes the claims that pods get from templates.
-func (e *expander) claimDevices() error {
+// createResourceClaims makes the claims that pods get from templates.
+func (e *expander) createResourceClaims() error {
 	// A claim that exists stays as it is, with its devices.
-	for _, claim := range own[*resourcev1.ResourceClaim](e) {
+	for _, claim := range objectsOf[*resourcev1.ResourceClaim](e) {
 		if _, err := e.client.ResourceV1().ResourceClaims(claim.Namespace).Get(e.ctx, claim.Name, metav1.GetOptions{}); err == nil {
 			e.builtin = slices.DeleteFunc(e.builtin, func(o object) bool { return o == claim })
 		} else if !apierrors.IsNotFound(err) {
@@ -27,7 +27,7 @@ func (e *expander) claimDevices() error {
 		}
 	}
 	templates := map[cache.ObjectName]*resourcev1.ResourceClaimTemplate{}
-	for _, template := range own[*resourcev1.ResourceClaimTemplate](e) {
+	for _, template := range objectsOf[*resourcev1.ResourceClaimTemplate](e) {
 		templates[cache.MetaObjectToName(template)] = template
 	}
 	for _, pod := range e.Pods {
@@ -54,12 +54,12 @@ func (e *expander) claimDevices() error {
 	return nil
 }
 
-// claimVolumes keeps the new claims that the scheduler has a say in. The others are taken off their pods.
-func (e *expander) claimVolumes() error {
+// resolveVolumeClaims keeps the new PVCs that wait for their first consumer. Other new ones are taken off their pods.
+func (e *expander) resolveVolumeClaims() error {
 	if err := e.makeEphemeralClaims(); err != nil {
 		return err
 	}
-	claims := own[*v1.PersistentVolumeClaim](e)
+	claims := objectsOf[*v1.PersistentVolumeClaim](e)
 	if len(claims) == 0 {
 		return nil
 	}
@@ -129,14 +129,14 @@ func (e *expander) storageClasses() ([]*storagev1.StorageClass, error) {
 	}
 	// Of several defaults, the newest applies.
 	slices.SortFunc(live.Items, func(a, b storagev1.StorageClass) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	classes := own[*storagev1.StorageClass](e)
+	classes := objectsOf[*storagev1.StorageClass](e)
 	for i := range live.Items {
 		classes = append(classes, &live.Items[i])
 	}
 	return classes, nil
 }
 
-// existingVolumeClaims returns those that outlast their pods, in the namespaces of some claims.
+// existingVolumeClaims returns the PVCs that outlast their pods, in the namespaces of the given ones.
 func (e *expander) existingVolumeClaims(claims []*v1.PersistentVolumeClaim) (sets.Set[cache.ObjectName], error) {
 	existing, read := sets.New[cache.ObjectName](), sets.New[string]()
 	for _, claim := range claims {

@@ -15,16 +15,16 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// errOpaque is for a workload whose pods depend on more than its manifest.
-var errOpaque = errors.New("cannot tell which pods it makes; check a Job or pods like them instead")
+// errUnknownPods is for a workload whose pods depend on more than its manifest.
+var errUnknownPods = errors.New("cannot tell which pods it makes; check a Job or pods like them instead")
 
-// control makes what the controller of a built-in object would make first.
-func (e *expander) control(o object) error {
+// runController makes what the controller of a built-in object would make first.
+func (e *expander) runController(o object) error {
 	switch o := o.(type) {
 	case *batchv1.CronJob:
 		return e.create(&batchv1.Job{ObjectMeta: childOf(o, o.Name, o.Spec.JobTemplate.ObjectMeta), Spec: o.Spec.JobTemplate.Spec})
 	case *batchv1.Job:
-		return e.controlJob(o)
+		return e.createJobPods(o)
 	case *appsv1.Deployment:
 		template := o.Spec.Template.DeepCopy()
 		template.Labels = labels.Merge(template.Labels, labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: "new"})
@@ -35,14 +35,14 @@ func (e *expander) control(o object) error {
 	case *appsv1.ReplicaSet:
 		return e.makePods(o, o.Name, int(*o.Spec.Replicas), &o.Spec.Template, nil)
 	case *appsv1.StatefulSet:
-		return e.controlStatefulSet(o)
+		return e.createStatefulSetPods(o)
 	case *appsv1.DaemonSet, *v1.ReplicationController:
 		e.notef("%s is left out: its pods form no gang", mention(o))
 	}
 	return nil
 }
 
-func (e *expander) controlJob(job *batchv1.Job) error {
+func (e *expander) createJobPods(job *batchv1.Job) error {
 	if job.Spec.Scheduling != nil {
 		return errors.New("cannot tell which PodGroup the Job controller makes of spec.scheduling; check it with the muster.dev keys instead")
 	}
@@ -56,7 +56,7 @@ func (e *expander) controlJob(job *batchv1.Job) error {
 	})
 }
 
-func (e *expander) controlStatefulSet(set *appsv1.StatefulSet) error {
+func (e *expander) createStatefulSetPods(set *appsv1.StatefulSet) error {
 	var claims []*v1.PersistentVolumeClaim
 	err := e.makePods(set, set.Name, int(*set.Spec.Replicas), &set.Spec.Template, func(i int, pod *v1.Pod) {
 		ordinal := strconv.Itoa(i + int(ptr.Deref(set.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start))

@@ -1,4 +1,4 @@
-// Package manifest plays the API server and the controllers for objects that have
+// Package manifest simulates the API server and the controllers for objects that have
 // not been submitted: it tells which pods, and which owners and claims, would come of them.
 package manifest
 
@@ -125,7 +125,7 @@ func decode(u *unstructured.Unstructured, into any) (unknownFields []error, err 
 	return json.UnmarshalStrict(data, into)
 }
 
-// create stores a built-in object, and plays its controller.
+// create stores a built-in object, and simulates its controller.
 func (e *expander) create(o object) error {
 	kinds, _, err := scheme.ObjectKinds(o)
 	if err != nil {
@@ -133,17 +133,17 @@ func (e *expander) create(o object) error {
 	}
 	o.GetObjectKind().SetGroupVersionKind(kinds[0])
 	scheme.Default(o)
-	e.stamp(o)
+	e.setServerFields(o)
 	if pod, ok := o.(*v1.Pod); ok {
 		pod.Status.Phase = v1.PodPending
 		e.Pods = append(e.Pods, pod)
 		return nil
 	}
 	e.builtin = append(e.builtin, o)
-	return e.control(o)
+	return e.runController(o)
 }
 
-func (e *expander) stamp(o metav1.Object) {
+func (e *expander) setServerFields(o metav1.Object) {
 	o.SetUID(uuid.NewUUID())
 	o.SetCreationTimestamp(e.now)
 	o.SetGeneration(1)

@@ -19,16 +19,16 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// operated is the spec of a custom resource, which makes what its operator would.
-type operated interface {
-	operate(e *expander, owner *unstructured.Unstructured) error
+// customSpec is the spec of a custom resource. It creates the objects that its operator would.
+type customSpec interface {
+	createChildren(e *expander, owner *unstructured.Unstructured) error
 }
 
 func (e *expander) createCustom(u *unstructured.Unstructured) error {
-	e.stamp(u)
+	e.setServerFields(u)
 	e.Objects = append(e.Objects, u)
 	var resource struct {
-		Spec operated `json:"spec"`
+		Spec customSpec `json:"spec"`
 	}
 	switch u.GroupVersionKind().GroupKind().String() {
 	case "JobSet.jobset.x-k8s.io":
@@ -40,9 +40,9 @@ func (e *expander) createCustom(u *unstructured.Unstructured) error {
 	case "RayCluster.ray.io":
 		resource.Spec = &rayCluster{}
 	case "RayJob.ray.io":
-		return e.operateRayJob(u)
+		return e.createRayJobCluster(u)
 	case "TrainJob.trainer.kubeflow.org", "SparkApplication.sparkoperator.k8s.io":
-		return errOpaque
+		return errUnknownPods
 	default:
 		if u.GetKind() != "PodGroup" {
 			e.notef("%s is left out: if it makes pods, they are not known", mention(u))
@@ -53,13 +53,13 @@ func (e *expander) createCustom(u *unstructured.Unstructured) error {
 	if _, err := decode(u, &resource); err != nil || resource.Spec == nil {
 		return cmp.Or(err, errors.New("has no spec"))
 	}
-	return resource.Spec.operate(e, u)
+	return resource.Spec.createChildren(e, u)
 }
 
 // refuseExclusive is for an annotation under which a webhook gives pods affinities of its own.
 func refuseExclusive(annotations map[string]string, key string) error {
 	if _, exclusive := annotations[key]; exclusive {
-		return fmt.Errorf("under %s, %w", key, errOpaque)
+		return fmt.Errorf("under %s, %w", key, errUnknownPods)
 	}
 	return nil
 }
@@ -76,7 +76,7 @@ type jobSet struct {
 	} `json:"replicatedJobs"`
 }
 
-func (s *jobSet) operate(e *expander, owner *unstructured.Unstructured) error {
+func (s *jobSet) createChildren(e *expander, owner *unstructured.Unstructured) error {
 	const prefix, exclusive = "jobset.sigs.k8s.io/", "alpha.jobset.sigs.k8s.io/exclusive-topology"
 	for n, replicated := range s.ReplicatedJobs {
 		if len(replicated.DependsOn) > 0 || n > 0 && s.StartupPolicy.Order == "InOrder" {
@@ -110,8 +110,8 @@ type leaderWorkerSet struct {
 	} `json:"leaderWorkerTemplate"`
 }
 
-// operate leaves out the StatefulSets in between, which have no say in the gang.
-func (s *leaderWorkerSet) operate(e *expander, owner *unstructured.Unstructured) error {
+// createChildren leaves out the StatefulSets in between, which do not affect the gang.
+func (s *leaderWorkerSet) createChildren(e *expander, owner *unstructured.Unstructured) error {
 	const prefix = "leaderworkerset.sigs.k8s.io/"
 	if err := refuseExclusive(owner.GetAnnotations(), prefix+"exclusive-topology"); err != nil {
 		return err
@@ -147,7 +147,7 @@ type kubeflowReplicas struct {
 	Template v1.PodTemplateSpec `json:"template"`
 }
 
-func (j *kubeflowJob) operate(e *expander, owner *unstructured.Unstructured) error {
+func (j *kubeflowJob) createChildren(e *expander, owner *unstructured.Unstructured) error {
 	specs, roleLabel := j.PyTorch, "training.kubeflow.org/replica-type"
 	if j.MPI != nil {
 		specs, roleLabel = j.MPI, "training.kubeflow.org/job-role"
@@ -178,7 +178,7 @@ type rayCluster struct {
 	} `json:"workerGroupSpecs"`
 }
 
-func (c *rayCluster) operate(e *expander, owner *unstructured.Unstructured) error {
+func (c *rayCluster) createChildren(e *expander, owner *unstructured.Unstructured) error {
 	makeGroup := func(name string, count int, template *v1.PodTemplateSpec) error {
 		return e.makePods(owner, owner.GetName()+"-"+name, count, template, func(_ int, pod *v1.Pod) {
 			pod.Labels["ray.io/group"], pod.Labels["ray.io/cluster"] = name, owner.GetName()
@@ -198,10 +198,10 @@ func (c *rayCluster) operate(e *expander, owner *unstructured.Unstructured) erro
 	return err
 }
 
-func (e *expander) operateRayJob(job *unstructured.Unstructured) error {
+func (e *expander) createRayJobCluster(job *unstructured.Unstructured) error {
 	spec, found, err := unstructured.NestedMap(job.Object, "spec", "rayClusterSpec")
 	if err != nil || !found {
-		return cmp.Or(err, errOpaque)
+		return cmp.Or(err, errUnknownPods)
 	}
 	cluster := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
 	cluster.SetGroupVersionKind(job.GroupVersionKind().GroupVersion().WithKind("RayCluster"))

@@ -1,4 +1,4 @@
-package lens
+package readonly
 
 import (
 	"bytes"
@@ -23,20 +23,20 @@ type list struct {
 }
 
 func (t transport) list(r request) (*http.Response, error) {
-	imagined := t.Imagined[r.resource]
-	if len(imagined) > 0 {
+	overlay := t.Imagined[r.resource]
+	if len(overlay) > 0 {
 		query := r.URL.Query()
 		query.Del("limit")
 		r.URL.RawQuery = query.Encode()
 		r.Header.Set("Accept", runtime.ContentTypeJSON)
 	}
-	resp, err := t.widest(r)
+	resp, err := t.listWidest(r)
 	if err != nil {
 		return nil, err
 	}
 	var found list
 	switch code := resp.StatusCode; {
-	case code == http.StatusOK && len(imagined) > 0:
+	case code == http.StatusOK && len(overlay) > 0:
 		if err := errors.Join(json.NewDecoder(resp.Body).Decode(&found), resp.Body.Close()); err != nil {
 			return nil, err
 		}
@@ -48,20 +48,20 @@ func (t transport) list(r request) (*http.Response, error) {
 			t.fail(status)
 		}
 		if code != http.StatusNotFound {
-			t.note(r.resource.GroupResource(), Gap{Err: status})
+			t.markUnreadable(r.resource.GroupResource(), Unreadable{Err: status})
 		}
-		if !t.required && len(imagined) == 0 {
+		if !t.required && len(overlay) == 0 {
 			return respond(r.Request, code, status.ErrStatus)
 		}
 	}
-	if err := t.imagine(&found, r); err != nil {
+	if err := t.applyOverlay(&found, r); err != nil {
 		return nil, err
 	}
 	return respond(r.Request, http.StatusOK, found)
 }
 
-// widest lists in all namespaces, or else in one.
-func (t transport) widest(r request) (*http.Response, error) {
+// listWidest lists in all namespaces, or else in one.
+func (t transport) listWidest(r request) (*http.Response, error) {
 	if t.Narrow {
 		return t.next.RoundTrip(r.narrowed())
 	}
@@ -74,18 +74,18 @@ func (t transport) widest(r request) (*http.Response, error) {
 		return nil, err
 	}
 	if resp.StatusCode == http.StatusOK {
-		t.note(r.resource.GroupResource(), Gap{Elsewhere: true, Err: refusal})
+		t.markUnreadable(r.resource.GroupResource(), Unreadable{Elsewhere: true, Err: refusal})
 		return resp, nil
 	}
 	_ = resp.Body.Close() // The resource may have no namespaces; the first refusal says more.
 	return respond(r.Request, http.StatusForbidden, refusal.ErrStatus)
 }
 
-// imagine adds the imagined objects to a list, and drops the real ones that they replace.
-func (l *Lens) imagine(into *list, r request) error {
+// applyOverlay adds Options.Imagined to a list, and drops the real objects that they replace.
+func (v *View) applyOverlay(into *list, r request) error {
 	names := sets.New[cache.ObjectName]()
 	var added []json.RawMessage
-	for _, object := range l.Imagined[r.resource] {
+	for _, object := range v.Imagined[r.resource] {
 		data, err := object.MarshalJSON()
 		if err != nil {
 			return err
@@ -94,14 +94,14 @@ func (l *Lens) imagine(into *list, r request) error {
 		added = append(added, data)
 		into.APIVersion, into.Kind = object.GetAPIVersion(), object.GetKind()+"List"
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	into.Items = slices.DeleteFunc(into.Items, func(item json.RawMessage) bool {
 		var object metav1.PartialObjectMetadata
 		if json.Unmarshal(item, &object) != nil || !names.Has(cache.MetaObjectToName(&object)) {
 			return false
 		}
-		l.replaced.Insert(object.UID)
+		v.replaced.Insert(object.UID)
 		return true
 	})
 	into.Items = append(into.Items, added...)

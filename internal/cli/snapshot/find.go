@@ -1,4 +1,4 @@
-package survey
+package snapshot
 
 import (
 	"slices"
@@ -11,25 +11,25 @@ import (
 	"muster.dev/muster/pkg/sources"
 )
 
-// Find returns the gangs of a name in a namespace, or in all if that is empty. Failing those,
-// it returns the gangs of the pods that have the name or whose controller has. An empty kind is any.
-func (c *Census) Find(namespace, kind, name string) (found []*Gang) {
+// Find returns the gangs of a name in a namespace, or in all if that is empty. If there is none, it returns
+// the gangs of the pods that have the name or that have a controller of that name. An empty kind matches any.
+func (s *GangSet) Find(namespace, kind, name string) (found []*Gang) {
 	is := func(ref gang.Ref) bool {
 		return ref.Name == name && (namespace == "" || ref.Namespace == namespace) && (kind == "" || strings.EqualFold(kind, sourceOf(gang.ID{Ref: ref})))
 	}
-	for _, g := range c.Gangs {
-		handle := g.Ref
-		handle.Name = g.Handle()
-		if is(g.Ref) || is(handle) {
+	for _, g := range s.Gangs {
+		short := g.Ref
+		short.Name = g.ShortName()
+		if is(g.Ref) || is(short) {
 			found = append(found, g)
 		}
 	}
 	if len(found) > 0 {
 		return found
 	}
-	for _, pod := range c.Pods {
-		if is(sources.PodRef(pod)) || slices.ContainsFunc(c.cluster.Controllers(pod), is) {
-			if g := c.Of(pod); g.Plain || !slices.Contains(found, g) {
+	for _, pod := range s.Pods {
+		if is(sources.PodRef(pod)) || slices.ContainsFunc(s.cluster.Controllers(pod), is) {
+			if g := s.Of(pod); g.Plain || !slices.Contains(found, g) {
 				found = append(found, g)
 			}
 		}
@@ -39,9 +39,9 @@ func (c *Census) Find(namespace, kind, name string) (found []*Gang) {
 
 // Controllers returns a pod's controller, if it has one, and then those above it.
 func (c *Cluster) Controllers(pod *v1.Pod) (refs []gang.Ref) {
-	const longest = 5 // It also ends a cycle.
+	const maxDepth = 5 // It also ends a cycle.
 	apps, jobs := c.Informers.Apps().V1(), c.Informers.Batch().V1().Jobs()
-	for ref := sources.ControllerOf(pod); ref.UID != "" && len(refs) < longest; {
+	for ref := sources.ControllerOf(pod); ref.UID != "" && len(refs) < maxDepth; {
 		refs = append(refs, ref)
 		var owner metav1.Object
 		var err error

@@ -1,4 +1,4 @@
-package forecast
+package dryrun
 
 import (
 	"context"
@@ -14,15 +14,15 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/arbiter"
-	"muster.dev/muster/pkg/cli/survey"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/standin"
 	"muster.dev/muster/pkg/whatif"
 )
 
-// maxModels bounds the kinds of node that are tried.
-const maxModels = 16
+// maxTemplates bounds the kinds of node that are tried.
+const maxTemplates = 16
 
 // Growth is the nodes that would let a gang start.
 type Growth struct {
@@ -31,24 +31,24 @@ type Growth struct {
 }
 
 // Grow returns the fewest copies of one node with which a gang that has a goal fits, or zero.
-func (f *Forecast) Grow(ctx context.Context, g *survey.Gang) (best Growth, err error) {
-	req := f.claim(g).Request
-	suitable, err := f.suitable(ctx, req)
+func (s *Scheduler) Grow(ctx context.Context, g *snapshot.Gang) (best Growth, err error) {
+	req := s.preemptor(g).Request
+	suitable, err := s.suitable(ctx, req)
 	if err != nil {
 		return Growth{}, err
 	}
 	most := req.Tally.Goal.Least()
-	for _, model := range models(suitable, req.Tally.Goal) {
+	for _, template := range templateNodes(suitable, req.Tally.Goal) {
 		if most == 0 {
 			break
 		}
 		fits := func(copies int) bool {
-			fit, fitErr := f.fitsWith(ctx, req, model, copies)
+			fit, fitErr := s.fitsWith(ctx, req, template, copies)
 			err = errors.Join(err, fitErr)
 			return fit
 		}
 		if fits(most) {
-			best = Growth{Nodes: 1 + sort.Search(most-1, func(i int) bool { return fits(i + 1) }), Like: model.Node().Name}
+			best = Growth{Nodes: 1 + sort.Search(most-1, func(i int) bool { return fits(i + 1) }), Like: template.Node().Name}
 			most = best.Nodes - 1
 		}
 	}
@@ -56,8 +56,8 @@ func (f *Forecast) Grow(ctx context.Context, g *survey.Gang) (best Growth, err e
 }
 
 // suitable returns the nodes that could take a member if their pods left.
-func (f *Forecast) suitable(ctx context.Context, req whatif.Request) (nodes []fwk.NodeInfo, err error) {
-	vacancy, err := f.planner.Vacate(ctx, req)
+func (s *Scheduler) suitable(ctx context.Context, req whatif.Request) (nodes []fwk.NodeInfo, err error) {
+	vacancy, err := s.planner.Vacate(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -65,15 +65,15 @@ func (f *Forecast) suitable(ctx context.Context, req whatif.Request) (nodes []fw
 	for _, shape := range vacancy.Problem.Shapes {
 		indexes.Insert(shape.Nodes...)
 	}
-	all := f.Nodes()
+	all := s.Nodes()
 	for _, i := range sets.List(indexes) {
 		nodes = append(nodes, all[i])
 	}
 	return nodes, vacancy.Close()
 }
 
-// models returns one node of each size and required domain, from the kinds with the most nodes.
-func models(nodes []fwk.NodeInfo, goal *gang.Goal) []fwk.NodeInfo {
+// templateNodes returns one node of each size and required domain, from the kinds with the most nodes.
+func templateNodes(nodes []fwk.NodeInfo, goal *gang.Goal) []fwk.NodeInfo {
 	var kinds [][]fwk.NodeInfo
 	index := map[string]int{}
 	for _, node := range nodes {
@@ -84,27 +84,27 @@ func models(nodes []fwk.NodeInfo, goal *gang.Goal) []fwk.NodeInfo {
 		kinds[index[kind]] = append(kinds[index[kind]], node)
 	}
 	slices.SortStableFunc(kinds, func(a, b []fwk.NodeInfo) int { return len(b) - len(a) })
-	var models []fwk.NodeInfo
-	for _, kind := range kinds[:min(len(kinds), maxModels)] {
-		models = append(models, kind[0].Snapshot())
+	var templateNodes []fwk.NodeInfo
+	for _, kind := range kinds[:min(len(kinds), maxTemplates)] {
+		templateNodes = append(templateNodes, kind[0].Snapshot())
 	}
-	return models
+	return templateNodes
 }
 
 // fitsWith plans with copies of a node, which run its daemons and nothing else.
-func (f *Forecast) fitsWith(ctx context.Context, req whatif.Request, model fwk.NodeInfo, copies int) (_ bool, err error) {
+func (s *Scheduler) fitsWith(ctx context.Context, req whatif.Request, template fwk.NodeInfo, copies int) (_ bool, err error) {
 	logger := klog.FromContext(ctx)
 	var nodes []*v1.Node
 	var daemons []*v1.Pod
 	for i := range copies {
-		node := *model.Node()
+		node := *template.Node()
 		node.Name = fmt.Sprintf("%s+%d", node.Name, i) // No real node has such a name.
 		if node.Labels = maps.Clone(node.Labels); node.Labels[v1.LabelHostname] != "" {
 			node.Labels[v1.LabelHostname] = node.Name
 		}
-		f.cache.AddNode(logger, &node)
+		s.cache.AddNode(logger, &node)
 		nodes = append(nodes, &node)
-		for _, info := range model.GetPods() {
+		for _, info := range template.GetPods() {
 			if pod := *info.GetPod(); arbiter.IsDaemon(&pod) {
 				pod.UID, pod.Spec.NodeName = pod.UID+types.UID(node.Name), node.Name
 				daemons = append(daemons, &pod)
@@ -113,13 +113,13 @@ func (f *Forecast) fitsWith(ctx context.Context, req whatif.Request, model fwk.N
 	}
 	defer func() {
 		for _, node := range nodes {
-			err = errors.Join(err, f.cache.RemoveNode(logger, node))
+			err = errors.Join(err, s.cache.RemoveNode(logger, node))
 		}
-		err = errors.Join(err, f.move(ctx, daemons, nil))
+		err = errors.Join(err, s.move(ctx, daemons, nil))
 	}()
-	if err := f.move(ctx, nil, daemons); err != nil {
+	if err := s.move(ctx, nil, daemons); err != nil {
 		return false, err
 	}
-	outcome, err := f.search(ctx, req)
+	outcome, err := s.search(ctx, req)
 	return outcome.Plan != nil, err
 }

@@ -1,6 +1,6 @@
-// Package lens shows the scheduler's informers as much of a cluster as a user may
-// read. They expect every right, and would wait for ever on a refused list.
-package lens
+// Package readonly shows the scheduler's informers as much of a cluster as a user may
+// read. They expect to be allowed everything, and would wait for ever on a refused list.
+package readonly
 
 import (
 	"context"
@@ -18,74 +18,75 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Options say what a Lens shows.
+// Options say what a View shows.
 type Options struct {
 	// Namespace, unless empty, is read where the whole cluster may not be, or always if Narrow is set.
 	Namespace string
 	Narrow    bool
-	// Follow lets watches through. Without it, the picture stands still.
+	// Follow lets watches through. Without it, informers keep what they first listed.
 	Follow bool
 	// Imagined objects are shown as if they existed, in the place of any of the same name.
 	Imagined map[schema.GroupVersionResource][]*unstructured.Unstructured
 }
 
-// Gap is a resource that could not be read in full.
-type Gap struct {
+// Unreadable is a resource that could not be read in full.
+type Unreadable struct {
 	// Elsewhere is set when only the other namespaces are missing.
 	Elsewhere bool
 	Err       error
 }
 
-// Lens is safe for concurrent use. It lets no write through.
-type Lens struct {
+// View wraps the transport of API clients. It refuses writes, answers the lists that
+// the API server refuses, and can add objects that do not exist. It is safe for concurrent use.
+type View struct {
 	Options
 	// fail is told of an error that leaves nothing to show.
 	fail func(error)
 
-	mu       sync.Mutex
-	gaps     map[schema.GroupResource]Gap
-	replaced sets.Set[types.UID]
+	mu         sync.Mutex
+	unreadable map[schema.GroupResource]Unreadable
+	replaced   sets.Set[types.UID]
 }
 
-// New returns a Lens, which calls fail if the API server is lost.
-func New(options Options, fail func(error)) *Lens {
-	return &Lens{Options: options, fail: fail, gaps: map[schema.GroupResource]Gap{}, replaced: sets.New[types.UID]()}
+// New returns a View, which calls fail if the API server is lost.
+func New(options Options, fail func(error)) *View {
+	return &View{Options: options, fail: fail, unreadable: map[schema.GroupResource]Unreadable{}, replaced: sets.New[types.UID]()}
 }
 
 // Required returns a configuration under which a resource that cannot be listed looks empty.
-func (l *Lens) Required(config *rest.Config) *rest.Config { return l.wrap(config, true) }
+func (v *View) Required(config *rest.Config) *rest.Config { return v.wrap(config, true) }
 
-// Optional is for clients that cope with a missing resource, and are told of one.
-func (l *Lens) Optional(config *rest.Config) *rest.Config { return l.wrap(config, false) }
+// Optional returns a configuration that passes on the error of such a list, for clients that cope with it.
+func (v *View) Optional(config *rest.Config) *rest.Config { return v.wrap(config, false) }
 
-func (l *Lens) wrap(config *rest.Config, required bool) *rest.Config {
+func (v *View) wrap(config *rest.Config, required bool) *rest.Config {
 	config = rest.CopyConfig(config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{l, next, required} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{v, next, required} })
 	return config
 }
 
-// Gaps returns what has been refused. A resource that is not served is no gap.
-func (l *Lens) Gaps() map[schema.GroupResource]Gap {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return maps.Clone(l.gaps)
+// Unreadable returns the resources that could not be read in full. Those that are not served do not count.
+func (v *View) Unreadable() map[schema.GroupResource]Unreadable {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return maps.Clone(v.unreadable)
 }
 
-// Replaced reports whether an imagined object has taken the place of a real one.
-func (l *Lens) Replaced(uid types.UID) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.replaced.Has(uid)
+// Replaced reports whether one of Options.Imagined has taken the place of the real object with this UID.
+func (v *View) Replaced(uid types.UID) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.replaced.Has(uid)
 }
 
-func (l *Lens) note(resource schema.GroupResource, gap Gap) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.gaps[resource] = gap
+func (v *View) markUnreadable(resource schema.GroupResource, unread Unreadable) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.unreadable[resource] = unread
 }
 
 type transport struct {
-	*Lens
+	*View
 	next     http.RoundTripper
 	required bool
 }

@@ -1,4 +1,4 @@
-package survey
+package snapshot
 
 import (
 	"cmp"
@@ -21,7 +21,7 @@ type Gang struct {
 	Pods []*v1.Pod
 	// Plain is set for a pod without a gang.
 	Plain bool
-	// Unread are the resources that declare it, and that the caller may not read. Its tally is then void.
+	// Unread are the resources that declare it, and that the caller may not read. If there are any, its tally is not reliable.
 	Unread []string
 
 	members *gangindex.Gang
@@ -45,7 +45,7 @@ const (
 // Tally counts the gang.
 func (g *Gang) Tally() gang.Tally { return g.members.Tally() }
 
-// Lines counts the gang and its parts.
+// Lines returns the counts of the whole gang, and then those of each part.
 func (g *Gang) Lines() []gang.Line { return gang.Breakdown(g.members.Members()) }
 
 // Rank is the gang's place in the queue. The API does not show the order within a second.
@@ -54,10 +54,10 @@ func (g *Gang) Rank() gang.Rank { return g.Tally().Rank(time.Time{}) }
 // Pending returns the members that Muster can place.
 func (g *Gang) Pending() []*v1.Pod { return g.members.Pending() }
 
-// Goal returns the members that are to start next.
+// Goal returns the pending members that the next plan chooses from.
 func (g *Gang) Goal() []*v1.Pod { return g.members.GoalPods() }
 
-// Seeker returns the gang as it looks for room for some of its members.
+// Seeker returns what decides which held room some members of the gang may use.
 func (g *Gang) Seeker(members []*v1.Pod) contention.Seeker {
 	s := contention.Seeker{Gang: g.ID, Rank: g.Rank()}
 	s.Ends, s.Queued = g.members.DeclaredEnd(members, time.Now())
@@ -67,14 +67,14 @@ func (g *Gang) Seeker(members []*v1.Pod) contention.Seeker {
 // Ours reports whether any member asks for Muster.
 func (g *Gang) Ours() bool { return g.members.Ours() }
 
-// Created returns when the oldest member was.
+// Created returns when the oldest member was created.
 func (g *Gang) Created() time.Time {
 	oldest := slices.MinFunc(g.Pods, func(a, b *v1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	return oldest.CreationTimestamp.Time
 }
 
-// said returns the reason and the message on a member that waits, or "" if none has any.
-func (g *Gang) said() (reason gang.Reason, message string) {
+// scheduledCondition returns the reason and the message on a member that waits, or "" if none has any.
+func (g *Gang) scheduledCondition() (reason gang.Reason, message string) {
 	for _, pod := range slices.Concat(g.Goal(), g.Pending(), g.Pods) {
 		if _, c := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); c != nil && c.Status == v1.ConditionFalse && pod.DeletionTimestamp == nil {
 			return gang.Reason(c.Reason), c.Message
@@ -83,9 +83,9 @@ func (g *Gang) said() (reason gang.Reason, message string) {
 	return "", ""
 }
 
-// Wait returns why members are pending: by the scheduler's word, or else by the count.
+// Wait returns why members are pending: what the scheduler has written on them, or else what the tally shows.
 func (g *Gang) Wait() (reason gang.Reason, message string) {
-	reason, message = g.said()
+	reason, message = g.scheduledCondition()
 	tally, state := g.Tally(), g.State()
 	if wait := cmp.Or(tally.Wait, tally.Stranded); reason == "" && !wait.IsZero() && len(g.Unread) == 0 && (state == Waiting || state == Partial) {
 		tally.Declaration.Gang = g.ID
@@ -94,14 +94,14 @@ func (g *Gang) Wait() (reason gang.Reason, message string) {
 	return reason, message
 }
 
-// State sums the gang up.
+// State returns how far the gang has come.
 func (g *Gang) State() State {
 	states := map[gang.State]int{}
 	for _, m := range g.members.Members() {
 		states[m.State]++
 	}
 	tally, size := g.Tally(), g.members.Size()
-	reason, message := g.said()
+	reason, message := g.scheduledCondition()
 	switch unplaced := size - states[gang.Placed] - states[gang.Succeeded] - states[gang.Terminating]; {
 	case states[gang.Succeeded] == size:
 		return Finished
@@ -122,21 +122,21 @@ func (g *Gang) State() State {
 // Source returns the kind of object that declares the gang.
 func (g *Gang) Source() string { return sourceOf(g.ID) }
 
-// Handle returns the gang's name as one word.
-func (g *Gang) Handle() string { return handleOf(g.ID) }
+// ShortName returns the gang's name as one word.
+func (g *Gang) ShortName() string { return shortNameOf(g.ID) }
 
 func sourceOf(id gang.ID) string { return cmp.Or(id.Kind, "Labels") }
 
-func handleOf(id gang.ID) string {
+func shortNameOf(id gang.ID) string {
 	if id.Part == "" {
 		return id.Name
 	}
 	return id.Name + ":" + strings.NewReplacer(", ", ":", " ", "-").Replace(id.Part)
 }
 
-// Mention names a gang as a command would, for a reader in a namespace.
+// Mention returns a gang's name as the commands take it, with its namespace if that is not the given one.
 func Mention(id gang.ID, namespace string) string {
-	name := handleOf(id)
+	name := shortNameOf(id)
 	if id.Kind != "" {
 		name = strings.ToLower(id.Kind) + "/" + name
 	}

@@ -1,5 +1,5 @@
-// Package survey finds a cluster's gangs with the scheduler's own sources and roster.
-package survey
+// Package snapshot reads a cluster, and finds its gangs with the scheduler's own sources and gang index.
+package snapshot
 
 import (
 	"cmp"
@@ -18,16 +18,17 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/kubernetes/pkg/scheduler"
 
+	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/pkg/app"
-	"muster.dev/muster/pkg/cli/lens"
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/sources/watch"
 )
 
 // Cluster is what the caller can see of a cluster.
 type Cluster struct {
-	Rules     app.Rules
-	Lens      *lens.Lens
+	Rules app.Rules
+	// Lens is the read-only view that all clients here go through.
+	Lens      *readonly.View
 	Client    kubernetes.Interface
 	Informers informers.SharedInformerFactory
 
@@ -39,9 +40,9 @@ type Cluster struct {
 }
 
 // Open reads the pods, and the objects that declare gangs. Its informers run until the context ends.
-func Open(ctx context.Context, config *rest.Config, rules app.Rules, options lens.Options) (*Cluster, error) {
+func Open(ctx context.Context, config *rest.Config, rules app.Rules, options readonly.Options) (*Cluster, error) {
 	ctx, fail := context.WithCancelCause(ctx)
-	c := &Cluster{Rules: rules, Lens: lens.New(options, fail), ctx: ctx, changed: make(chan struct{}, 1)}
+	c := &Cluster{Rules: rules, Lens: readonly.New(options, fail), ctx: ctx, changed: make(chan struct{}, 1)}
 
 	typed := c.Lens.Required(config)
 	typed.ContentType = runtime.ContentTypeProtobuf
@@ -53,7 +54,7 @@ func Open(ctx context.Context, config *rest.Config, rules app.Rules, options len
 	c.Client, c.Informers = client, scheduler.NewInformerFactory(client, 0, nil)
 
 	var err error
-	env := sources.Env{Dynamic: dynamicClient, Informers: c.Informers, Changed: func(watch.Key) { c.touch() }}
+	env := sources.Env{Dynamic: dynamicClient, Informers: c.Informers, Changed: func(watch.Key) { c.signalChange() }}
 	if c.chain, err = sources.NewChain(ctx, env, c.Ours, rules.Sources...); err != nil {
 		return nil, err
 	}
@@ -64,7 +65,7 @@ func Open(ctx context.Context, config *rest.Config, rules app.Rules, options len
 	c.pods = []cache.SharedIndexInformer{c.Informers.Core().V1().Pods().Informer(), succeeded}
 	for _, pods := range c.pods {
 		if _, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc: func(any) { c.touch() }, UpdateFunc: func(_, _ any) { c.touch() }, DeleteFunc: func(any) { c.touch() },
+			AddFunc: func(any) { c.signalChange() }, UpdateFunc: func(_, _ any) { c.signalChange() }, DeleteFunc: func(any) { c.signalChange() },
 		}); err != nil {
 			return nil, err
 		}
@@ -73,8 +74,8 @@ func Open(ctx context.Context, config *rest.Config, rules app.Rules, options len
 	if err := c.Sync(c.chain.HasSynced, succeeded.HasSynced); err != nil {
 		return nil, err
 	}
-	if gap, refused := c.Lens.Gaps()[v1.Resource("pods")]; refused && !gap.Elsewhere {
-		return nil, gap.Err
+	if unread, refused := c.Lens.Unreadable()[v1.Resource("pods")]; refused && !unread.Elsewhere {
+		return nil, unread.Err
 	}
 	return c, nil
 }
@@ -82,7 +83,7 @@ func Open(ctx context.Context, config *rest.Config, rules app.Rules, options len
 // Ours reports whether a pod asks for Muster.
 func (c *Cluster) Ours(pod *v1.Pod) bool { return c.Rules.SchedulerNames.Has(pod.Spec.SchedulerName) }
 
-// Sync starts the informers that have been asked for, and waits for them and for more.
+// Sync starts the informers that have been asked for, and waits until they and the given ones have synced.
 func (c *Cluster) Sync(more ...cache.InformerSynced) error {
 	c.Informers.StartWithContext(c.ctx)
 	c.Informers.WaitForCacheSyncWithContext(c.ctx)
@@ -90,14 +91,14 @@ func (c *Cluster) Sync(more ...cache.InformerSynced) error {
 	return context.Cause(c.ctx)
 }
 
-func (c *Cluster) touch() {
+func (c *Cluster) signalChange() {
 	select {
 	case c.changed <- struct{}{}:
 	default:
 	}
 }
 
-// AwaitChange returns once a census may have another result.
+// AwaitChange returns once a pod, or an object that declares gangs, has changed.
 func (c *Cluster) AwaitChange() error {
 	select {
 	case <-c.changed:

@@ -1,4 +1,4 @@
-package forecast
+package dryrun
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"muster.dev/muster/pkg/cli/survey"
+	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/standin"
 	"muster.dev/muster/pkg/whatif"
@@ -22,19 +22,19 @@ type Admission struct {
 	Wait gang.Wait
 }
 
-// Admit starts a gang in the forecast, so that later plans find its room taken.
-func (f *Forecast) Admit(ctx context.Context, g *survey.Gang) (a Admission, err error) {
+// Admit starts a gang in the dry run, so that later plans find its room taken.
+func (s *Scheduler) Admit(ctx context.Context, g *snapshot.Gang) (a Admission, err error) {
 	// First comes the minimum, and then one more of the gang's groups for as long as any fits.
 	started := g.Tally().HasMinimum
 	for !started || g.Tally().Goal != nil && !g.Plain {
-		p, err := f.Plan(ctx, g)
+		p, err := s.Plan(ctx, g)
 		if err != nil || p.Plan == nil && !started {
 			return Admission{Wait: p.Wait}, err
 		}
 		if p.Plan == nil {
 			break
 		}
-		if err := f.seat(ctx, p.Gone(), p.Placed()); err != nil {
+		if err := s.place(ctx, p.Gone(), p.Placed()); err != nil {
 			return a, err
 		}
 		a.Placed = append(a.Placed, slices.DeleteFunc(p.Placed(), standin.Is)...)
@@ -45,10 +45,10 @@ func (f *Forecast) Admit(ctx context.Context, g *survey.Gang) (a Admission, err 
 }
 
 // AdmitSurplus places the members above a gang's minimum, until one finds no room.
-func (f *Forecast) AdmitSurplus(ctx context.Context, g *survey.Gang) (placed []*v1.Pod, err error) {
+func (s *Scheduler) AdmitSurplus(ctx context.Context, g *snapshot.Gang) (placed []*v1.Pod, err error) {
 	tally := g.Tally()
 	pending := g.Pending()
-	held := f.Holds.Barring(g.Seeker(pending))
+	held := s.Holds.Barring(g.Seeker(pending))
 	for _, pod := range pending {
 		anchors, surplus := tally.Surplus[pod.UID]
 		if !surplus {
@@ -60,13 +60,13 @@ func (f *Forecast) AdmitSurplus(ctx context.Context, g *survey.Gang) (placed []*
 			goal.Anchor = anchor
 			goal = &gang.Goal{Parts: []*gang.Goal{goal}, NeedParts: 1}
 		}
-		outcome, err := f.search(ctx, whatif.Request{
-			Tally: gang.Tally{Goal: goal, Need: 1}, Pending: []*v1.Pod{pod}, Held: held, Budget: f.cluster.Rules.Args.SearchBudget,
+		outcome, err := s.search(ctx, whatif.Request{
+			Tally: gang.Tally{Goal: goal, Need: 1}, Pending: []*v1.Pod{pod}, Held: held, Budget: s.cluster.Rules.Args.SearchBudget,
 		})
 		if err != nil || outcome.Plan == nil {
 			return placed, err
 		}
-		if err := f.seat(ctx, nil, []*v1.Pod{outcome.Plan[0].Pod}); err != nil {
+		if err := s.place(ctx, nil, []*v1.Pod{outcome.Plan[0].Pod}); err != nil {
 			return placed, err
 		}
 		placed = append(placed, outcome.Plan[0].Pod)
@@ -74,9 +74,9 @@ func (f *Forecast) AdmitSurplus(ctx context.Context, g *survey.Gang) (placed []*
 	return placed, nil
 }
 
-func (f *Forecast) seat(ctx context.Context, leaving, pods []*v1.Pod) error {
+func (s *Scheduler) place(ctx context.Context, leaving, pods []*v1.Pod) error {
 	for _, pod := range pods {
-		f.census.Assume(pod.UID, pod.Spec.NodeName)
+		s.gangSet.Assume(pod.UID, pod.Spec.NodeName)
 	}
-	return f.move(ctx, leaving, pods)
+	return s.move(ctx, leaving, pods)
 }

@@ -1,4 +1,4 @@
-package lens
+package readonly
 
 import (
 	"context"
@@ -13,25 +13,25 @@ func (t transport) watch(r request) (*http.Response, error) {
 	if r.URL.Query().Has("sendInitialEvents") {
 		return respond(r.Request, http.StatusBadRequest, apierrors.NewBadRequest("list first").ErrStatus)
 	}
-	gap, refused := t.Gaps()[r.resource.GroupResource()]
-	if !t.Follow || refused && !gap.Elsewhere {
-		return silence(r.Request), nil
+	unread, refused := t.Unreadable()[r.resource.GroupResource()]
+	if !t.Follow || refused && !unread.Elsewhere {
+		return idleWatch(r.Request), nil
 	}
 	req := r.Request
-	if t.Narrow || gap.Elsewhere {
+	if t.Narrow || unread.Elsewhere {
 		req = r.narrowed()
 	}
 	resp, err := t.next.RoundTrip(req)
 	if err == nil && (resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusUnauthorized) {
 		// What was listed would go stale unseen.
 		t.fail(statusOf(resp, r))
-		return silence(r.Request), nil
+		return idleWatch(r.Request), nil
 	}
 	return resp, err
 }
 
-// silence is a watch on which nothing happens.
-func silence(req *http.Request) *http.Response {
+// idleWatch is a watch on which nothing happens.
+func idleWatch(req *http.Request) *http.Response {
 	body, feed := io.Pipe()
 	context.AfterFunc(req.Context(), func() { _ = feed.Close() })
 	return response(req, http.StatusOK, body)

@@ -1,0 +1,138 @@
+// Package dryrun asks the scheduler's own code what it would do. It builds a real
+// scheduler on a snapshot of the cluster, and never runs it.
+package dryrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/pkg/arbiter"
+	"muster.dev/muster/pkg/evict"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/plugins/muster"
+	"muster.dev/muster/pkg/plugins/packing"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// ErrForbidden means that the caller may not read the nodes, or all that runs on them.
+var ErrForbidden = errors.New("you may not list")
+
+// Scheduler tries plans on its own copy of a cluster. It is not safe for concurrent use.
+type Scheduler struct {
+	// Holds are those that can be derived from what the API shows.
+	Holds holds.Ledger
+	// Unread are the resources that plans take to be empty.
+	Unread []string
+
+	cluster *snapshot.Cluster
+	gangSet *snapshot.GangSet
+	cache   cache.Cache
+	nodes   *cache.Snapshot
+	planner whatif.Planner
+	arbiter *arbiter.Arbiter
+}
+
+// New reads the nodes, and all else that the scheduler's plugins need. Bound pods that are not in the GangSet are taken off their nodes.
+func New(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangSet) (*Scheduler, error) {
+	before := cluster.Lens.Unreadable()
+	rules := cluster.Rules
+	noEvents := func(string) events.EventRecorderLogger { return &events.FakeRecorder{} }
+	sched, err := scheduler.New(ctx, cluster.Client, cluster.Informers, nil, noEvents,
+		scheduler.WithProfiles(rules.Profiles...), scheduler.WithFrameworkOutOfTreeRegistry(runtime.Registry{packing.Name: packing.New}))
+	if err != nil {
+		return nil, err
+	}
+	s := &Scheduler{cluster: cluster, gangSet: gangSet, cache: sched.Cache, planner: whatif.Planner{}}
+	for _, configured := range rules.Profiles {
+		profile := sched.Profiles[configured.SchedulerName]
+		s.planner[configured.SchedulerName] = whatif.NewProfile(profile, configured.PluginConfig, muster.Name)
+		s.nodes = profile.SnapshotSharedLister().(*cache.Snapshot)
+	}
+	s.arbiter = arbiter.New(ctx, arbiter.Config{
+		Args: rules.Args, Planner: s.planner, Holds: &s.Holds, Scheduler: noopScheduler{gangSet},
+		Evictor: &evict.Evictor{Lister: cluster.Informers.Policy().V1().PodDisruptionBudgets().Lister()},
+	})
+	if err := cmp.Or(cluster.Sync(), checkReadable(cluster)); err != nil {
+		return nil, err
+	}
+	if err := sched.WaitForHandlersSync(ctx); err != nil {
+		return nil, err
+	}
+	for resource, unread := range cluster.Lens.Unreadable() {
+		switch _, known := before[resource]; {
+		case known:
+		case unread.Elsewhere:
+			s.Unread = append(s.Unread, resource.String()+" of other namespaces")
+		default:
+			s.Unread = append(s.Unread, resource.String())
+		}
+	}
+	slices.Sort(s.Unread)
+
+	counted := map[types.UID]bool{}
+	for _, pod := range gangSet.Pods {
+		counted[pod.UID] = true
+	}
+	gone := slices.DeleteFunc(cluster.Pods(), func(pod *v1.Pod) bool {
+		return counted[pod.UID] || pod.Spec.NodeName == "" || pod.Status.Phase == v1.PodSucceeded
+	})
+	if err := s.move(ctx, gone, nil); err != nil {
+		return nil, err
+	}
+	return s, s.deriveHolds(ctx)
+}
+
+func checkReadable(cluster *snapshot.Cluster) error {
+	unreadable := cluster.Lens.Unreadable()
+	_, nodes := unreadable[v1.Resource("nodes")]
+	switch _, pods := unreadable[v1.Resource("pods")]; {
+	case nodes && pods:
+		return fmt.Errorf("%w nodes, or the pods of other namespaces", ErrForbidden)
+	case nodes:
+		return fmt.Errorf("%w nodes", ErrForbidden)
+	case pods:
+		return fmt.Errorf("%w the pods of other namespaces", ErrForbidden)
+	}
+	return nil
+}
+
+// noopScheduler is an arbiter.Scheduler for a dry run, in which nothing is ever woken or freed.
+type noopScheduler struct{ *snapshot.GangSet }
+
+func (n noopScheduler) Residents(pods []*v1.Pod) []gangindex.BoundPod { return n.BoundPods(pods) }
+
+func (noopScheduler) Wake(gang.ID, *v1.Pod) {}
+func (noopScheduler) RoomFreed(*v1.Pod)     {}
+
+// Nodes returns the nodes with their pods.
+func (s *Scheduler) Nodes() []fwk.NodeInfo {
+	nodes, _ := s.nodes.List() // It cannot fail.
+	return nodes
+}
+
+// move takes pods off their nodes, and puts others on theirs.
+func (s *Scheduler) move(ctx context.Context, leaving, coming []*v1.Pod) (err error) {
+	logger := klog.FromContext(ctx)
+	for _, pod := range leaving {
+		err = errors.Join(err, s.cache.RemovePod(logger, pod))
+	}
+	for _, pod := range coming {
+		err = errors.Join(err, s.cache.AddPod(logger, pod))
+	}
+	return errors.Join(err, s.cache.UpdateSnapshot(logger, s.nodes))
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"muster.dev/muster/internal/cli/dryrun"
+	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/pkg/gang"
+)
+
+// explanation is what a dry run finds for a gang that wants room. Its maps count pods.
+type explanation struct {
+	// Nodes is where it would go, now or once the pods that it Preempts have left.
+	Nodes    map[string]int `json:"nodes,omitempty"`
+	Preempts map[string]int `json:"preempts,omitempty"`
+	Blocked  string         `json:"blocked,omitempty"`
+
+	// Users and Held are the pods and the holds on the nodes that would suit it. Ahead are the waiting gangs before it.
+	Users map[string]int `json:"users,omitempty"`
+	Held  map[string]int `json:"held,omitempty"`
+	Ahead []string       `json:"ahead,omitempty"`
+
+	// It could start with the new nodes of Growth, or once Awaited running pods have
+	// ended. Until is the last end that those declare.
+	Growth  *dryrun.Growth `json:"growth,omitempty"`
+	Awaited int            `json:"awaited,omitempty"`
+	Until   *metav1.Time   `json:"until,omitempty"`
+	// NoRoom tells a lack of room from a member that cannot run anywhere.
+	NoRoom bool `json:"noRoom,omitempty"`
+}
+
+// explain plans a gang that has a goal, and if it does not fit, finds what is in its way and what would help.
+func explain(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, g *snapshot.Gang) (*explanation, error) {
+	p, err := dryRun.Plan(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	e := &explanation{
+		Blocked: describeWait(p.Wait), NoRoom: p.Wait.Reason == gang.NoRoom,
+		Nodes: nodesOf(p.Placed()), Preempts: usersOf(gangSet, p.Gone(), g.Namespace),
+	}
+	if p.Plan != nil || !e.NoRoom {
+		return e, nil
+	}
+
+	pods, held, err := dryRun.Competitors(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	e.Users, e.Held = usersOf(gangSet, competing(pods, g.Goal()), g.Namespace), map[string]int{}
+	for _, h := range held {
+		e.Held[snapshot.Mention(h.Gang, g.Namespace)+"'s "+string(h.Purpose)]++
+	}
+	for _, other := range gangSet.Queue() {
+		if snapshot.ByRank(other, g) < 0 {
+			e.Ahead = append(e.Ahead, snapshot.Mention(other.ID, g.Namespace))
+		}
+	}
+	growth, err := dryRun.Grow(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	if growth.Nodes > 0 {
+		e.Growth = &growth
+	}
+	room, err := dryRun.Soonest(ctx, g)
+	e.Awaited = room.Awaited
+	if !room.Until.IsZero() {
+		e.Until = &metav1.Time{Time: room.Until}
+	}
+	return e, err
+}
+
+func describeWait(w gang.Wait) string {
+	if w.Figures != "" || w.IsZero() {
+		return w.Figures
+	}
+	return w.Cause + "."
+}
+
+// competing leaves out the pods without accelerators, if the members ask for some and others have them.
+func competing(pods, members []*v1.Pod) []*v1.Pod {
+	accelerators := func(pod *v1.Pod) (names []v1.ResourceName) {
+		for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+			if v1helper.IsExtendedResourceName(name) && !amount.IsZero() {
+				names = append(names, name)
+			}
+		}
+		return names
+	}
+	wanted := sets.New[v1.ResourceName]()
+	for _, pod := range members {
+		wanted.Insert(accelerators(pod)...)
+	}
+	competitors := slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return !wanted.HasAny(accelerators(pod)...) })
+	if len(competitors) == 0 {
+		return pods
+	}
+	return competitors
+}
+
+func nodesOf(pods []*v1.Pod) map[string]int {
+	counts := map[string]int{}
+	for _, pod := range pods {
+		counts[pod.Spec.NodeName]++
+	}
+	return counts
+}
+
+func usersOf(gangSet *snapshot.GangSet, pods []*v1.Pod, namespace string) map[string]int {
+	counts := map[string]int{}
+	for _, pod := range pods {
+		counts[snapshot.Mention(gangSet.User(pod), namespace)]++
+	}
+	return counts
+}
