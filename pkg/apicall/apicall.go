@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// Briefly is the patience of a caller that loses little by giving up.
+	// Briefly is the timeout for a caller that loses little by giving up.
 	Briefly time.Duration = 5 * time.Second
-	// Forever is that of one that cannot go on without an answer.
+	// Forever is the timeout for a caller that cannot go on without an answer.
 	Forever time.Duration = math.MaxInt64
 )
 
@@ -38,12 +38,12 @@ func Transient(err error) bool {
 	}
 }
 
-// Retry repeats a request, ever less often, while again says so of its error.
-// It returns the last error once the patience or the context has run out.
-func Retry(ctx context.Context, patience time.Duration, again func(error) bool, request func() error) error {
+// Retry repeats a request with backoff, while again returns true for its error.
+// It returns the last error once the timeout has passed or the context has ended.
+func Retry(ctx context.Context, timeout time.Duration, again func(error) bool, request func() error) error {
 	for began, delay := time.Now(), backoff; ; {
 		err := request()
-		if err == nil || !again(err) || time.Since(began) >= patience {
+		if err == nil || !again(err) || time.Since(began) >= timeout {
 			return err
 		}
 		select {

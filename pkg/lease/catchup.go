@@ -23,11 +23,11 @@ const (
 	cacheRetry = 10 * time.Millisecond
 )
 
-// CatchUp returns once the scheduler's store of pods has the last
-// leader's last binding or eviction. It fails only when the context ends.
+// CatchUp returns once the scheduler's store of pods shows the previous leader's
+// last binding or eviction. It fails only when the context ends.
 //
-// The version of a list would not do as the goal: a watch in which nothing
-// happens learns of that only once a minute.
+// It waits for the version of the newest pod, not for that of the list: a watch on
+// which nothing happens learns of the latter only from a bookmark, once a minute.
 func CatchUp(ctx context.Context, client metadata.Interface, pods cache.Store, schedulerName string) error {
 	var newest string
 	err := wait.PollUntilContextCancel(ctx, listRetry, true, func(ctx context.Context) (bool, error) {

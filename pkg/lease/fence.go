@@ -20,12 +20,12 @@ type Fence struct {
 	resourcelock.Interface
 	term  time.Duration
 	until atomic.Pointer[time.Time]
-	// reign is the lease's count of transitions when it was won. It belongs to the elector.
-	reign *int
+	// leaderTransitions is the lease's count of transitions when it was won. Only the elector's goroutine uses it.
+	leaderTransitions *int
 }
 
-// NewFence wraps a lock. The term counts from each renewal. What the lease's
-// duration has more than that is left for requests that are on their way.
+// NewFence wraps a lock. Writes pass for the length of the term after each renewal. The term
+// must be shorter than the lease's duration, to leave time for requests that are on their way.
 func NewFence(lock resourcelock.Interface, term time.Duration) *Fence {
 	return &Fence{Interface: lock, term: term}
 }
@@ -45,14 +45,14 @@ func (f *Fence) write(ctx context.Context, record resourcelock.LeaderElectionRec
 		f.until.Store(nil)
 		return write(ctx, record)
 	}
-	// The elector would take back a lease that another has held and let go, and carry on with its stale plans.
-	if f.reign != nil && *f.reign != record.LeaderTransitions {
+	// If another replica has led in between, this one's plans are stale. The elector would carry on with them.
+	if f.leaderTransitions != nil && *f.leaderTransitions != record.LeaderTransitions {
 		return ErrNotHeld
 	}
 	until := time.Now().Add(f.term)
 	err := write(ctx, record)
 	if err == nil {
-		f.reign = &record.LeaderTransitions
+		f.leaderTransitions = &record.LeaderTransitions
 		f.until.Store(&until)
 	}
 	return err

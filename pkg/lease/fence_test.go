@@ -37,7 +37,7 @@ func TestFence(t *testing.T) {
 	release := func(_ *lock, update func(string)) { update("") }
 	pass := func(*lock, func(string)) { time.Sleep(6 * time.Second) }
 	slow := func(l *lock, _ func(string)) { l.delay = 6 * time.Second }
-	interregnum := func(l *lock, _ func(string)) { l.transitions += 2 }
+	anotherLeads := func(l *lock, _ func(string)) { l.transitions += 2 }
 	lose := func(l *lock, _ func(string)) { l.err = errors.New("conflict") }
 
 	for name, test := range map[string]struct {
@@ -49,7 +49,7 @@ func TestFence(t *testing.T) {
 		"one that renews":                 {[]step{renew, pass, renew, pass}, errReached},
 		"one that slept":                  {[]step{renew, pass, pass}, ErrNotHeld},
 		"one that fails to renew":         {[]step{renew, pass, lose, renew, pass}, ErrNotHeld},
-		"one that wins it back":           {[]step{renew, pass, pass, interregnum, renew}, ErrNotHeld},
+		"one that wins it back":           {[]step{renew, pass, pass, anotherLeads, renew}, ErrNotHeld},
 		"one whose renewal was slow":      {[]step{slow, renew, pass}, ErrNotHeld},
 		"one that has given the lease up": {[]step{renew, release}, ErrNotHeld},
 	} {

@@ -1,4 +1,4 @@
-// Package relist mends what an informer tells after it has had to list again.
+// Package relist corrects the events of an informer that has had to list again.
 // An object that was deleted and made again meanwhile, as the pods of a
 // StatefulSet are, comes as an update. kube-scheduler takes a bound pod that
 // changes its node for a corrupt cache, and exits.
@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Informer tells its handlers of such an object as a deletion and an addition.
+// Informer reports an update that changes an object's UID as a deletion and an addition.
 type Informer struct{ cache.SharedIndexInformer }
 
 // AddEventHandler implements cache.SharedInformer.
@@ -42,10 +42,11 @@ func (h handler) OnDelete(object any) {
 	h.ResourceEventHandler.OnDelete(object)
 }
 
-// Stale reports whether a deleted object is only the last that was seen of it. Anything may have happened before its end.
+// Stale reports whether the watch missed an object's deletion. The object is then only
+// the last version that was seen, and may have changed in any way before it was deleted.
 func Stale(deleted metav1.Object) bool { return deleted.GetResourceVersion() == "" }
 
-// markStale leaves its mark in the object, since the scheduler passes nothing else on.
+// markStale clears the resource version, since the scheduler drops the tombstone and passes on only the object.
 func markStale(object any) runtime.Object {
 	copied := object.(runtime.Object).DeepCopyObject()
 	copied.(metav1.Object).SetResourceVersion("")

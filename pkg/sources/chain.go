@@ -50,7 +50,7 @@ type Resolution struct {
 	Declaration gang.Declaration
 	// Ours is set when the pod asks for Muster.
 	Ours bool
-	// Lifespan and Queued are set for any pod. Queued says that a queue has admitted it.
+	// Lifespan and Queued are set for any pod. Queued says that a job queue such as Kueue has admitted it.
 	Lifespan gang.Lifespan
 	Queued   bool
 	// Dependencies are the objects whose change may change this resolution.
@@ -62,7 +62,7 @@ func (c *Chain) Resolve(pod *v1.Pod) Resolution {
 	q := &Query{Pod: pod, Controller: ControllerOf(pod), Ours: c.ours(pod)}
 	answer := c.ask(q)
 	r := Resolution{Member: answer.member, Declaration: answer.declaration, Ours: q.Ours, Dependencies: q.dependencies}
-	r.Lifespan, _ = q.lifespan() // A bad value has stopped the pod.
+	r.Lifespan, _ = q.lifespan() // ask has reported a bad value.
 	if q.Owner != nil {
 		r.Declaration.Headcount, r.Declaration.Tenure = q.Owner.Headcount, q.Owner.Tenure
 		r.Declaration.Tenure.Known, r.Declaration.Tenure.Unedited = true, true
@@ -83,7 +83,7 @@ func (c *Chain) Resolve(pod *v1.Pod) Resolution {
 
 func (c *Chain) ask(q *Query) Answer {
 	if err := c.findOwners(q); err != nil {
-		return Lacking(q.Self(), gang.OwnerNotFound, err)
+		return LookupFailed(q.Self(), gang.OwnerNotFound, err)
 	}
 	var answer Answer
 	for _, source := range c.sources {
@@ -91,12 +91,12 @@ func (c *Chain) ask(q *Query) Answer {
 			break
 		}
 	}
-	problem := q.objection(answer)
+	problem := q.commonProblem(answer)
 	if answer.member {
-		if err := q.addTerms(&answer.declaration); err != nil {
+		if err := q.addConstraints(&answer.declaration); err != nil {
 			problem = cmp.Or(problem, Invalid(err))
 		}
-	} else if err := q.strayTerms(); err != nil && !answer.outside {
+	} else if err := q.checkNoConstraints(); err != nil && !answer.outside {
 		problem = cmp.Or(problem, Invalid(err))
 	}
 	if !problem.IsZero() {
@@ -108,8 +108,8 @@ func (c *Chain) ask(q *Query) Answer {
 	return answer
 }
 
-// objection returns what stops a pod whichever source answered.
-func (q *Query) objection(answer Answer) gang.Wait {
+// commonProblem returns what keeps a pod from being scheduled, whichever source has answered.
+func (q *Query) commonProblem(answer Answer) gang.Wait {
 	_, err := q.lifespan()
 	if err := cmp.Or(q.checkKeys(), err); err != nil {
 		return Invalid(err)
@@ -136,11 +136,11 @@ func (q *Query) objection(answer Answer) gang.Wait {
 // ErrOutdated means that a declaration was read from an object that has since changed.
 var ErrOutdated = errors.New("has changed")
 
-// Confirm checks with the API server that a declaration rests on the current
+// Confirm checks with the API server that a declaration was read from the current
 // object. Pods and groups arrive on different watches, so new pods can be seen
 // while the cache still holds an old group of the same name.
 func (c *Chain) Confirm(ctx context.Context, basis gang.Basis) error {
-	source, ok := serving[NamedSource](c, basis.Ref)
+	source, ok := sourceOf[NamedSource](c, basis.Ref)
 	if !ok {
 		return nil
 	}
@@ -153,13 +153,13 @@ func (c *Chain) Confirm(ctx context.Context, basis gang.Basis) error {
 
 // SetCondition writes a condition to the object of a gang, if its kind takes one.
 func (c *Chain) SetCondition(ctx context.Context, object gang.Ref, condition metav1.Condition) error {
-	if source, ok := serving[ConditionSource](c, object); ok && object.UID != "" {
+	if source, ok := sourceOf[ConditionSource](c, object); ok && object.UID != "" {
 		return source.SetCondition(ctx, object, condition)
 	}
 	return nil
 }
 
-func serving[S NamedSource](c *Chain, object gang.Ref) (S, bool) {
+func sourceOf[S NamedSource](c *Chain, object gang.Ref) (S, bool) {
 	for _, source := range c.sources {
 		if named, ok := source.(S); ok && named.Serves(object) {
 			return named, true

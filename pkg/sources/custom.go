@@ -11,8 +11,8 @@ import (
 	"muster.dev/muster/pkg/sources/watch"
 )
 
-// Custom is an OwnerSource for a custom resource, which is read into a small
-// type of our own. By itself it declares no gang, and only carries keys.
+// Custom is an OwnerSource for a custom resource, which is read into a small type of
+// our own. By itself it declares no gang, but Muster's keys on the object apply to its pods.
 type Custom[T any, P CustomObject[T]] struct {
 	*watch.Resource[T]
 	Kind schema.GroupVersionKind
@@ -51,10 +51,10 @@ func (c Custom[T, P]) Owner(q *Query, controller gang.Ref) (*Owner, error) {
 	return &owner, nil
 }
 
-// Carrier is a custom resource that makes other owners. Only its keys are read.
-type Carrier struct {
+// MetadataOnly is a custom resource that makes other owners. Only its labels and annotations are read.
+type MetadataOnly struct {
 	metav1.ObjectMeta `json:"metadata"`
 }
 
 // Describe implements CustomObject.
-func (*Carrier) Describe() Owner { return Owner{} }
+func (*MetadataOnly) Describe() Owner { return Owner{} }

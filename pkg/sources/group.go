@@ -33,7 +33,7 @@ func (s *GroupSpec) Declare(basis gang.Basis) gang.Declaration {
 	d := gang.Declaration{Gang: gang.ID{Ref: basis.Ref}, Basis: basis}
 	// minMember is optional, and then asks for nothing.
 	d.Min, d.Problem = GroupMinimum("minMember", cmp.Or(s.MinMember, 1))
-	// A group of one is a driver, and states the total for the pods that it will make.
+	// A group with a minimum of one is a driver's, such as Spark's. Its minResources include the executors that it will make.
 	if d.Min == 1 && len(s.MinResources) > 0 {
 		d.Room, d.Problem = s.MinResources.room()
 	}

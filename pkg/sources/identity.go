@@ -28,7 +28,7 @@ func PodRef(pod *v1.Pod) gang.Ref {
 	return gang.Ref{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
-// Self is the gang of the pod's controller or, without one, of the pod alone.
+// Self identifies a gang by the pod's controller or, without one, by the pod itself.
 func (q *Query) Self() gang.ID {
 	if q.Controller.UID != "" {
 		return gang.ID{Ref: q.Controller}
@@ -39,7 +39,7 @@ func (q *Query) Self() gang.ID {
 // PodID identifies a pod as a gang of one.
 func PodID(pod *v1.Pod) gang.ID { return gang.ID{Ref: PodRef(pod)} }
 
-// ObjectName reads a name as a person may type it. An object's has no spaces or capitals.
+// ObjectName normalizes a name that a person has typed: that of an object has no spaces or capitals.
 func ObjectName(value string) string { return strings.ToLower(strings.TrimSpace(value)) }
 
 // Named is the cache behind a NamedSource: objects of type T that pods name.
@@ -65,8 +65,8 @@ func (n Named[T, P]) Live(ctx context.Context, object gang.Ref) (watch.Revision,
 	return n.Resource.Live(ctx, object.Namespace, object.Name)
 }
 
-// Find returns the object that the pod names. The basis has a name even if
-// there is an error.
+// Find returns the object that the pod names, and the revision that was read.
+// That has the object's name even if there is an error.
 func (n Named[T, P]) Find(q *Query, name string) (P, gang.Basis, error) {
 	basis := gang.Basis{Ref: gang.Ref{APIVersion: n.served().GroupVersion().String(), Kind: n.Kind.Kind, Namespace: q.Pod.Namespace, Name: name}}
 	if tooLong(name) {
@@ -78,17 +78,17 @@ func (n Named[T, P]) Find(q *Query, name string) (P, gang.Basis, error) {
 		return nil, basis, fmt.Errorf("%s %q %w", basis.Kind, name, err)
 	}
 	object := P(found)
-	if q.meansAnother(object, basis.Ref) {
+	if q.belongsToAnother(object, basis.Ref) {
 		return nil, basis, fmt.Errorf("%s %q was made for another generation of pods; its successor does not exist", basis.Kind, name)
 	}
 	basis.UID, basis.Revision = object.GetUID(), string(revision)
 	return object, basis, nil
 }
 
-// meansAnother reports whether the pod belongs to an earlier or a later object
+// belongsToAnother reports whether the pod belongs to an earlier or a later object
 // of the same name.
-func (q *Query) meansAnother(object metav1.Object, ref gang.Ref) bool {
-	// Muster binds no pod before the object that it names exists.
+func (q *Query) belongsToAnother(object metav1.Object, ref gang.Ref) bool {
+	// Muster binds no pod before the object that it names exists, so this one was bound for an earlier object.
 	_, scheduled := podutil.GetPodCondition(&q.Pod.Status, v1.PodScheduled)
 	if q.Ours && scheduled != nil && scheduled.Status == v1.ConditionTrue &&
 		scheduled.LastTransitionTime.Time.Before(object.GetCreationTimestamp().Time) {

@@ -13,13 +13,13 @@ type Stage struct {
 	Role string
 	// MinAvailable, unless zero, is a minimum that the owner's own spec gives.
 	MinAvailable int
-	// AtMost is as in a gang.Declaration.
+	// AtMost is copied to gang.Declaration.AtMost.
 	AtMost int
 	// Later, unless empty, says which pods are left to a later stage.
 	Later string
 	// Finite is set when a pod that has succeeded is not made again.
 	Finite bool
-	// Inseparable and KeysOnPods are as in a gang.Declaration.
+	// Inseparable and KeysOnPods are copied to the fields of gang.Declaration.
 	Inseparable, KeysOnPods bool
 }
 
@@ -73,5 +73,5 @@ func (q *Query) Infer(stage Stage) Answer {
 	return Member(d)
 }
 
-// OneRole is the roles of a stage whose pods are all alike.
+// OneRole returns the roles of a stage whose pods are all alike.
 func OneRole(size int) []Role { return []Role{{Min: size, Size: size}} }

@@ -21,9 +21,9 @@ func Invalid(err error) gang.Wait {
 // nearest owner that has it. The key's letter case and spaces around the value
 // do not matter. A key that is not set gives "".
 func (q *Query) Value(key string) (string, error) {
-	for _, object := range q.carriers() {
+	for _, object := range q.keyObjects() {
 		var values []string
-		for k, v := range ownKeys(object) {
+		for k, v := range musterKeys(object) {
 			if strings.EqualFold(k, key) {
 				values = append(values, strings.TrimSpace(v))
 			}
@@ -65,8 +65,8 @@ func (q *Query) minimum(key string, lowest int) (gang.Minimum, error) {
 // checkKeys refuses a misspelt key, which would otherwise place a member alone.
 func (q *Query) checkKeys() error {
 	var unknown []string
-	for _, object := range q.carriers() {
-		for key := range ownKeys(object) {
+	for _, object := range q.keyObjects() {
+		for key := range musterKeys(object) {
 			if !slices.Contains(gang.Keys, strings.ToLower(key)) {
 				unknown = append(unknown, key)
 			}
@@ -78,21 +78,22 @@ func (q *Query) checkKeys() error {
 	return fmt.Errorf("%.253s is not a known key; the keys are %s", slices.Min(unknown), strings.Join(gang.Keys, ", "))
 }
 
-func (q *Query) carriers() []metav1.Object {
-	carriers := []metav1.Object{q.Pod}
+// keyObjects returns the objects that keys are read from, in order of precedence.
+func (q *Query) keyObjects() []metav1.Object {
+	objects := []metav1.Object{q.Pod}
 	for owner := range q.Owners() {
 		if owner.Template != nil {
-			carriers[0] = owner.Template
+			objects[0] = owner.Template
 		}
 		if !owner.Echo {
-			carriers = append(carriers, owner.Object)
+			objects = append(objects, owner.Object)
 		}
 	}
-	return carriers
+	return objects
 }
 
-// ownKeys yields the labels and annotations under Muster's prefix.
-func ownKeys(object metav1.Object) iter.Seq2[string, string] {
+// musterKeys yields the labels and annotations under Muster's prefix.
+func musterKeys(object metav1.Object) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
 		for _, pairs := range []map[string]string{object.GetLabels(), object.GetAnnotations()} {
 			for key, value := range pairs {

@@ -25,8 +25,8 @@ func CheckRoles[T any](roles []T, name func(T) string) error {
 	return nil
 }
 
-// Pods multiplies two counts of another project's object. A negative one makes
-// no pods, and the result stops far enough above any limit that sums cannot overflow.
+// Pods multiplies two counts from another project's object. A negative one counts
+// as zero. The result is capped far above any limit, so that sums cannot overflow.
 func Pods(sets, each int32) int {
 	return int(min(int64(max(sets, 0))*int64(max(each, 0)), math.MaxInt32))
 }

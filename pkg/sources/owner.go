@@ -23,19 +23,20 @@ type Owner struct {
 	// Above is the owner's own controller, if a source knows its kind.
 	Above *Owner
 
-	// Headcount counts the pods that the owner makes itself.
+	// Headcount is how many pods the owner keeps. Those of the owners below it do not count.
 	Headcount gang.Headcount
-	// Tenure says what becomes of a pod that is lost, and Lifespan by when the owner ends its pods.
+	// Tenure says whether the owner replaces a pod that is lost, and Lifespan by when it ends its pods.
 	Tenure   gang.Tenure
 	Lifespan gang.Lifespan
 	// Suspended is set when the owner wants no pods at present.
 	Suspended bool
 	// Outdated is set when the owner is about to replace the pod with a newer revision.
 	Outdated bool
-	// Template, unless nil, has the keys of a pod of an earlier revision. A change
-	// to them must reach the pods that run, or the new ones would wait for a gang of their own.
+	// Template, unless nil, is the owner's current pod template, and is set for a pod of an earlier
+	// revision. Keys are then read from it, so that old and new pods agree on their gang.
 	Template metav1.Object
-	// Echo is set for an owner whose keys are only copies, which are never removed.
+	// Echo is set if the owner's keys are to be ignored, since they are copies of those of
+	// its own owner. A ReplicaSet keeps such a copy after the Deployment has dropped the key.
 	Echo bool
 	// HasPolicy is set when the owner's own spec asks for a native scheduling policy.
 	HasPolicy bool

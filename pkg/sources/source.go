@@ -91,7 +91,7 @@ type Answer struct {
 	// final is set when later sources are not asked.
 	final  bool
 	member bool
-	// outside is set when keys that are meant for a gang are not meant for this pod.
+	// outside is set when keys that only apply to a gang are ignored, and not an error.
 	outside bool
 }
 
@@ -101,19 +101,21 @@ func Pass() Answer { return Answer{} }
 // Alone says that the pod has no gang, whatever later sources would say.
 func Alone() Answer { return Answer{final: true} }
 
-// Outside says that the pod has no gang, although its owner may have one.
+// Outside says that the pod has no gang, although other pods of its owner may have one.
+// Unlike with Alone, it is no error that it has keys which only apply to a gang.
 func Outside() Answer { return Answer{final: true, outside: true} }
 
 // Member says that the pod belongs to a gang.
 func Member(d gang.Declaration) Answer { return Answer{declaration: d, final: true, member: true} }
 
-// Stopped says that the pod belongs to a gang that cannot start as things are.
+// Stopped says that the pod belongs to a gang that cannot start until a problem is solved.
 func Stopped(id gang.ID, problem gang.Wait) Answer {
 	return Member(gang.Declaration{Gang: id, Problem: problem})
 }
 
-// Lacking stops a gang with the error of a lookup. The reason applies unless the object is there, but invalid.
-func Lacking(id gang.ID, reason gang.Reason, err error) Answer {
+// LookupFailed stops a gang with the error of a lookup. The reason is InvalidValue
+// if the object exists but is invalid, and else the given one.
+func LookupFailed(id gang.ID, reason gang.Reason, err error) Answer {
 	if errors.Is(err, watch.ErrInvalid) {
 		reason = gang.InvalidValue
 	}

@@ -39,7 +39,7 @@ const (
 // Modes lists every mode.
 var Modes = []Mode{Enabled, Report, Disabled}
 
-// Preemption configures the eviction of lesser pods.
+// Preemption configures the eviction of pods of lower priority.
 type Preemption struct {
 	Mode            Mode
 	OtherSchedulers bool

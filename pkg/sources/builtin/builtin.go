@@ -45,8 +45,8 @@ var all = []struct {
 	{"Job", job.New},
 }
 
-// links are the kinds through which others own their pods.
-var links = []string{"StatefulSet", "Job"}
+// intermediateOwners are the kinds through which others own their pods, so they are read even if disabled.
+var intermediateOwners = []string{"StatefulSet", "Job"}
 
 // Sources returns the sources but the disabled ones, in their order of precedence.
 func Sources(disabled ...string) ([]sources.Factory, error) {
@@ -59,7 +59,7 @@ func Sources(disabled ...string) ([]sources.Factory, error) {
 		unknown = slices.DeleteFunc(unknown, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), source.name) })
 		if len(unknown) == before {
 			factories = append(factories, source.factory)
-		} else if slices.Contains(links, source.name) {
+		} else if slices.Contains(intermediateOwners, source.name) {
 			factories = append(factories, sources.OwnersOnly(source.factory))
 		}
 	}

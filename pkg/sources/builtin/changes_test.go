@@ -26,11 +26,11 @@ func scheduled(status metav1.ConditionStatus, message string) metav1.Condition {
 	return metav1.Condition{Type: "PodGroupInitiallyScheduled", Status: status, Message: message}
 }
 
-func saying(condition metav1.Condition) edit {
+func withCondition(condition metav1.Condition) edit {
 	return func(o object) { o.(*scheduling.PodGroup).Status.Conditions = []metav1.Condition{condition} }
 }
 
-func TestAPodHearsOfWhatChangesItsGang(t *testing.T) {
+func TestAPodIsResolvedAgainWhenItsGangChanges(t *testing.T) {
 	annotated := func(o object) { o.SetAnnotations(map[string]string{"muster.dev/min-count": "1"}) }
 	ready := func(o object) { o.(*batchv1.Job).Status.Ready = new(int32(1)) }
 	for name, tc := range map[string]struct {
@@ -41,8 +41,8 @@ func TestAPodHearsOfWhatChangesItsGang(t *testing.T) {
 	}{
 		"its native group appears":     {pod: pod(inNative), put: nativeGroup(2)},
 		"its x-k8s group appears":      {pod: pod(inSig), put: sigGroup(2)},
-		"its Workload appears":         {pod: pod(inPattern), put: urgentPattern()},
-		"its Workload's class appears": {given: objects{urgentPattern()}, pod: pod(inPattern), put: urgentClass()},
+		"its Workload appears":         {pod: pod(inPattern), put: urgentWorkload()},
+		"its Workload's class appears": {given: objects{urgentWorkload()}, pod: pod(inPattern), put: urgentClass()},
 		"its Job appears":              {pod: pod(ofTrain), put: trainJob(4, 4)},
 		"the minimum is corrected":     {given: objects{nativeGroup(4)}, pod: pod(inNative), put: nativeGroup(2)},
 		"its Job is resumed":           {given: objects{trainJob(4, 4, suspended)}, pod: pod(ofTrain), put: trainJob(4, 4, generation(2))},
@@ -52,7 +52,7 @@ func TestAPodHearsOfWhatChangesItsGang(t *testing.T) {
 
 		"not of a sibling that turns ready": {given: objects{trainJob(4, 4)}, pod: pod(ofTrain), put: trainJob(4, 4, ready), quiet: true},
 		"not of its group's status": {
-			given: objects{nativeGroup(2)}, pod: pod(inNative), put: nativeGroup(2, saying(scheduled("False", ""))), quiet: true,
+			given: objects{nativeGroup(2)}, pod: pod(inNative), put: nativeGroup(2, withCondition(scheduled("False", ""))), quiet: true,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -78,7 +78,7 @@ func TestConfirm(t *testing.T) {
 		// get is the API server's error.
 		get, want error
 	}{
-		"only the status has moved":         {then: nativeGroup(2, saying(scheduled("False", "")))},
+		"only the status has moved":         {then: nativeGroup(2, withCondition(scheduled("False", "")))},
 		"the minimum has changed":           {then: nativeGroup(3), want: sources.ErrOutdated},
 		"the group was made again":          {then: nativeGroup(2, remade), want: sources.ErrOutdated},
 		"the group is being deleted":        {then: nativeGroup(2, deleting), want: sources.ErrOutdated},
@@ -103,13 +103,13 @@ func TestConfirm(t *testing.T) {
 
 func TestConfirmAsksForTheKindThatThePodNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := start(t, sigGroup(2), pattern(template("workers", 2)), trainJob(2, 2))
+		c := start(t, sigGroup(2), newWorkload(template("workers", 2)), trainJob(2, 2))
 		bases := []gang.Basis{c.Resolve(pod(inSig)).Declaration.Basis, c.Resolve(pod(inPattern, ofTrain)).Declaration.Basis}
 		for _, basis := range bases {
 			must(t, c.Confirm(t.Context(), basis))
 		}
 		c.put(sigGroup(3))
-		c.put(pattern(template("workers", 3)))
+		c.put(newWorkload(template("workers", 3)))
 		for _, basis := range bases {
 			if err := c.Confirm(t.Context(), basis); !errors.Is(err, sources.ErrOutdated) {
 				t.Errorf("%+v has changed, but got %v", basis.Ref, err)
@@ -129,9 +129,9 @@ func TestSetCondition(t *testing.T) {
 		want  []metav1.Condition
 	}{
 		"a wait is written with the generation": {group: nativeGroup(2, generation(3)), gang: nativeID, set: noRoom, want: []metav1.Condition{observed}},
-		"a start replaces a wait":               {group: nativeGroup(2, saying(noRoom)), gang: nativeID, set: started, want: []metav1.Condition{started}},
-		"the same wait is not written twice":    {group: nativeGroup(2, saying(noRoom)), gang: nativeID, set: noRoom},
-		"true never reverts":                    {group: nativeGroup(2, saying(started)), gang: nativeID, set: noRoom},
+		"a start replaces a wait":               {group: nativeGroup(2, withCondition(noRoom)), gang: nativeID, set: started, want: []metav1.Condition{started}},
+		"the same wait is not written twice":    {group: nativeGroup(2, withCondition(noRoom)), gang: nativeID, set: noRoom},
+		"true never reverts":                    {group: nativeGroup(2, withCondition(started)), gang: nativeID, set: noRoom},
 		"a successor is left alone":             {group: nativeGroup(2, remade), gang: nativeID, set: started},
 		"an x-k8s group takes no condition":     {group: sigGroup(2), gang: sigID, set: started},
 	} {

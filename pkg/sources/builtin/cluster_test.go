@@ -196,12 +196,12 @@ func template(name string, minimum int32) scheduling.PodGroupTemplate {
 	return scheduling.PodGroupTemplate{Name: name, SchedulingPolicy: policy(minimum)}
 }
 
-func pattern(templates ...scheduling.PodGroupTemplate) *scheduling.Workload {
+func newWorkload(templates ...scheduling.PodGroupTemplate) *scheduling.Workload {
 	return build(&scheduling.Workload{Spec: scheduling.WorkloadSpec{PodGroupTemplates: templates}}, "scheduling.k8s.io/v1beta1", "Workload", "pattern", nil)
 }
 
-func urgentPattern() *scheduling.Workload {
-	return pattern(scheduling.PodGroupTemplate{Name: "workers", SchedulingPolicy: policy(3), PriorityClassName: "urgent"})
+func urgentWorkload() *scheduling.Workload {
+	return newWorkload(scheduling.PodGroupTemplate{Name: "workers", SchedulingPolicy: policy(3), PriorityClassName: "urgent"})
 }
 
 func urgentClass() *schedulingv1.PriorityClass {

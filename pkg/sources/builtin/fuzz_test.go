@@ -24,11 +24,11 @@ var (
 	oddTexts   = []string{"", "all", "app", "../team/app", "100%s\n\xff\xfe", strings.Repeat("long\U0001F680", 2000), "1e999999999", "1e-999999999", "9E"}
 )
 
-// FuzzObjects spoils a scene. The bits of numbers and texts choose which of its
+// FuzzObjects corrupts an example. The bits of numbers and texts choose which of its
 // numbers and strings are replaced, and any one field may get JSON of another type.
 func FuzzObjects(f *testing.F) {
 	const all, even, odd = math.MaxUint64, 0x5555555555555555, 0xaaaaaaaaaaaaaaaa
-	names := scenes()
+	names := examples()
 	for i := range names {
 		for _, bits := range []uint64{all, even, odd} {
 			for _, number := range oddNumbers {
@@ -64,7 +64,7 @@ func FuzzObjects(f *testing.F) {
 		if value := new(any); utiljson.Unmarshal([]byte(raw), value) == nil {
 			fields[int(one)%len(fields)].set(*value)
 		}
-		checkGangs(t, s.play(t, namespace))
+		checkGangs(t, s.resolveGangs(t, namespace))
 	})
 }
 
@@ -79,7 +79,7 @@ func FuzzKeys(f *testing.F) {
 			f.Add(ring+"muster.dev/min-count=2\n\n"+ring+"muster.dev/role=head\n"+key+"="+value+"\n\n"+ring+"+"+key+"=1", uint64(i)*0x111)
 		}
 	}
-	c := newCluster(f, trainJob(3, 3), sigGroup(2), pattern(template("workers", 2)))
+	c := newCluster(f, trainJob(3, 3), sigGroup(2), newWorkload(template("workers", 2)))
 	c.informers.Start(f.Context().Done())
 	cache.WaitForCacheSync(f.Context().Done(), c.HasSynced)
 	f.Fuzz(func(t *testing.T, input string, states uint64) {
@@ -113,7 +113,7 @@ func FuzzKeys(f *testing.F) {
 			}
 			pods, states = append(pods, p), states>>4
 		}
-		checkGangs(t, enrol(c, pods))
+		checkGangs(t, indexPods(c, pods))
 	})
 }
 

@@ -38,9 +38,9 @@ func TestEveryDialectIsRefusedPastALimit(t *testing.T) {
 	)
 	long := strings.Repeat("x", 100_000)
 	for name, tc := range map[string]struct {
-		scene string
-		set   set
-		says  string
+		example string
+		set     set
+		says    string
 	}{
 		"a native minimum":         {"composite", set{"PodGroup/spec/schedulingPolicy/gang/minCount": over}, "from 1 to 100000"},
 		"a composite's minimum":    {"composite", set{"CompositePodGroup/spec/schedulingPolicy/gang/minGroupCount": most}, "from 1 to 10000"},
@@ -71,7 +71,7 @@ func TestEveryDialectIsRefusedPastALimit(t *testing.T) {
 		"the name of a Workload": {"kueue", set{"Pod/metadata/annotations/kueue.x-k8s.io/pod-group-name": long, "Pod/metadata/annotations/kueue.x-k8s.io/workload": long}, tooLong},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := load(t, tc.scene)
+			s := load(t, tc.example)
 			for _, f := range s.fields() {
 				if value, changed := tc.set[f.path]; changed {
 					f.set(value)
@@ -81,7 +81,7 @@ func TestEveryDialectIsRefusedPastALimit(t *testing.T) {
 					}
 				}
 			}
-			gangs := s.play(t, namespace)
+			gangs := s.resolveGangs(t, namespace)
 			if len(gangs) == 0 {
 				t.Error("the pods have no gang")
 			}
@@ -106,7 +106,7 @@ func TestChainOfOwnersHasALimit(t *testing.T) {
 		return jobs
 	}
 	const refusal = "more than 8 deep, or form a cycle"
-	tell(t, map[string]story{
+	runCases(t, map[string]testCase{
 		"at the limit":           {given: chain(8), pod: pod(ofTrain), gang: trainID, min: gang.All, inferred: true},
 		"past it":                {given: chain(9), pod: pod(ofTrain), gang: trainID, reason: gang.InvalidValue, says: refusal},
 		"a Job that owns itself": {given: objects{trainJob(2, 2, ofTrain)}, pod: pod(ofTrain), gang: trainID, reason: gang.InvalidValue, says: refusal},

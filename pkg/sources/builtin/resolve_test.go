@@ -15,9 +15,9 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// story is a pod among some objects, and its gang. A story without a gang is
-// that of a pod that is scheduled as usual.
-type story struct {
+// testCase is a pod among some objects, and the gang that it should have.
+// Without a gang, the pod should be scheduled as usual.
+type testCase struct {
 	given objects
 	pod   *v1.Pod
 
@@ -30,8 +30,8 @@ type story struct {
 	says string
 }
 
-func tell(t *testing.T, stories map[string]story) {
-	for name, s := range stories {
+func runCases(t *testing.T, cases map[string]testCase) {
+	for name, s := range cases {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				resolved := start(t, s.given...).Resolve(s.pod)
@@ -57,24 +57,24 @@ func idOf(o object) gang.ID {
 	return gang.ID{Ref: gang.Ref{APIVersion: apiVersion, Kind: kind, Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID()}}
 }
 
-// unseen is the gang of pods whose object is missing.
-func unseen(id gang.ID) gang.ID {
+// missingID is the gang of pods whose object is missing.
+func missingID(id gang.ID) gang.ID {
 	id.UID = ""
 	return id
 }
 
 var (
-	nativeID  = idOf(nativeGroup(1))
-	sigID     = idOf(sigGroup(1))
-	patternID = idOf(pattern())
-	trainID   = idOf(trainJob(1, 1))
-	podID     = idOf(pod())
-	ringID    = gang.ID{Ref: gang.Ref{Namespace: namespace, Name: "ring"}}
+	nativeID   = idOf(nativeGroup(1))
+	sigID      = idOf(sigGroup(1))
+	workloadID = idOf(newWorkload())
+	trainID    = idOf(trainJob(1, 1))
+	podID      = idOf(pod())
+	ringID     = gang.ID{Ref: gang.Ref{Namespace: namespace, Name: "ring"}}
 )
 
 func TestPrecedence(t *testing.T) {
-	all := objects{nativeGroup(2), sigGroup(3), pattern(template("workers", 4)), trainJob(6, 6, minCount("5"))}
-	tell(t, map[string]story{
+	all := objects{nativeGroup(2), sigGroup(3), newWorkload(template("workers", 4)), trainJob(6, 6, minCount("5"))}
+	runCases(t, map[string]testCase{
 		"a native group comes first": {given: all, pod: pod(ofTrain, inRing, inPattern, inSig, inNative), gang: nativeID, min: 2},
 		"then an x-k8s group":        {given: all, pod: pod(ofTrain, inRing, inPattern, inSig), gang: sigID, min: 3},
 		"then a Workload":            {given: all, pod: pod(ofTrain, inRing, inPattern), gang: trainID, min: 4},
@@ -82,14 +82,14 @@ func TestPrecedence(t *testing.T) {
 		"then the owner":             {given: all, pod: pod(ofTrain), gang: trainID, min: 5},
 		"and else there is no gang":  {given: all, pod: pod()},
 		"a missing group does not give way to the label": {
-			pod: pod(inNative, inRing, minCount("1")), gang: unseen(nativeID), reason: gang.PodGroupNotFound,
+			pod: pod(inNative, inRing, minCount("1")), gang: missingID(nativeID), reason: gang.PodGroupNotFound,
 		},
 	})
 }
 
 func TestLabels(t *testing.T) {
 	elsewhere := gang.ID{Ref: gang.Ref{Namespace: "other", Name: "ring"}}
-	tell(t, map[string]story{
+	runCases(t, map[string]testCase{
 		"a gang is of one namespace":               {pod: pod(inRing, minCount("3"), inNamespace("other")), gang: elsewhere, min: 3},
 		"a member may leave the minimum to others": {pod: pod(inRing), gang: ringID},
 		"a Job's labels stand for its pods":        {given: objects{trainJob(2, 2, inRing, minCount("all"))}, pod: pod(ofTrain), gang: ringID, min: gang.All},
@@ -118,7 +118,7 @@ func TestLabels(t *testing.T) {
 func TestJobs(t *testing.T) {
 	member := pod(ofTrain)
 	volcanoJob := build(&batchv1.Job{}, "batch.volcano.sh/v1alpha1", "Job", "train", nil)
-	tell(t, map[string]story{
+	runCases(t, map[string]testCase{
 		"all pods run at once":           {given: objects{trainJob(2, 2)}, pod: member, gang: trainID, min: gang.All, inferred: true},
 		"parallelism to spare":           {given: objects{trainJob(8, 4)}, pod: member, gang: trainID, min: gang.All, inferred: true},
 		"one completion is no gang":      {given: objects{trainJob(4, 1)}, pod: member},
@@ -154,7 +154,7 @@ func TestPodGroups(t *testing.T) {
 			SchedulingPolicy: &schedulingv1alpha3.WorkloadPodGroupSchedulingPolicy{Basic: &schedulingv1alpha3.WorkloadPodGroupBasicSchedulingPolicy{}},
 		}
 	}
-	tell(t, map[string]story{
+	runCases(t, map[string]testCase{
 		"a group's class gives the priority, even zero": {
 			given: objects{nativeGroup(2, class("none", 0))}, pod: pod(inNative), gang: nativeID, min: 2, priority: gang.Priority{Set: true},
 		},
@@ -168,10 +168,10 @@ func TestPodGroups(t *testing.T) {
 		},
 		"a group of another namespace": {
 			given: objects{nativeGroup(2, inNamespace("other"))}, pod: pod(inNative),
-			gang: unseen(nativeID), reason: gang.PodGroupNotFound, says: `PodGroup "native" does not exist`,
+			gang: missingID(nativeID), reason: gang.PodGroupNotFound, says: `PodGroup "native" does not exist`,
 		},
 		"a group that is being deleted": {
-			given: objects{nativeGroup(2, deleting)}, pod: pod(inNative), gang: unseen(nativeID), reason: gang.PodGroupNotFound, says: "is being deleted",
+			given: objects{nativeGroup(2, deleting)}, pod: pod(inNative), gang: missingID(nativeID), reason: gang.PodGroupNotFound, says: "is being deleted",
 		},
 		"minMember is left out": {given: objects{sigGroup(0)}, pod: pod(inSig), gang: sigID, min: 1},
 		"minMember is too large": {
@@ -183,55 +183,55 @@ func TestPodGroups(t *testing.T) {
 func TestNameReuse(t *testing.T) {
 	foreign := func(o object) { o.(*v1.Pod).Spec.SchedulerName = "default-scheduler" }
 	earlier := epoch.Add(-time.Second)
-	tell(t, map[string]story{
+	runCases(t, map[string]testCase{
 		"a pod that was bound for an earlier group": {
-			given: objects{sigGroup(2)}, pod: pod(inSig, boundAt(earlier)), gang: unseen(sigID), reason: gang.PodGroupNotFound,
+			given: objects{sigGroup(2)}, pod: pod(inSig, boundAt(earlier)), gang: missingID(sigID), reason: gang.PodGroupNotFound,
 		},
 		"a pod that was bound in its group's first second": {given: objects{sigGroup(2)}, pod: pod(inSig, boundAt(epoch)), gang: sigID, min: 2},
 		"another scheduler did not wait for the group":     {given: objects{sigGroup(2)}, pod: pod(inSig, boundAt(earlier), foreign), gang: sigID, min: 2},
 		"a new Job's pod meets the old Job's group": {
 			given: objects{trainJob(4, 4, remade), sigGroup(2, ofTrain)}, pod: pod(inSig, ownedBy(trainJob(4, 4, remade))),
-			gang: unseen(sigID), reason: gang.PodGroupNotFound,
+			gang: missingID(sigID), reason: gang.PodGroupNotFound,
 		},
 		"a pod that the new group owns meets the old one": {
-			given: objects{sigGroup(2)}, pod: pod(inSig, ownedBy(sigGroup(4, remade))), gang: unseen(sigID), reason: gang.PodGroupNotFound,
+			given: objects{sigGroup(2)}, pod: pod(inSig, ownedBy(sigGroup(4, remade))), gang: missingID(sigID), reason: gang.PodGroupNotFound,
 		},
 	})
 }
 
 func TestWorkloads(t *testing.T) {
-	one, two := pattern(template("workers", 3)), pattern(template("driver", 0), template("workers", 3))
+	one, two := newWorkload(template("workers", 3)), newWorkload(template("driver", 0), template("workers", 3))
 	as := func(name string) edit { return label("muster.dev/workload-template", name) }
 	replicas := build(&v1.ReplicationController{}, "v1", "ReplicationController", "web", nil)
 	selfPromoted := template("workers", 3)
 	selfPromoted.Priority = new(int32(2_000_000_000))
-	tell(t, map[string]story{
-		"bare pods are one gang":                      {given: objects{one}, pod: pod(inPattern), gang: patternID, min: 3},
+	runCases(t, map[string]testCase{
+		"bare pods are one gang":                      {given: objects{one}, pod: pod(inPattern), gang: workloadID, min: 3},
 		"an owner of any kind is a gang of its own":   {given: objects{one}, pod: pod(inPattern, ownedBy(replicas)), gang: idOf(replicas), min: 3},
-		"each of several templates is a gang":         {given: objects{two}, pod: pod(inPattern, as("workers")), gang: gang.ID{Ref: patternID.Ref, Part: "workers"}, min: 3},
-		"naming the only template changes nothing":    {given: objects{one}, pod: pod(inPattern, as("Workers")), gang: patternID, min: 3},
+		"each of several templates is a gang":         {given: objects{two}, pod: pod(inPattern, as("workers")), gang: gang.ID{Ref: workloadID.Ref, Part: "workers"}, min: 3},
+		"naming the only template changes nothing":    {given: objects{one}, pod: pod(inPattern, as("Workers")), gang: workloadID, min: 3},
 		"a basic template opts a Job out":             {given: objects{two, trainJob(4, 4)}, pod: pod(inPattern, as("driver"), ofTrain)},
-		"a priority that nobody admitted is not used": {given: objects{pattern(selfPromoted)}, pod: pod(inPattern), gang: patternID, min: 3},
+		"a priority that nobody admitted is not used": {given: objects{newWorkload(selfPromoted)}, pod: pod(inPattern), gang: workloadID, min: 3},
 		"the template's class gives the priority": {
-			given: objects{urgentPattern(), urgentClass()}, pod: pod(inPattern), gang: patternID, min: 3, priority: gang.Priority{Value: 100, Set: true},
+			given: objects{urgentWorkload(), urgentClass()}, pod: pod(inPattern), gang: workloadID, min: 3, priority: gang.Priority{Value: 100, Set: true},
 		},
 		"the template's class is missing": {
-			given: objects{urgentPattern()}, pod: pod(inPattern), gang: patternID, min: 3, reason: gang.WorkloadMismatch, says: `PriorityClass "urgent"`,
+			given: objects{urgentWorkload()}, pod: pod(inPattern), gang: workloadID, min: 3, reason: gang.WorkloadMismatch, says: `PriorityClass "urgent"`,
 		},
 		"the Workload is missing": {
 			given: objects{trainJob(4, 4)}, pod: pod(inPattern, ofTrain), gang: trainID, reason: gang.WorkloadNotFound, says: `Workload "pattern" does not exist`,
 		},
 		"several templates and no choice": {
-			given: objects{two}, pod: pod(inPattern), gang: patternID, reason: gang.WorkloadMismatch, says: `["driver" "workers"]`,
+			given: objects{two}, pod: pod(inPattern), gang: workloadID, reason: gang.WorkloadMismatch, says: `["driver" "workers"]`,
 		},
 		"a misspelt template": {
-			given: objects{one}, pod: pod(inPattern, as("wrokers")), gang: patternID, reason: gang.WorkloadMismatch, says: `muster.dev/workload-template is "wrokers"`,
+			given: objects{one}, pod: pod(inPattern, as("wrokers")), gang: workloadID, reason: gang.WorkloadMismatch, says: `muster.dev/workload-template is "wrokers"`,
 		},
 		"a template without a Workload": {pod: pod(as("workers")), gang: podID, reason: gang.InvalidValue, says: "muster.dev/workload is not set"},
 	})
 }
 
-func TestAJobGivesItsHeadcountToAGangOfAnotherSource(t *testing.T) {
+func TestAJobGivesItsReplicasToAGangOfAnotherSource(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		got := start(t, trainJob(4, 5, succeeded(4)), sigGroup(4)).Resolve(pod(ofTrain, inSig)).Declaration.Headcount
 		if want := (gang.Headcount{Owner: "train", Full: 4, Now: 1}); got != want {

@@ -39,7 +39,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	}
 	group, basis, err := s.Find(q, name)
 	if err != nil {
-		return sources.Lacking(gang.ID{Ref: basis.Ref}, gang.PodGroupNotFound, err)
+		return sources.LookupFailed(gang.ID{Ref: basis.Ref}, gang.PodGroupNotFound, err)
 	}
 	return sources.Member(group.Spec.Declare(basis))
 }

@@ -28,7 +28,7 @@ var _ sources.OwnerSource = (*source)(nil)
 func New(_ context.Context, env sources.Env) (sources.Source, error) {
 	jobs := env.Informers.Batch().V1().Jobs()
 	handler, err := jobs.Informer().AddEventHandler(watch.Handler(resource, env.Changed, func(old, cur *batchv1.Job) bool {
-		return watch.MetaChanged(old, cur) || headcount(old) != headcount(cur) || tenure(old, nil) != tenure(cur, nil) || lifespan(old) != lifespan(cur)
+		return watch.MetaChanged(old, cur) || replicas(old) != replicas(cur) || restartInfo(old, nil) != restartInfo(cur, nil) || lifespan(old) != lifespan(cur)
 	}))
 	if err != nil {
 		return nil, err
@@ -48,8 +48,8 @@ func (s *source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, e
 	}
 	owner := &sources.Owner{
 		Object:    job,
-		Headcount: headcount(job),
-		Tenure:    tenure(job, q.Pod),
+		Headcount: replicas(job),
+		Tenure:    restartInfo(job, q.Pod),
 		Lifespan:  lifespan(job),
 		Suspended: ptr.Deref(job.Spec.Suspend, false) || ptr.Deref(job.Spec.Parallelism, 1) == 0,
 	}

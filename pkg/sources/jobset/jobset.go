@@ -69,7 +69,7 @@ func New(ctx context.Context, env sources.Env) (sources.Source, error) {
 
 // NewTrainJob is a sources.Factory. A TrainJob's gangs are those of its JobSet.
 func NewTrainJob(ctx context.Context, env sources.Env) (sources.Source, error) {
-	return sources.NewCustom[sources.Carrier](ctx, env, trainJobKind, "trainjobs"), nil
+	return sources.NewCustom[sources.MetadataOnly](ctx, env, trainJobKind, "trainjobs"), nil
 }
 
 func (source) Declare(q *sources.Query) sources.Answer {
@@ -88,10 +88,10 @@ func (source) Declare(q *sources.Query) sources.Answer {
 
 	follower := set.leadersFirst(&jobs[own]) && q.Pod.Annotations[batchv1.JobCompletionIndexAnnotation] != "0"
 	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref}, Role: jobs[own].Name, Finite: true, Inseparable: true}
-	cue := set.cue(&jobs[own])
+	stageKey := set.stageKey(&jobs[own])
 	for i := range jobs {
 		job := &jobs[i]
-		if set.cue(job) != cue {
+		if set.stageKey(job) != stageKey {
 			stage.Later = "the JobSet makes its other Jobs at another time"
 			continue
 		}
@@ -109,7 +109,7 @@ func (source) Declare(q *sources.Query) sources.Answer {
 		stage.Roles = append(stage.Roles, sources.Role{Name: job.Name, Min: pods, Size: pods})
 	}
 	var parts []string
-	if first := slices.IndexFunc(jobs, func(j replicatedJob) bool { return set.cue(&j) == cue }); first > 0 {
+	if first := slices.IndexFunc(jobs, func(j replicatedJob) bool { return set.stageKey(&j) == stageKey }); first > 0 {
 		parts = append(parts, "stage "+jobs[first].Name)
 	}
 	if follower {
@@ -123,8 +123,8 @@ func (source) Declare(q *sources.Query) sources.Answer {
 	return q.Infer(stage)
 }
 
-// cue is equal for Jobs that the controller makes at the same time.
-func (s *jobSet) cue(job *replicatedJob) string {
+// stageKey is equal for Jobs that the controller makes at the same time.
+func (s *jobSet) stageKey(job *replicatedJob) string {
 	if s.Spec.StartupPolicy.Order == "InOrder" {
 		return job.Name
 	}

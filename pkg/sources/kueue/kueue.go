@@ -1,8 +1,8 @@
 // Package kueue makes gangs of what Kueue has admitted. It writes nothing.
 //
-// Kueue's pod sets know nothing of the order in which pods are made, so owners
-// that have stages come before this source, and the pod sets of an unknown owner
-// are never added up.
+// Kueue's pod sets do not say which pods are made only once others run. So the
+// sources of owners that do this come before this one, and for an unknown owner
+// each pod set is a gang of its own.
 package kueue
 
 import (
@@ -117,7 +117,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		if minimum, _ := q.MinCount(); minimum == 1 {
 			return sources.Alone()
 		}
-		return sources.Lacking(stage.Gang, gang.WorkloadNotFound, fmt.Errorf("Kueue's %w", err)) //nolint:staticcheck // It is a name.
+		return sources.LookupFailed(stage.Gang, gang.WorkloadNotFound, fmt.Errorf("Kueue's %w", err)) //nolint:staticcheck // It is a name.
 	}
 	size, left := w.sizes(stage.Gang.Part)
 	stage.Roles, stage.AtMost = sources.OneRole(size), max(left, 1)

@@ -60,10 +60,10 @@ func (source) Declare(q *sources.Query) sources.Answer {
 	if owner == nil {
 		return sources.Pass()
 	}
-	// A group is replaced whole, whatever the StatefulSet of the leaders thinks of one.
+	// A group is updated as a whole, so the revision of the leaders' StatefulSet does not matter.
 	q.Owner.Outdated = false
 	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref, Part: "group " + q.Pod.Labels[groupIndexKey]}, Role: "worker", Inseparable: true}
-	// The pod's size is that of its own revision, which during an update is not the set's.
+	// The annotation has the group size of the pod's own revision, which during an update differs from the set's.
 	size, err := strconv.Atoi(q.Pod.Annotations[sizeKey])
 	if err != nil || size < 1 {
 		return sources.Stopped(stage.Gang, gang.Waitf(gang.InvalidValue, "%s is %.63q; it must be the number of pods in the group", sizeKey, q.Pod.Annotations[sizeKey]))

@@ -17,7 +17,7 @@ const (
 	alphaScheduled              = "PodGroupScheduled"
 )
 
-// SetCondition leaves a group that is gone alone.
+// SetCondition does nothing for a group that is gone.
 func (s *source) SetCondition(ctx context.Context, ref gang.Ref, condition metav1.Condition) error {
 	if s.composites.Serves(ref) {
 		condition.Type = compositeInitiallyScheduled

@@ -53,7 +53,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	group, basis, err := s.groups.Find(q, *named.PodGroupName)
 	id := gang.ID{Ref: basis.Ref}
 	if err != nil {
-		return sources.Lacking(id, gang.PodGroupNotFound, err)
+		return sources.LookupFailed(id, gang.PodGroupNotFound, err)
 	}
 	spec := &group.Spec
 	if len(spec.ResourceClaims) > 0 {
@@ -61,7 +61,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 			"PodGroup %q has resourceClaims, which only kube-scheduler's own group scheduling can reserve; name one ResourceClaim in every pod instead", group.Name))
 	}
 
-	// A basic group that something binds is a gang with a minimum of one.
+	// A basic group that has a parent or a topology is a gang with a minimum of one.
 	d := gang.Declaration{Gang: id, Basis: basis, Min: 1, Topology: Topology(spec.SchedulingConstraints), Priority: priority(spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy)}
 	d.DeclareInseparable(spec.DisruptionMode != nil && spec.DisruptionMode.All != nil)
 	switch policy := spec.SchedulingPolicy.Gang; {
@@ -77,11 +77,11 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	default:
 		return sources.Alone()
 	}
-	return s.climb(q, d, spec.ParentCompositePodGroupName)
+	return s.addParents(q, d, spec.ParentCompositePodGroupName)
 }
 
-// climb makes a declaration a part of each composite group above it.
-func (s *source) climb(q *sources.Query, d gang.Declaration, parent *string) sources.Answer {
+// addParents makes a declaration a part of each composite group above it.
+func (s *source) addParents(q *sources.Query, d gang.Declaration, parent *string) sources.Answer {
 	own := d.Gang
 	for parent != nil {
 		// This also ends a cycle.
@@ -91,7 +91,7 @@ func (s *source) climb(q *sources.Query, d gang.Declaration, parent *string) sou
 		}
 		composite, basis, err := s.composites.Find(q, *parent)
 		if err != nil {
-			return sources.Lacking(own, gang.PodGroupNotFound, err)
+			return sources.LookupFailed(own, gang.PodGroupNotFound, err)
 		}
 		spec := &composite.Spec
 		below := gang.Part{Kind: d.Gang.Kind, Name: d.Gang.Name, Min: d.Min, MinParts: d.MinParts, Topology: d.Topology, Basis: d.Basis}

@@ -87,12 +87,12 @@ func (clusterSource) Declare(q *sources.Query) sources.Answer {
 }
 
 type jobSource struct {
-	sources.Custom[sources.Carrier, *sources.Carrier]
+	sources.Custom[sources.MetadataOnly, *sources.MetadataOnly]
 }
 
 // NewJob is a sources.Factory. A RayJob's gang is that of its RayCluster.
 func NewJob(ctx context.Context, env sources.Env) (sources.Source, error) {
-	return jobSource{sources.NewCustom[sources.Carrier](ctx, env, version.WithKind("RayJob"), "rayjobs")}, nil
+	return jobSource{sources.NewCustom[sources.MetadataOnly](ctx, env, version.WithKind("RayJob"), "rayjobs")}, nil
 }
 
 // Declare leaves out the submitter, which is made once the cluster is ready.

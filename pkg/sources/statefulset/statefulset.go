@@ -54,7 +54,7 @@ func (s *source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, e
 	replicas := int(ptr.Deref(set.Spec.Replicas, 1))
 	owner := &sources.Owner{Object: set, Headcount: gang.Headcount{Full: replicas, Now: replicas}, Suspended: replicas == 0}
 	if revision := set.Status.UpdateRevision; revision != "" && revision != q.Pod.Labels[appsv1.StatefulSetRevisionLabel] {
-		owner.Outdated, owner.Template = rolled(set, q.Pod), &set.Spec.Template
+		owner.Outdated, owner.Template = willBeUpdated(set, q.Pod), &set.Spec.Template
 	}
 	if set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && replicas > 1 {
 		owner.Headcount.Staged = fmt.Sprintf("StatefulSet %q makes each pod only once the one before is ready; give it podManagementPolicy: Parallel", set.Name)
@@ -62,8 +62,8 @@ func (s *source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, e
 	return owner, nil
 }
 
-// rolled reports whether a rolling update replaces the pod.
-func rolled(set *appsv1.StatefulSet, pod *v1.Pod) bool {
+// willBeUpdated reports whether a rolling update replaces the pod.
+func willBeUpdated(set *appsv1.StatefulSet, pod *v1.Pod) bool {
 	strategy := set.Spec.UpdateStrategy
 	ordinal, _ := strconv.Atoi(pod.Labels[appsv1.PodIndexLabel])
 	if set.Spec.Ordinals != nil {

@@ -59,7 +59,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	}
 	group, basis, err := s.Find(q, name)
 	if err != nil {
-		return sources.Lacking(gang.ID{Ref: basis.Ref}, gang.PodGroupNotFound, err)
+		return sources.LookupFailed(gang.ID{Ref: basis.Ref}, gang.PodGroupNotFound, err)
 	}
 	d := group.Spec.Declare(basis)
 

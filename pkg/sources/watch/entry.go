@@ -37,7 +37,7 @@ type entry[T any] struct {
 
 const byController = "controller"
 
-// controllerKeys gives the name under which an object's controller depends on it.
+// controllerKeys indexes an object by its namespace and the UID of its controller.
 func controllerKeys(obj any) ([]string, error) {
 	object := obj.(metav1.Object)
 	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {

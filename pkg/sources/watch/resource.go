@@ -27,7 +27,7 @@ import (
 const (
 	// probeInterval is how often a missing resource is looked for, once a pod has named it.
 	probeInterval = 500 * time.Millisecond
-	// retryInterval is how often one that cannot be read is tried before that.
+	// retryInterval is how often a resource that cannot be read is tried again, until a pod names it.
 	retryInterval = 10 * time.Second
 )
 
@@ -173,13 +173,13 @@ func (r *Resource[T]) run(ctx context.Context) {
 		}
 		r.unavailable(ctx, err)
 		// A resource that exists may have objects, which a standby must know before it leads.
-		var unasked <-chan time.Time
+		var retry <-chan time.Time
 		if !apierrors.IsNotFound(err) {
-			unasked = time.After(retryInterval)
+			retry = time.After(retryInterval)
 		}
 		select {
 		case <-ctx.Done():
-		case <-unasked:
+		case <-retry:
 		case <-r.wanted:
 			time.Sleep(probeInterval)
 		}
@@ -200,7 +200,7 @@ func (r *Resource[T]) served(ctx context.Context) (v version, err error) {
 	return v, err
 }
 
-// follow runs an informer until the resource is withdrawn, and returns why it was.
+// follow runs an informer until the resource is removed or forbidden, and returns that error.
 func (r *Resource[T]) follow(ctx context.Context, v version) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -231,11 +231,12 @@ func (r *Resource[T]) follow(ctx context.Context, v version) error {
 	return context.Cause(ctx)
 }
 
-// refusals tells a right that was revoked from an API server that has just started,
-// which forbids everything. To forget the objects then would dissolve their gangs.
+// refusals tracks Forbidden errors, to tell a revoked permission from an API server that has just
+// started, and forbids everything for a moment. Dropping the cache then would dissolve gangs.
 type refusals struct{ first, last time.Time }
 
-// lasting counts one more. An informer tries again at least once a minute.
+// lasting records a refusal, and reports whether they have gone on for five minutes.
+// An informer tries again at least once a minute, so a longer gap ends a series.
 func (r *refusals) lasting(now time.Time) bool {
 	if now.Sub(r.last) > 2*time.Minute {
 		r.first = now

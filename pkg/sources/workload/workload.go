@@ -50,7 +50,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	}
 
 	workload, basis, err := s.Find(q, sources.ObjectName(name))
-	// A Workload is a pattern: each owner of pods is a gang of its own.
+	// A Workload is only a template: the pods of each owner are a gang of their own.
 	id := gang.ID{Ref: q.Controller}
 	for owner := range q.Owners() {
 		// A Deployment counts the pods of all its ReplicaSets.
@@ -62,7 +62,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		id.Ref = basis.Ref
 	}
 	if err != nil {
-		return sources.Lacking(id, gang.WorkloadNotFound, err)
+		return sources.LookupFailed(id, gang.WorkloadNotFound, err)
 	}
 	template, err := pick(workload, sources.ObjectName(templateName))
 	if err == nil {

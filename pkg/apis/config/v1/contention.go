@@ -9,7 +9,7 @@ import (
 	"muster.dev/muster/pkg/apis/config"
 )
 
-// Preemption configures the eviction of lesser pods.
+// Preemption configures the eviction of pods of lower priority.
 type Preemption struct {
 	// Mode is Enabled, Report or Disabled. Defaults to Enabled, as do the other modes.
 	Mode config.Mode `json:"mode,omitempty"`
@@ -21,8 +21,8 @@ type Preemption struct {
 // Reservation configures the room that is saved for gangs that have waited long.
 type Reservation struct {
 	Mode config.Mode `json:"mode,omitempty"`
-	// After is how long a gang waits before it reserves, and how long it stays
-	// away once it has let go. Defaults to 5m.
+	// After is how long a gang waits before it gets a reservation, and again
+	// after one has expired. Defaults to 5m.
 	After *metav1.Duration `json:"after,omitempty"`
 	// Patience is how long a reservation lasts without gaining room. Defaults to 30m.
 	Patience *metav1.Duration `json:"patience,omitempty"`
@@ -31,15 +31,15 @@ type Reservation struct {
 	Overstay *metav1.Duration `json:"overstay,omitempty"`
 	// Limit is how many gangs may have one at a time. Defaults to 2.
 	Limit *int32 `json:"limit,omitempty"`
-	// IncludeKueue reserves for and against what Kueue has admitted too.
+	// IncludeKueue lets gangs that Kueue has admitted have reservations, and keeps them out of those of others.
 	IncludeKueue bool `json:"includeKueue,omitempty"`
 }
 
 // Repair configures what is done for gangs that are partly bound.
 type Repair struct {
 	Mode config.Mode `json:"mode,omitempty"`
-	// After is how long such a gang may stay short before it is evicted, and how
-	// long the room of a lost member is kept. Defaults to 10m.
+	// After is how long such a gang may stay below its minimum before it is evicted,
+	// and how long the room of a lost member is held. Defaults to 10m.
 	After *metav1.Duration `json:"after,omitempty"`
 }
 

@@ -16,7 +16,7 @@ const (
 	maxPermitTimeout = 15 * time.Minute
 	maxTimeout       = time.Hour
 	maxDelay         = 30 * 24 * time.Hour
-	// maxReservations bounds the work of moving them whenever a pod ends.
+	// maxReservations bounds the work of planning each reservation again whenever a pod ends.
 	maxReservations = 100
 	// maxSearchBudget stops the scheduler for about ten seconds.
 	maxSearchBudget = 200_000_000

@@ -10,7 +10,7 @@ import (
 )
 
 // The figures are those of manageJob and firstPendingIndexes in the Job controller.
-func TestHeadcount(t *testing.T) {
+func TestReplicas(t *testing.T) {
 	type status = batchv1.JobStatus
 	for name, tc := range map[string]struct {
 		// A Job without completions is a work queue.
@@ -40,7 +40,7 @@ func TestHeadcount(t *testing.T) {
 			if tc.completions > 0 {
 				job.Spec.Completions = &tc.completions
 			}
-			if got, want := headcount(job), (gang.Headcount{Owner: "job", Full: tc.full, Now: tc.now}); got != want {
+			if got, want := replicas(job), (gang.Headcount{Owner: "job", Full: tc.full, Now: tc.now}); got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		})

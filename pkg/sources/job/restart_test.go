@@ -10,7 +10,7 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-func TestTenure(t *testing.T) {
+func TestRestartInfo(t *testing.T) {
 	const (
 		ignore = "{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: 'True'}]}"
 		fatal  = "{action: FailJob, onExitCodes: {operator: NotIn, values: [0]}}"
@@ -34,7 +34,7 @@ func TestTenure(t *testing.T) {
 		}
 		pod := &v1.Pod{}
 		pod.Annotations = map[string]string{batchv1.JobIndexFailureCountAnnotation: "1"}
-		if got := tenure(&job, pod); got != tc.want {
+		if got := restartInfo(&job, pod); got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
 		}
 	}

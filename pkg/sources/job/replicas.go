@@ -10,8 +10,8 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// headcount follows the Job controller's rule for how many pods it keeps alive.
-func headcount(job *batchv1.Job) gang.Headcount {
+// replicas follows the Job controller's rule for how many pods it keeps alive.
+func replicas(job *batchv1.Job) gang.Headcount {
 	full := int(ptr.Deref(job.Spec.Parallelism, 1))
 	succeeded := int(job.Status.Succeeded)
 	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
@@ -27,7 +27,7 @@ func headcount(job *batchv1.Job) gang.Headcount {
 		// A work queue gets no new pod after its first success.
 		now = min(full, int(job.Status.Active))
 	}
-	// Whoever asks has a pod of this Job in hand.
+	// The caller has a pod of this Job, so there is at least one.
 	return gang.Headcount{Owner: job.UID, Full: max(full, 1), Now: max(now, 1)}
 }
 

@@ -21,21 +21,21 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// scene is the objects and pods of one gang that can start, until a test spoils them.
-type scene []map[string]any
+// example is the objects and pods of one gang that can start, until a test corrupts them.
+type example []map[string]any
 
-// scenes returns the names of the scenes, of which each way of declaring a gang has one.
-func scenes() []string {
-	files, _ := filepath.Glob("testdata/scenes/*.yaml") // The pattern is valid.
+// examples returns the names of the examples, of which each way of declaring a gang has one.
+func examples() []string {
+	files, _ := filepath.Glob("testdata/examples/*.yaml") // The pattern is valid.
 	for i, file := range files {
 		files[i] = strings.TrimSuffix(filepath.Base(file), ".yaml")
 	}
 	return files
 }
 
-func load(t *testing.T, name string) (s scene) {
+func load(t *testing.T, name string) (s example) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", "scenes", name+".yaml"))
+	text, err := os.ReadFile(filepath.Join("testdata", "examples", name+".yaml"))
 	must(t, err)
 	text, err = yaml.YAMLToJSON(text)
 	must(t, err)
@@ -43,15 +43,15 @@ func load(t *testing.T, name string) (s scene) {
 	return s
 }
 
-// field is a value in a scene. Its path is like "Job/spec/parallelism", with nothing for an index.
+// field is a value in an example. Its path is like "Job/spec/parallelism", with nothing for an index.
 type field struct {
 	path  string
 	value any
 	set   func(any)
 }
 
-// fields returns every value but those that the API server itself vouches for.
-func (s scene) fields() (all []field) {
+// fields returns every value but those that the API server itself validates.
+func (s example) fields() (all []field) {
 	var walk func(f field)
 	walk = func(f field) {
 		switch _, path, _ := strings.Cut(f.path, "/"); path {
@@ -78,9 +78,9 @@ func (s scene) fields() (all []field) {
 	return all
 }
 
-// play shows a scene to every source, and returns the gangs of its pods. An
+// resolveGangs shows an example to every source, and returns the gangs of its pods. An
 // object of a built-in kind that does not decode is left out, as the API server would refuse it.
-func (s scene) play(t *testing.T, podsIn string) map[gang.ID]*gangindex.Gang {
+func (s example) resolveGangs(t *testing.T, podsIn string) map[gang.ID]*gangindex.Gang {
 	gangs := map[gang.ID]*gangindex.Gang{}
 	synctest.Test(t, func(t *testing.T) {
 		var given objects
@@ -105,13 +105,13 @@ func (s scene) play(t *testing.T, podsIn string) map[gang.ID]*gangindex.Gang {
 				}
 			}
 		}
-		gangs = enrol(start(t, given...), pods)
+		gangs = indexPods(start(t, given...), pods)
 	})
 	return gangs
 }
 
-func enrol(c *cluster, pods []*v1.Pod) map[gang.ID]*gangindex.Gang {
-	r, gangs := gangindex.New(c.Resolve, deaf{}), map[gang.ID]*gangindex.Gang{}
+func indexPods(c *cluster, pods []*v1.Pod) map[gang.ID]*gangindex.Gang {
+	r, gangs := gangindex.New(c.Resolve, noopListener{}), map[gang.ID]*gangindex.Gang{}
 	for _, p := range pods {
 		r.Put(p)
 		if id, member := r.GangOf(p.UID); member {
@@ -121,16 +121,16 @@ func enrol(c *cluster, pods []*v1.Pod) map[gang.ID]*gangindex.Gang {
 	return gangs
 }
 
-type deaf struct{}
+type noopListener struct{}
 
-func (deaf) Changed(gang.ID)   {}
-func (deaf) Touched(gang.ID)   {}
-func (deaf) Ungrouped(*v1.Pod) {}
+func (noopListener) Changed(gang.ID)   {}
+func (noopListener) Touched(gang.ID)   {}
+func (noopListener) Ungrouped(*v1.Pod) {}
 
-func TestEverySceneIsOneGangThatCanStart(t *testing.T) {
-	for _, name := range scenes() {
+func TestEveryExampleIsOneGangThatCanStart(t *testing.T) {
+	for _, name := range examples() {
 		t.Run(name, func(t *testing.T) {
-			gangs := load(t, name).play(t, namespace)
+			gangs := load(t, name).resolveGangs(t, namespace)
 			if len(gangs) != 1 {
 				t.Errorf("there are %d gangs", len(gangs))
 			}
@@ -145,11 +145,11 @@ func TestEverySceneIsOneGangThatCanStart(t *testing.T) {
 
 // The pods have the names and UIDs of the objects right, but are in another namespace.
 func TestNoSourceLooksIntoAnotherNamespace(t *testing.T) {
-	for _, name := range scenes() {
+	for _, name := range examples() {
 		t.Run(name, func(t *testing.T) {
 			s := load(t, name)
 			alone := slices.DeleteFunc(load(t, name), func(o map[string]any) bool { return o["kind"] != "Pod" })
-			gangs, want := s.play(t, "other"), alone.play(t, "other")
+			gangs, want := s.resolveGangs(t, "other"), alone.resolveGangs(t, "other")
 			if len(gangs) == 0 || len(gangs) != len(want) {
 				t.Fatalf("there are %d gangs, and without the objects %d", len(gangs), len(want))
 			}

@@ -13,12 +13,12 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// tenure follows the Job controller's rules, by which an evicted pod has failed. The pod may be nil.
-func tenure(job *batchv1.Job, pod *v1.Pod) gang.Tenure {
+// restartInfo follows the Job controller's rules, by which an evicted pod has failed. The pod may be nil.
+func restartInfo(job *batchv1.Job, pod *v1.Pod) gang.Tenure {
 	t := gang.Tenure{Finishing: job.Status.Succeeded > 0}
-	switch action, ruled := actionOnEviction(job.Spec.PodFailurePolicy); {
-	case ruled && action == batchv1.PodFailurePolicyActionIgnore:
-	case ruled && action != batchv1.PodFailurePolicyActionCount, pod != nil && onLastTry(job, pod):
+	switch action, matched := actionOnEviction(job.Spec.PodFailurePolicy); {
+	case matched && action == batchv1.PodFailurePolicyActionIgnore:
+	case matched && action != batchv1.PodFailurePolicyActionCount, pod != nil && onLastTry(job, pod):
 		t.Limited = true
 	default:
 		t.Limited, t.Retries = true, int(ptr.Deref(job.Spec.BackoffLimit, 0)-job.Status.Failed)
@@ -26,9 +26,9 @@ func tenure(job *batchv1.Job, pod *v1.Pod) gang.Tenure {
 	return t
 }
 
-// actionOnEviction returns the action of the first rule that may match an
-// evicted pod. One on exit codes may, since a container that is killed has one.
-func actionOnEviction(policy *batchv1.PodFailurePolicy) (_ batchv1.PodFailurePolicyAction, ruled bool) {
+// actionOnEviction returns the action of the first rule that may match an evicted
+// pod. A rule on exit codes may, since a container that is killed has an exit code.
+func actionOnEviction(policy *batchv1.PodFailurePolicy) (_ batchv1.PodFailurePolicyAction, matched bool) {
 	const killed, terminated = 137, 143
 	for _, rule := range ptr.Deref(policy, batchv1.PodFailurePolicy{}).Rules {
 		matches := slices.ContainsFunc(rule.OnPodConditions, func(c batchv1.PodFailurePolicyOnPodConditionsPattern) bool {

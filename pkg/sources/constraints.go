@@ -11,8 +11,8 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// addTerms reads the keys that refine a gang, whichever source has declared it.
-func (q *Query) addTerms(d *gang.Declaration) error {
+// addConstraints reads the keys that refine a gang, whichever source has declared it.
+func (q *Query) addConstraints(d *gang.Declaration) error {
 	required, requiredErr := q.topologyKey(gang.KeyRequiredTopology)
 	preferred, preferredErr := q.topologyKey(gang.KeyPreferredTopology)
 	role, roleErr := q.Value(gang.KeyRole)
@@ -54,9 +54,9 @@ func (q *Query) topologyKey(key string) (string, error) {
 	return value, err
 }
 
-// strayTerms refuses keys that bind a gang on a pod that has none. A minimum of
-// 1 says that this is meant.
-func (q *Query) strayTerms() error {
+// checkNoConstraints refuses keys that constrain a gang on a pod that has none,
+// unless the pod opts out of a gang with a minimum of 1.
+func (q *Query) checkNoConstraints() error {
 	if minimum, _ := q.MinCount(); minimum == 1 {
 		return nil
 	}
