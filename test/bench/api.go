@@ -83,8 +83,8 @@ func pointers[T any](items []T) []*T {
 	return result
 }
 
-// announcedPods returns the names of the pods that have a Scheduled event.
-func announcedPods(ctx context.Context, client kubernetes.Interface) (sets.Set[string], error) {
+// podsWithScheduledEvent returns the names of the pods that have a Scheduled event.
+func podsWithScheduledEvent(ctx context.Context, client kubernetes.Interface) (sets.Set[string], error) {
 	events, err := client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=Scheduled,involvedObject.kind=Pod"})
 	if err != nil {
 		return nil, err
@@ -96,9 +96,9 @@ func announcedPods(ctx context.Context, client kubernetes.Interface) (sets.Set[s
 	return names, nil
 }
 
-// bindInTurn is the floor. It deals the pods out to the nodes, which is valid
-// because a load has a node for each pod that needs one to itself.
-func bindInTurn(ctx context.Context, client kubernetes.Interface, o objects) error {
+// bindRoundRobin binds the pods without a scheduler, to measure the API server alone.
+// That is valid because a load has a node for each pod that needs one to itself.
+func bindRoundRobin(ctx context.Context, client kubernetes.Interface, o objects) error {
 	return inParallel(ctx, len(o.pods), func(ctx context.Context, i int) error {
 		return client.CoreV1().Pods(namespace).Bind(ctx, &corev1.Binding{
 			ObjectMeta: metav1.ObjectMeta{Name: o.pods[i].Name},

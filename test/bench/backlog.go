@@ -10,42 +10,42 @@ import (
 
 const (
 	spareNodes    = 4
-	latecomerSize = 3
-	// beat is the time between a node's freeing and the next one's.
-	beat = time.Second
-	// backlogLull outlasts the longest backoff of a scheduler's queue, 10 s, and the
+	smallGangSize = 3
+	// freeInterval is the time between a node's freeing and the next one's.
+	freeInterval = time.Second
+	// backlogQuietPeriod outlasts the longest backoff of a scheduler's queue, 10 s, and the
 	// 50 s for which Muster puts off new figures while 100 gangs wait.
-	backlogLull = 52 * time.Second
+	backlogQuietPeriod = 52 * time.Second
 )
 
-// playBacklog waits until the scheduler has turned the gangs down. Then, on each
-// beat, a small gang arrives for the spare pool, and half a beat later a node
+// runBacklog waits until the scheduler has found no room for the gangs. Then, in each
+// interval, a small gang arrives for the spare pool, and half an interval later a node
 // frees up. The last of these nodes makes room for one of the waiting gangs.
-func (t *trial) playBacklog(ctx context.Context) (sample, error) {
-	if _, err := t.awaitQuiet(ctx, lull); err != nil {
+func (t *trial) runBacklog(ctx context.Context) (sample, error) {
+	if _, err := t.awaitQuiet(ctx, quietPeriod); err != nil {
 		return sample{}, err
 	}
 	template := podTemplate{schedulerName: t.contestant.schedulerName(), shape: small, pool: sparePool}
 	arrived := map[string]time.Time{}
 	var freed time.Time
-	halfBeat := time.Tick(beat / 2)
+	halfInterval := time.Tick(freeInterval / 2)
 	for i := range t.load.Size {
-		<-halfBeat
-		name := numbered("latecomer", i)
-		var latecomer objects
-		latecomer.addGang(name, latecomerSize, template)
+		<-halfInterval
+		name := numbered("small", i)
+		var smallGang objects
+		smallGang.addGang(name, smallGangSize, template)
 		arrived[name] = time.Now()
-		if err := create(ctx, t.client, latecomer); err != nil {
+		if err := create(ctx, t.client, smallGang); err != nil {
 			return sample{}, err
 		}
 
-		<-halfBeat
+		<-halfInterval
 		freed = time.Now()
 		if err := t.client.CoreV1().Pods(namespace).Delete(ctx, fillerName(i), *metav1.NewDeleteOptions(0)); err != nil {
 			return sample{}, err
 		}
 	}
-	bindings, err := t.awaitBindings(ctx, t.load.Size+len(arrived)*latecomerSize)
+	bindings, err := t.awaitBindings(ctx, t.load.Size+len(arrived)*smallGangSize)
 	if err != nil {
 		return sample{}, err
 	}
@@ -57,8 +57,8 @@ func (t *trial) playBacklog(ctx context.Context) (sample, error) {
 func startTimes(bindings []binding, arrived map[string]time.Time, freed time.Time) (sample, error) {
 	s := sample{Bound: len(bindings)}
 	for _, b := range bindings {
-		switch arrival, isLatecomer := arrived[b.gang]; {
-		case isLatecomer:
+		switch arrival, isSmallGang := arrived[b.gang]; {
+		case isSmallGang:
 			s.SmallGangSeconds = max(s.SmallGangSeconds, b.at.Sub(arrival).Seconds())
 		case b.at.Before(freed):
 			return s, fmt.Errorf("pod %s was bound before its gang could fit", b.pod)

@@ -19,10 +19,10 @@ const faultsShown = 10
 func checkPlacement(o objects, wantBound int) error {
 	var faults []error
 	var bound int
-	residents := map[string][]*corev1.Pod{}
+	podsByNode := map[string][]*corev1.Pod{}
 	for _, pod := range o.pods {
 		if node := pod.Spec.NodeName; node != "" {
-			residents[node] = append(residents[node], pod)
+			podsByNode[node] = append(podsByNode[node], pod)
 			bound++
 		}
 	}
@@ -31,12 +31,12 @@ func checkPlacement(o objects, wantBound int) error {
 	}
 	faults = append(faults, partialGangs(o)...)
 	for _, node := range o.nodes {
-		faults = append(faults, overcommitted(node, residents[node.Name])...)
-		faults = append(faults, misplaced(node, residents[node.Name])...)
-		delete(residents, node.Name)
+		faults = append(faults, overcommitted(node, podsByNode[node.Name])...)
+		faults = append(faults, misplaced(node, podsByNode[node.Name])...)
+		delete(podsByNode, node.Name)
 	}
-	for _, name := range slices.Sorted(maps.Keys(residents)) {
-		faults = append(faults, fmt.Errorf("pod %s is on node %s, which does not exist", residents[name][0].Name, name))
+	for _, name := range slices.Sorted(maps.Keys(podsByNode)) {
+		faults = append(faults, fmt.Errorf("pod %s is on node %s, which does not exist", podsByNode[name][0].Name, name))
 	}
 	if more := len(faults) - faultsShown; more > 0 {
 		faults = append(faults[:faultsShown], fmt.Errorf("and %d more faults", more))
@@ -88,12 +88,12 @@ func misplaced(node *corev1.Node, pods []*corev1.Pod) (faults []error) {
 			continue
 		}
 		for _, term := range pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-			shunned, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+			avoided, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
 			if err != nil {
 				return append(faults, err)
 			}
 			for _, other := range pods {
-				if other != pod && shunned.Matches(labels.Set(other.Labels)) {
+				if other != pod && avoided.Matches(labels.Set(other.Labels)) {
 					faults = append(faults, fmt.Errorf("pod %s shares node %s with %s, against its anti-affinity", pod.Name, node.Name, other.Name))
 				}
 			}

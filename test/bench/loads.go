@@ -18,13 +18,13 @@ type load struct {
 	Targets targets `json:"targets"`
 }
 
-// A kind says how a load is played.
+// A kind says how a load runs.
 type kind string
 
 const (
 	// In a burst, all pods fit at once.
 	burst kind = "burst"
-	// In a backlog, the nodes are full and the gangs wait. See playBacklog.
+	// In a backlog, the nodes are full and the gangs wait. See runBacklog.
 	backlog kind = "backlog"
 )
 
@@ -99,10 +99,10 @@ func (l load) scaled(factor float64) load {
 
 func (l load) pods() int { return max(1, l.Gangs) * l.Size }
 
-// allPods includes those that arrive while the load is played.
+// allPods includes those that arrive while the load runs.
 func (l load) allPods() int {
 	if l.Kind == backlog {
-		return l.pods() + l.Size*latecomerSize
+		return l.pods() + l.Size*smallGangSize
 	}
 	return l.pods()
 }
@@ -117,11 +117,11 @@ func (l load) title() string {
 	return fmt.Sprintf("%s nodes; %s gangs of %s %s pods", count(l.Nodes), count(l.Gangs), count(l.Size), l.Shape)
 }
 
-// boundAtEnd is how many pods have a node once the load has been played. In a
+// boundAtEnd is how many pods have a node once the load has run. In a
 // backlog, a member of one gang takes the place of each filler that goes.
 func (l load) boundAtEnd() int {
 	if l.Kind == backlog {
-		return l.Nodes + l.Size*latecomerSize
+		return l.Nodes + l.Size*smallGangSize
 	}
 	return l.pods()
 }

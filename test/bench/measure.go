@@ -32,15 +32,15 @@ func measure(ctx context.Context, o options) (results, error) {
 
 func measureLoad(ctx context.Context, l load, o options) (loadResult, error) {
 	result := loadResult{load: l, Samples: map[contestant][]sample{}}
-	staged := stages{}
-	defer staged.remove()
+	byScheduler := templates{}
+	defer byScheduler.remove()
 	// The contestants take turns, so that a slow spell of the machine hits them alike.
 	for run := range o.runs {
 		for _, c := range o.contestants {
 			if c == floor && l.Kind == backlog {
 				continue
 			}
-			s, err := runTrial(ctx, staged, &trial{load: l, contestant: c, patience: o.patience}, fmt.Sprintf("run %d of %d", run+1, o.runs))
+			s, err := runTrial(ctx, byScheduler, &trial{load: l, contestant: c, patience: o.patience}, fmt.Sprintf("run %d of %d", run+1, o.runs))
 			if err != nil {
 				return result, err
 			}
@@ -52,14 +52,14 @@ func measureLoad(ctx context.Context, l load, o options) (loadResult, error) {
 	}
 	busy, _ := result.spread(muster, busyTime)
 	p := newProfiler(filepath.Join(o.profileDir, l.Name), busy.max)
-	_, err := runTrial(ctx, staged, &trial{load: l, contestant: muster, patience: o.patience, profiler: p}, "profiled")
+	_, err := runTrial(ctx, byScheduler, &trial{load: l, contestant: muster, patience: o.patience, profiler: p}, "profiled")
 	return result, err
 }
 
-func runTrial(ctx context.Context, staged stages, t *trial, occasion string) (s sample, err error) {
-	name := fmt.Sprintf("%s, %s, %s", t.load.Name, t.contestant, occasion)
+func runTrial(ctx context.Context, byScheduler templates, t *trial, label string) (s sample, err error) {
+	name := fmt.Sprintf("%s, %s, %s", t.load.Name, t.contestant, label)
 	began := time.Now()
-	if t.stage, err = staged.get(ctx, t.load, t.contestant.schedulerName()); err == nil {
+	if t.template, err = byScheduler.get(ctx, t.load, t.contestant.schedulerName()); err == nil {
 		s, err = t.run(ctx)
 	}
 	if err != nil {

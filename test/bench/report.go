@@ -47,7 +47,7 @@ var reported = []figure{
 // figures has a column for each contestant that ran, and for Muster's ratio to it.
 func (r loadResult) figures() table {
 	header := []string{r.Name + ": " + r.title()}
-	var present, rivals []contestant
+	var present, others []contestant
 	for _, c := range contestants {
 		if len(r.Samples[c]) > 0 {
 			present = append(present, c)
@@ -56,7 +56,7 @@ func (r loadResult) figures() table {
 	}
 	for _, c := range present {
 		if c != muster && len(r.Samples[muster]) > 0 {
-			rivals = append(rivals, c)
+			others = append(others, c)
 			header = append(header, "Muster ÷ "+c.title())
 		}
 	}
@@ -66,7 +66,7 @@ func (r loadResult) figures() table {
 		for _, c := range present {
 			cells = append(cells, cell(spread.String)(r.spread(c, f)))
 		}
-		for _, c := range rivals {
+		for _, c := range others {
 			cells = append(cells, cell(times)(r.ratio(f, c)))
 		}
 		if strings.Join(cells, "") != "" {

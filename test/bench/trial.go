@@ -11,14 +11,14 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// lull is how long the writes must pause to count as ceased.
-const lull = 2 * time.Second
+// quietPeriod is how long the writes must pause to count as ceased.
+const quietPeriod = 2 * time.Second
 
 // A trial is one contestant on one load, on a control plane of its own.
 type trial struct {
 	load       load
 	contestant contestant
-	stage      *cluster.Cluster // Frozen, with the load in it.
+	template   *cluster.Cluster // Frozen, with the load in it.
 	patience   time.Duration    // How long it may go without a binding, or go on writing.
 	profiler   *profiler        // Nil if the trial is for its figures.
 
@@ -31,7 +31,7 @@ type trial struct {
 }
 
 func (t *trial) run(ctx context.Context) (s sample, err error) {
-	if t.cluster, t.client, err = startCluster(ctx, t.stage); err != nil {
+	if t.cluster, t.client, err = startCluster(ctx, t.template); err != nil {
 		return s, err
 	}
 	defer t.cluster.Stop()
@@ -49,11 +49,11 @@ func (t *trial) run(ctx context.Context) (s sample, err error) {
 	if err := t.start(ctx, initial); err != nil {
 		return s, err
 	}
-	play, quiet := t.playBurst, lull
+	runLoad, quiet := t.runBurst, quietPeriod
 	if t.load.Kind == backlog {
-		play, quiet = t.playBacklog, backlogLull
+		runLoad, quiet = t.runBacklog, backlogQuietPeriod
 	}
-	if s, err = play(ctx); err != nil {
+	if s, err = runLoad(ctx); err != nil {
 		return s, err
 	}
 	if t.scheduler != nil {
@@ -67,7 +67,7 @@ func (t *trial) run(ctx context.Context) (s sample, err error) {
 func (t *trial) start(ctx context.Context, initial objects) (err error) {
 	if t.contestant == floor {
 		t.started = time.Now()
-		return bindInTurn(ctx, t.client, initial)
+		return bindRoundRobin(ctx, t.client, initial)
 	}
 	if t.scheduler, err = t.contestant.startScheduler(ctx, t.cluster); err != nil {
 		return err
@@ -79,7 +79,7 @@ func (t *trial) start(ctx context.Context, initial objects) (err error) {
 	return nil
 }
 
-func (t *trial) playBurst(ctx context.Context) (sample, error) {
+func (t *trial) runBurst(ctx context.Context) (sample, error) {
 	bindings, err := t.awaitBindings(ctx, t.load.pods())
 	if err != nil {
 		return sample{}, err
@@ -110,7 +110,7 @@ func (t *trial) awaitBindings(ctx context.Context, n int) (bindings []binding, e
 func (t *trial) awaitQuiet(ctx context.Context, quiet time.Duration) (w writes, err error) {
 	began := time.Now()
 	t.lastWrite = began
-	err = wait.PollUntilContextCancel(ctx, lull/4, true, func(ctx context.Context) (done bool, err error) {
+	err = wait.PollUntilContextCancel(ctx, quietPeriod/4, true, func(ctx context.Context) (done bool, err error) {
 		before, asked := w.total(), time.Now()
 		if w, err = readWrites(ctx, t.client); err != nil {
 			return false, err
@@ -174,7 +174,7 @@ func (t *trial) verify(ctx context.Context, s *sample) error {
 	if err := checkPlacement(final, t.load.boundAtEnd()); err != nil || t.contestant == floor {
 		return err
 	}
-	announced, err := announcedPods(ctx, t.client)
+	announced, err := podsWithScheduledEvent(ctx, t.client)
 	if err != nil {
 		return err
 	}

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// watchPods yields the act's pods as they are now, then every change in order.
+// watchPods yields the run's pods as they are now, then every change in order.
 // Polling could miss a moment in which a Job had started in part.
-func (a act) watchPods(ctx context.Context) (watch.Interface, error) {
-	return a.client.CoreV1().Pods(a.namespace).Watch(ctx, metav1.ListOptions{})
+func (r schedulerRun) watchPods(ctx context.Context) (watch.Interface, error) {
+	return r.client.CoreV1().Pods(r.namespace).Watch(ctx, metav1.ListOptions{})
 }
 
 // finishedBeforeBinding counts the pods of one Job that had succeeded when the

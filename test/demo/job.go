@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"muster.dev/muster/test/demo/showcase"
+	"muster.dev/muster/test/demo/democluster"
 )
 
 // A job is a training run whose pods are of use only together.
@@ -30,7 +30,7 @@ func (j job) manifest(scheduler string) *batchv1.Job {
 						Name:  "trainer",
 						Image: "trainer",
 						Resources: corev1.ResourceRequirements{
-							Limits: corev1.ResourceList{showcase.GPU: resource.MustParse("1")},
+							Limits: corev1.ResourceList{democluster.GPU: resource.MustParse("1")},
 						},
 					}},
 				},

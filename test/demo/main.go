@@ -10,7 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"muster.dev/muster/test/demo/showcase"
+	"muster.dev/muster/test/demo/democluster"
 )
 
 func main() {
@@ -24,13 +24,13 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	c, err := showcase.Start(ctx, os.Stderr)
+	c, err := democluster.Start(ctx, os.Stderr)
 	if err != nil {
 		return err
 	}
 	defer c.Stop()
 
-	description, err := showcase.Describe(ctx, c)
+	description, err := democluster.Describe(ctx, c)
 	if err != nil {
 		return err
 	}

@@ -12,10 +12,10 @@ const (
 )
 
 // show prints a caption, and under it the pods of each Job as they are now.
-func (a act) show(ctx context.Context, caption string, jobs ...job) error {
+func (r schedulerRun) show(ctx context.Context, caption string, jobs ...job) error {
 	fmt.Printf("\n  %s\n", caption)
 	for _, j := range jobs {
-		pods, err := a.pods(ctx, j)
+		pods, err := r.pods(ctx, j)
 		if err != nil {
 			return err
 		}
@@ -26,8 +26,8 @@ func (a act) show(ctx context.Context, caption string, jobs ...job) error {
 }
 
 // quote prints an Event about the Job.
-func (a act) quote(ctx context.Context, j job, reason string) error {
-	event, err := a.event(ctx, j, reason)
+func (r schedulerRun) quote(ctx context.Context, j job, reason string) error {
+	event, err := r.event(ctx, j, reason)
 	if err != nil {
 		return err
 	}

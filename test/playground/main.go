@@ -13,7 +13,7 @@ import (
 	"syscall"
 
 	"muster.dev/muster/test/cluster"
-	"muster.dev/muster/test/demo/showcase"
+	"muster.dev/muster/test/demo/democluster"
 )
 
 const instructions = `
@@ -49,7 +49,7 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
-	c, err := showcase.Start(ctx, os.Stderr)
+	c, err := democluster.Start(ctx, os.Stderr)
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func run() error {
 	if err := link(c.Kubeconfig, kubeconfig); err != nil {
 		return err
 	}
-	description, err := showcase.Describe(ctx, c)
+	description, err := democluster.Describe(ctx, c)
 	if err != nil {
 		return err
 	}

@@ -56,14 +56,14 @@ func (c *Checker) with(use func(*record)) {
 	use(c.record)
 }
 
-// Fault stops the clocks that Muster is held to, until it is healed.
-func (c *Checker) Fault() (heal func()) {
+// Fault stops the clocks that Muster is held to, until end is called.
+func (c *Checker) Fault() (end func()) {
 	c.with(func(r *record) { r.faults++ })
-	return func() { c.with(func(r *record) { r.faults, r.healed = r.faults-1, time.Now() }) }
+	return func() { c.with(func(r *record) { r.faults, r.faultEnded = r.faults-1, time.Now() }) }
 }
 
 // Excuse is for a gang whose group or owner is about to be deleted. Nothing more is expected of its start.
-func (c *Checker) Excuse(g Gang) { c.with(func(r *record) { r.life(g).excused = true }) }
+func (c *Checker) Excuse(g Gang) { c.with(func(r *record) { r.history(g).excused = true }) }
 
 // Figures returns what has been seen so far.
 func (c *Checker) Figures() (f Figures) {
@@ -73,35 +73,35 @@ func (c *Checker) Figures() (f Figures) {
 
 // Err returns the promises that have been broken so far.
 func (c *Checker) Err() error {
-	var breaches []string
-	c.with(func(r *record) { breaches = slices.Clone(r.breaches) })
-	if len(breaches) == 0 {
+	var violations []string
+	c.with(func(r *record) { violations = slices.Clone(r.violations) })
+	if len(violations) == 0 {
 		return nil
 	}
-	return errors.New(strings.Join(breaches, "\n"))
+	return errors.New(strings.Join(violations, "\n"))
 }
 
 // Settle waits until nothing has been left to do for the given time, and returns
 // how long it took to get there. It gives up when the context ends.
 func (c *Checker) Settle(ctx context.Context, steady time.Duration) (time.Duration, error) {
-	var complaints []string
+	var problems []string
 	began := time.Now()
 	settled := began
 	err := wait.PollUntilContextCancel(ctx, tickInterval, true, func(context.Context) (bool, error) {
 		c.with(func(r *record) {
 			if unsettled := r.unsettled(); len(unsettled) > 0 {
-				complaints, settled = unsettled, time.Now()
+				problems, settled = unsettled, time.Now()
 			}
 		})
 		return time.Since(settled) >= steady, c.Err()
 	})
 	if wait.Interrupted(err) {
-		err = fmt.Errorf("not settled after %s:\n%s", time.Since(began).Round(time.Second), strings.Join(complaints, "\n"))
+		err = fmt.Errorf("not settled after %s:\n%s", time.Since(began).Round(time.Second), strings.Join(problems, "\n"))
 	}
 	return settled.Sub(began), err
 }
 
-// follow uses no informer, which would pass a new list off as events in some order.
+// follow feeds a store from a reflector. An informer would turn a new list into events, in an order that never happened.
 func follow[T metav1.Object](ctx context.Context, client kubernetes.Interface, resource string, s store[T]) error {
 	var example T
 	source := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), resource, metav1.NamespaceAll, fields.Everything())
@@ -113,7 +113,7 @@ func follow[T metav1.Object](ctx context.Context, client kubernetes.Interface, r
 	})
 }
 
-// store hands what a reflector hears to the record.
+// store passes what a reflector sees to the record.
 type store[T any] struct {
 	c       *Checker
 	change  func(r *record, object T, gone bool)

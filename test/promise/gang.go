@@ -11,12 +11,12 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
-// truthKey is the annotation that tells the checker what a test meant. Muster does not read it.
-const truthKey = "test.example.com/gang"
+// gangKey is the annotation that tells the checker what a test meant. Muster does not read it.
+const gangKey = "test.example.com/gang"
 
 // Gang is what a test knows of a gang, however it declares that to Muster. A plain pod is a gang of one.
 type Gang struct {
-	// Name is never used again.
+	// Name must be unique for as long as the Checker runs.
 	Name string
 	Min  int
 	// Topology, unless empty, is a node label of which all members must share the value.
@@ -27,32 +27,32 @@ type Gang struct {
 
 // Mark makes the pods with this metadata the gang's.
 func (g Gang) Mark(pod *metav1.ObjectMeta) {
-	truth, _ := json.Marshal(g) // Strings, numbers and booleans always encode.
-	metav1.SetMetaDataAnnotation(pod, truthKey, string(truth))
+	value, _ := json.Marshal(g) // Strings, numbers and booleans always encode.
+	metav1.SetMetaDataAnnotation(pod, gangKey, string(value))
 }
 
 // GangOf returns the gang that a pod is marked with.
 func GangOf(pod *v1.Pod) (g Gang, marked bool) {
-	return g, json.Unmarshal([]byte(pod.Annotations[truthKey]), &g) == nil
+	return g, json.Unmarshal([]byte(pod.Annotations[gangKey]), &g) == nil
 }
 
-// life is the history of a gang.
-type life struct {
+// gangHistory is the history of a gang.
+type gangHistory struct {
 	Gang
 	pods map[types.UID]*v1.Pod
-	// complete is whether enough members exist, and flipped when that last changed.
-	complete bool
-	flipped  time.Time
-	// began is when the present run got its first member, and whole is set once it had the minimum.
-	began time.Time
-	whole bool
+	// complete is whether enough members exist, and completeChanged when that last changed.
+	complete        bool
+	completeChanged time.Time
+	// began is when the present run got its first member. hadMinimum is set once it had its minimum placed.
+	began      time.Time
+	hadMinimum bool
 	// running is since when kubelets have run its minimum, and ran is set once that has lasted.
 	running time.Time
 	ran     bool
-	// murky is set when a member of this run went under a fault. A new leader may find no trace of that.
-	murky bool
-	// short is since when it has had some members placed, but not enough.
-	short time.Time
+	// lostUnderFault is set when a member of this run went under a fault. A new leader may find no trace of that.
+	lostUnderFault bool
+	// partialSince is since when it has had some members placed, but not enough.
+	partialSince time.Time
 	// lost is when a member last went.
 	lost time.Time
 	// repairing is set from the first eviction of a round of repair until no member is placed.
@@ -62,8 +62,8 @@ type life struct {
 	excused bool
 }
 
-func (l *life) in(state func(*v1.Pod) bool) (pods []*v1.Pod) {
-	for _, pod := range l.pods {
+func (h *gangHistory) in(state func(*v1.Pod) bool) (pods []*v1.Pod) {
+	for _, pod := range h.pods {
 		if state(pod) {
 			pods = append(pods, pod)
 		}
@@ -71,44 +71,44 @@ func (l *life) in(state func(*v1.Pod) bool) (pods []*v1.Pod) {
 	return pods
 }
 
-// judged reports whether the promises about a start apply. They do not to a gang that is finishing.
-func (l *life) judged() bool {
-	return !l.excused && len(l.in(func(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded })) == 0
+// checked reports whether the promises about a start apply. They do not to a gang that is finishing.
+func (h *gangHistory) checked() bool {
+	return !h.excused && len(h.in(func(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded })) == 0
 }
 
 // repairable reports whether Muster must not leave the gang partial.
-func (l *life) repairable() bool {
-	return !l.short.IsZero() && l.judged() && l.complete && l.Controlled && (!l.whole && !l.murky || l.whole && l.Inseparable)
+func (h *gangHistory) repairable() bool {
+	return !h.partialSince.IsZero() && h.checked() && h.complete && h.Controlled && (!h.hadMinimum && !h.lostUnderFault || h.hadMinimum && h.Inseparable)
 }
 
 // recount follows a change of the members, and returns for how long the gang was partial, if that has ended.
-func (l *life) recount(now time.Time) (wasShort time.Duration) {
-	if complete := len(l.in(alive)) >= l.Min; complete != l.complete {
-		l.complete, l.flipped = complete, now
+func (h *gangHistory) recount(now time.Time) (partialFor time.Duration) {
+	if complete := len(h.in(alive)) >= h.Min; complete != h.complete {
+		h.complete, h.completeChanged = complete, now
 	}
 	// The API tells times in whole seconds, so Muster cannot know of a shorter run.
-	l.ran = l.ran || !l.running.IsZero() && now.Sub(l.running) > 2*time.Second
-	if l.running.IsZero() && len(l.in(started)) >= l.Min {
-		l.running = now
-	} else if !l.ran && len(l.in(started)) < l.Min {
-		l.running = time.Time{}
+	h.ran = h.ran || !h.running.IsZero() && now.Sub(h.running) > 2*time.Second
+	if h.running.IsZero() && len(h.in(started)) >= h.Min {
+		h.running = now
+	} else if !h.ran && len(h.in(started)) < h.Min {
+		h.running = time.Time{}
 	}
-	placed := len(l.in(placed))
+	placed := len(h.in(placed))
 	switch {
 	case placed == 0:
-		l.began, l.running = time.Time{}, time.Time{}
-		l.whole, l.ran, l.murky, l.repairing = false, false, false, false
-	case l.began.IsZero():
-		l.began = now
+		h.began, h.running = time.Time{}, time.Time{}
+		h.hadMinimum, h.ran, h.lostUnderFault, h.repairing = false, false, false, false
+	case h.began.IsZero():
+		h.began = now
 	}
-	l.whole = l.whole || placed >= l.Min
-	switch short := 0 < placed && placed < l.Min; {
-	case short && l.short.IsZero():
-		l.short = now
-	case !short && !l.short.IsZero():
-		wasShort, l.short = now.Sub(l.short), time.Time{}
+	h.hadMinimum = h.hadMinimum || placed >= h.Min
+	switch partial := 0 < placed && placed < h.Min; {
+	case partial && h.partialSince.IsZero():
+		h.partialSince = now
+	case !partial && !h.partialSince.IsZero():
+		partialFor, h.partialSince = now.Sub(h.partialSince), time.Time{}
 	}
-	return wasShort
+	return partialFor
 }
 
 func alive(pod *v1.Pod) bool {

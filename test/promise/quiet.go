@@ -11,44 +11,44 @@ import (
 )
 
 // unsettled lists what must not last once nothing changes any more.
-func (r *record) unsettled() (complaints []string) {
-	complain := func(format string, args ...any) { complaints = append(complaints, fmt.Sprintf(format, args...)) }
-	for _, l := range r.gangs {
-		if !l.judged() {
+func (r *record) unsettled() (problems []string) {
+	report := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
+	for _, h := range r.gangs {
+		if !h.checked() {
 			continue
 		}
-		if l.repairable() {
-			complain("gang %s is partial", l.Name)
+		if h.repairable() {
+			report("gang %s is partial", h.Name)
 		}
-		waiting := l.in(pending)
+		waiting := h.in(pending)
 		if len(waiting) == 0 {
 			continue
 		}
-		said := condition(waiting[0], v1.PodScheduled).Message
+		message := condition(waiting[0], v1.PodScheduled).Message
 		switch {
 		case slices.ContainsFunc(waiting, func(pod *v1.Pod) bool { return condition(pod, v1.PodScheduled).Message == "" }):
-			complain("gang %s has a pod that does not say why it waits", l.Name)
-		case r.mayBeReservedAgainst(l):
-		case r.fits(l, func(*v1.Pod) bool { return true }):
-			complain("gang %s fits, but says: %s", l.Name, said)
-		case r.couldPreempt(l) && !strings.Contains(said, "no more pods are evicted"):
-			complain("gang %s could preempt, but says: %s", l.Name, said)
+			report("gang %s has a pod that does not say why it waits", h.Name)
+		case r.mayBeReservedAgainst(h):
+		case r.fits(h, func(*v1.Pod) bool { return true }):
+			report("gang %s fits, but says: %s", h.Name, message)
+		case r.couldPreempt(h):
+			report("gang %s could preempt, but says: %s", h.Name, message)
 		}
 	}
-	slices.Sort(complaints)
-	return complaints
+	slices.Sort(problems)
+	return problems
 }
 
 // mayBeReservedAgainst reports whether another gang says that it has a reservation, and may come first.
 // Members above a minimum come last.
-func (r *record) mayBeReservedAgainst(l *life) bool {
-	own := l.in(pending)
+func (r *record) mayBeReservedAgainst(h *gangHistory) bool {
+	own := h.in(pending)
 	for _, other := range r.gangs {
 		theirs := other.in(pending)
-		if other == l || len(theirs) == 0 || !strings.Contains(condition(theirs[0], v1.PodScheduled).Message, "Room is reserved for it") {
+		if other == h || len(theirs) == 0 || !strings.Contains(condition(theirs[0], v1.PodScheduled).Message, "Room is reserved for it") {
 			continue
 		}
-		younger := oldest(theirs).After(oldest(own)) && len(other.in(placed)) == 0 && len(l.in(placed)) < l.Min
+		younger := oldest(theirs).After(oldest(own)) && len(other.in(placed)) == 0 && len(h.in(placed)) < h.Min
 		if lead := corev1helpers.PodPriority(theirs[0]) - corev1helpers.PodPriority(own[0]); lead > 0 || lead == 0 && !younger {
 			return true
 		}
@@ -56,12 +56,12 @@ func (r *record) mayBeReservedAgainst(l *life) bool {
 	return false
 }
 
-func (r *record) couldPreempt(l *life) bool {
-	member := l.in(pending)[0]
-	if len(l.in(placed)) >= l.Min || ptr.Deref(member.Spec.PreemptionPolicy, "") == v1.PreemptNever {
+func (r *record) couldPreempt(h *gangHistory) bool {
+	member := h.in(pending)[0]
+	if len(h.in(placed)) >= h.Min || ptr.Deref(member.Spec.PreemptionPolicy, "") == v1.PreemptNever {
 		return false
 	}
-	return r.fits(l, func(pod *v1.Pod) bool {
+	return r.fits(h, func(pod *v1.Pod) bool {
 		return pod.Spec.SchedulerName != schedulerName || corev1helpers.PodPriority(pod) >= corev1helpers.PodPriority(member)
 	})
 }

@@ -14,7 +14,7 @@ import (
 const (
 	schedulerName = "muster"
 	backfilled    = "muster.dev/Backfilled"
-	// maxDoublings is of the delay between two rounds of repair.
+	// maxDoublings is how often the delay between two rounds of repair doubles at most.
 	maxDoublings = 4
 )
 
@@ -29,7 +29,7 @@ type Terms struct {
 // Figures say what a checker has seen.
 type Figures struct {
 	Bindings, Starts int
-	// Victims are pods, and Repairs rounds.
+	// Victims counts pods, and Overstayers those that were overdue backfill. Repairs counts rounds of eviction.
 	Victims, Overstayers, Repairs int
 	// Collisions are bindings that overfilled a node together with another scheduler's pods.
 	Collisions int
@@ -37,40 +37,40 @@ type Figures struct {
 	LongestPartial time.Duration
 }
 
-// record judges a history of pods and nodes. Time is an argument.
+// record checks a history of pods and nodes. Time is an argument.
 type record struct {
 	Terms
 	pods  map[types.UID]*v1.Pod
 	nodes map[string]*v1.Node
-	gangs map[string]*life
-	// served is when a pod of each priority last ceased to be pending.
-	served map[int32]time.Time
-	// faults is how many are under way, and healed when the last one ended.
-	faults int
-	healed time.Time
+	gangs map[string]*gangHistory
+	// lastPending is when a pod of each priority last ceased to be pending.
+	lastPending map[int32]time.Time
+	// faults is how many are under way, and faultEnded when the last one ended.
+	faults     int
+	faultEnded time.Time
 
-	figures  Figures
-	breaches []string
+	figures    Figures
+	violations []string
 }
 
 func newRecord(terms Terms) *record {
 	return &record{
-		Terms: terms, pods: map[types.UID]*v1.Pod{}, nodes: map[string]*v1.Node{}, gangs: map[string]*life{}, served: map[int32]time.Time{},
+		Terms: terms, pods: map[types.UID]*v1.Pod{}, nodes: map[string]*v1.Node{}, gangs: map[string]*gangHistory{}, lastPending: map[int32]time.Time{},
 	}
 }
 
-func (r *record) breach(format string, args ...any) {
-	if breach := fmt.Sprintf(format, args...); !slices.Contains(r.breaches, breach) {
-		r.breaches = append(r.breaches, breach)
+func (r *record) violate(format string, args ...any) {
+	if violation := fmt.Sprintf(format, args...); !slices.Contains(r.violations, violation) {
+		r.violations = append(r.violations, violation)
 	}
 }
 
-// calm returns for how long there has been no fault since a time.
-func (r *record) calm(since, now time.Time) time.Duration {
+// faultFreeFor returns for how long there has been no fault since a time.
+func (r *record) faultFreeFor(since, now time.Time) time.Duration {
 	if r.faults > 0 {
 		return 0
 	}
-	return now.Sub(latest(since, r.healed))
+	return now.Sub(latest(since, r.faultEnded))
 }
 
 // change takes the next event of a watch, with nil for a pod that is gone.
@@ -79,33 +79,33 @@ func (r *record) change(uid types.UID, pod *v1.Pod, now time.Time) {
 	if old != nil && pod != nil {
 		switch {
 		case old.Spec.NodeName == "" && pod.Spec.NodeName != "":
-			r.judgeBinding(pod, now)
+			r.checkBinding(pod, now)
 		case old.DeletionTimestamp == nil && pod.DeletionTimestamp != nil:
-			r.judgeEviction(pod, now)
+			r.checkEviction(pod, now)
 		}
 	}
-	r.note(uid, pod, now)
+	r.update(uid, pod, now)
 }
 
 // replace takes a list. The order of the changes since the last event is unknown, so it counts as a fault.
 func (r *record) replace(pods map[types.UID]*v1.Pod, now time.Time) {
 	if len(r.pods) > 0 {
-		r.healed = now
+		r.faultEnded = now
 	}
 	for uid, pod := range pods {
-		r.note(uid, pod, now)
+		r.update(uid, pod, now)
 	}
 	for uid := range r.pods {
 		if pods[uid] == nil {
-			r.note(uid, nil, now)
+			r.update(uid, nil, now)
 		}
 	}
 	for name := range r.nodes {
-		r.judgeNode(name, nil)
+		r.checkNode(name, nil)
 	}
 }
 
-func (r *record) note(uid types.UID, pod *v1.Pod, now time.Time) {
+func (r *record) update(uid types.UID, pod *v1.Pod, now time.Time) {
 	old, known := r.pods[uid], pod
 	r.pods[uid] = pod
 	if pod == nil {
@@ -113,33 +113,33 @@ func (r *record) note(uid types.UID, pod *v1.Pod, now time.Time) {
 		known = old
 	}
 	if pending(old) && !pending(pod) {
-		r.served[corev1helpers.PodPriority(old)] = now
+		r.lastPending[corev1helpers.PodPriority(old)] = now
 	}
-	l := r.lifeOf(known)
-	if l == nil {
+	h := r.historyOf(known)
+	if h == nil {
 		return
 	}
-	l.pods[uid] = pod
+	h.pods[uid] = pod
 	if pod == nil {
-		delete(l.pods, uid)
+		delete(h.pods, uid)
 	}
 	if alive(old) && !alive(pod) {
-		l.lost, l.murky = now, l.murky || r.calm(time.Time{}, now) <= r.Lag
-		if rejected := old.Spec.NodeName != "" && old.Status.StartTime == nil; rejected && l.running.IsZero() {
-			l.whole = false
+		h.lost, h.lostUnderFault = now, h.lostUnderFault || r.faultFreeFor(time.Time{}, now) <= r.Lag
+		if rejected := old.Spec.NodeName != "" && old.Status.StartTime == nil; rejected && h.running.IsZero() {
+			h.hadMinimum = false
 		}
 	}
-	whole, cut := l.whole, !l.whole && l.repairable()
-	if short := l.recount(now); cut {
-		r.figures.LongestPartial = max(r.figures.LongestPartial, short)
+	hadMinimum, incompleteStart := h.hadMinimum, !h.hadMinimum && h.repairable()
+	if partialFor := h.recount(now); incompleteStart {
+		r.figures.LongestPartial = max(r.figures.LongestPartial, partialFor)
 	}
-	if l.whole && !whole {
+	if h.hadMinimum && !hadMinimum {
 		r.figures.Starts++
 	}
 }
 
-// lifeOf returns nil for a pod without a mark.
-func (r *record) lifeOf(pod *v1.Pod) *life {
+// historyOf returns nil for a pod without a mark.
+func (r *record) historyOf(pod *v1.Pod) *gangHistory {
 	if pod == nil {
 		return nil
 	}
@@ -147,44 +147,44 @@ func (r *record) lifeOf(pod *v1.Pod) *life {
 	if !marked {
 		return nil
 	}
-	return r.life(g)
+	return r.history(g)
 }
 
-func (r *record) life(g Gang) *life {
+func (r *record) history(g Gang) *gangHistory {
 	if r.gangs[g.Name] == nil {
-		r.gangs[g.Name] = &life{Gang: g, pods: map[types.UID]*v1.Pod{}}
+		r.gangs[g.Name] = &gangHistory{Gang: g, pods: map[types.UID]*v1.Pod{}}
 	}
 	return r.gangs[g.Name]
 }
 
-func (r *record) judgeBinding(pod *v1.Pod, now time.Time) {
-	r.judgeNode(pod.Spec.NodeName, pod)
-	l := r.lifeOf(pod)
-	if l == nil {
+func (r *record) checkBinding(pod *v1.Pod, now time.Time) {
+	r.checkNode(pod.Spec.NodeName, pod)
+	h := r.historyOf(pod)
+	if h == nil {
 		return
 	}
 	r.figures.Bindings++
 	// A member may go while the bindings are on their way.
-	if l.judged() && !l.complete && (l.flipped.IsZero() || r.calm(l.flipped, now) > r.Lag) {
-		r.breach("all or nothing: pod %s was bound while gang %s had too few pods", pod.Name, l.Name)
+	if h.checked() && !h.complete && (h.completeChanged.IsZero() || r.faultFreeFor(h.completeChanged, now) > r.Lag) {
+		r.violate("all or nothing: pod %s was bound while gang %s had too few pods", pod.Name, h.Name)
 	}
-	for _, sibling := range l.in(placed) {
+	for _, sibling := range h.in(placed) {
 		here, there := r.nodes[pod.Spec.NodeName], r.nodes[sibling.Spec.NodeName]
-		if l.judged() && here != nil && there != nil && here.Labels[l.Topology] != there.Labels[l.Topology] {
-			r.breach("topology: gang %s is in two domains of %s", l.Name, l.Topology)
+		if h.checked() && here != nil && there != nil && here.Labels[h.Topology] != there.Labels[h.Topology] {
+			r.violate("topology: gang %s is in two domains of %s", h.Name, h.Topology)
 		}
 	}
 }
 
-// judgeNode looks at a node with one more pod, unless that is nil.
-func (r *record) judgeNode(name string, newcomer *v1.Pod) {
+// checkNode looks at a node with one more pod, unless that is nil.
+func (r *record) checkNode(name string, added *v1.Pod) {
 	if r.nodes[name] == nil {
 		return
 	}
 	all, ours := roomOf(r.nodes[name]), roomOf(r.nodes[name])
 	for uid, pod := range r.pods {
-		if newcomer != nil && uid == newcomer.UID {
-			pod = newcomer
+		if added != nil && uid == added.UID {
+			pod = added
 		}
 		if takesRoom(pod) && pod.Spec.NodeName == name {
 			all.take(pod)
@@ -194,38 +194,38 @@ func (r *record) judgeNode(name string, newcomer *v1.Pod) {
 		}
 	}
 	switch {
-	case ours.overdrawn():
-		r.breach("overcommit: Muster's own pods ask for more than node %s has", name)
-	case all.overdrawn() && newcomer != nil:
+	case ours.overcommitted():
+		r.violate("overcommit: Muster's own pods ask for more than node %s has", name)
+	case all.overcommitted() && added != nil:
 		r.figures.Collisions++
 	}
 }
 
-func (r *record) judgeEviction(pod *v1.Pod, now time.Time) {
-	l := r.lifeOf(pod)
+func (r *record) checkEviction(pod *v1.Pod, now time.Time) {
+	h := r.historyOf(pod)
 	switch condition(pod, v1.DisruptionTarget).Reason {
 	case v1.PodReasonPreemptionByScheduler:
 		r.figures.Victims++
 		switch priority := corev1helpers.PodPriority(pod); {
 		case pod.Spec.SchedulerName != schedulerName:
-			r.breach("eviction: pod %s of another scheduler was preempted", pod.Name)
-		case l != nil && slices.ContainsFunc(l.in(takesRoom), func(p *v1.Pod) bool { return overstays(p, now) }):
+			r.violate("eviction: pod %s of another scheduler was preempted", pod.Name)
+		case h != nil && slices.ContainsFunc(h.in(takesRoom), func(p *v1.Pod) bool { return overstays(p, now) }):
 			r.figures.Overstayers++
-		case !r.wanted(priority, now):
-			r.breach("eviction in vain: pod %s was preempted while nothing of a higher priority waited", pod.Name)
+		case !r.higherPending(priority, now):
+			r.violate("eviction in vain: pod %s was preempted while nothing of a higher priority waited", pod.Name)
 		}
 	case "EvictionByEvictionAPI":
-		if l == nil || l.repairing {
+		if h == nil || h.repairing {
 			return
 		}
-		l.repairing, l.repairs, r.figures.Repairs = true, l.repairs+1, r.figures.Repairs+1
+		h.repairing, h.repairs, r.figures.Repairs = true, h.repairs+1, r.figures.Repairs+1
 		switch {
-		case len(l.in(placed)) >= l.Min:
-			r.breach("eviction in vain: gang %s was repaired while it had its minimum", l.Name)
-		case l.ran && !l.Inseparable:
-			r.breach("eviction in vain: gang %s was repaired although it had run, and its disruption is not all", l.Name)
-		case r.unprovoked(l):
-			r.breach("all or nothing: gang %s was started in part, with no fault to cause it", l.Name)
+		case len(h.in(placed)) >= h.Min:
+			r.violate("eviction in vain: gang %s was repaired while it had its minimum", h.Name)
+		case h.ran && !h.Inseparable:
+			r.violate("eviction in vain: gang %s was repaired although it had run, and its disruption is not all", h.Name)
+		case r.partialWithoutFault(h):
+			r.violate("all or nothing: gang %s was started in part, with no fault to cause it", h.Name)
 		}
 	}
 }
@@ -237,34 +237,34 @@ func overstays(pod *v1.Pod, now time.Time) bool {
 	return c.Status == v1.ConditionTrue && err == nil && now.After(end)
 }
 
-// wanted reports whether Muster may believe that a pod above a priority is pending.
-func (r *record) wanted(priority int32, now time.Time) bool {
+// higherPending reports whether Muster may believe that a pod above a priority is pending.
+func (r *record) higherPending(priority int32, now time.Time) bool {
 	for _, pod := range r.pods {
 		if pending(pod) && corev1helpers.PodPriority(pod) > priority {
 			return true
 		}
 	}
-	for higher, served := range r.served {
-		if higher > priority && r.calm(served, now) <= r.Lag {
+	for higher, lastPending := range r.lastPending {
+		if higher > priority && r.faultFreeFor(lastPending, now) <= r.Lag {
 			return true
 		}
 	}
 	return false
 }
 
-// unprovoked reports whether a gang's start is incomplete although nothing has gone wrong around it.
-func (r *record) unprovoked(l *life) bool {
-	return l.judged() && !l.whole && !l.began.IsZero() && r.calm(l.lost, l.began) > r.Lag
+// partialWithoutFault reports whether a gang's start is incomplete although nothing has gone wrong around it.
+func (r *record) partialWithoutFault(h *gangHistory) bool {
+	return h.checked() && !h.hadMinimum && !h.began.IsZero() && r.faultFreeFor(h.lost, h.began) > r.Lag
 }
 
-// tick judges what time alone makes a breach.
+// tick checks the promises that the passing of time alone can break.
 func (r *record) tick(now time.Time) {
-	for _, l := range r.gangs {
-		if r.unprovoked(l) && now.Sub(l.began) > r.Slack {
-			r.breach("all or nothing: gang %s was started in part, with no fault to cause it", l.Name)
+	for _, h := range r.gangs {
+		if r.partialWithoutFault(h) && now.Sub(h.began) > r.Slack {
+			r.violate("all or nothing: gang %s was started in part, with no fault to cause it", h.Name)
 		}
-		if allowed := r.Repair<<min(l.repairs, maxDoublings) + r.Slack; l.repairable() && r.calm(latest(l.short, l.flipped, l.lost), now) > allowed {
-			r.breach("repair: gang %s has been partial for more than %s", l.Name, allowed)
+		if allowed := r.Repair<<min(h.repairs, maxDoublings) + r.Slack; h.repairable() && r.faultFreeFor(latest(h.partialSince, h.completeChanged, h.lost), now) > allowed {
+			r.violate("repair: gang %s has been partial for more than %s", h.Name, allowed)
 		}
 	}
 }

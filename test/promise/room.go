@@ -28,28 +28,28 @@ func (r room) take(pod *v1.Pod) {
 	}
 }
 
-func (r room) overdrawn() bool {
+func (r room) overcommitted() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(r)), func(left int64) bool { return left < 0 })
 }
 
 // fits reports whether first fit places the pods that a gang needs, beside those that stay. It
 // knows requests, node selectors and the gang's topology, and keeps off every tainted node.
 // It may miss a placement, but one that it finds is real.
-func (r *record) fits(l *life, stays func(*v1.Pod) bool) bool {
+func (r *record) fits(h *gangHistory, stays func(*v1.Pod) bool) bool {
 	domains := map[string][]*v1.Node{}
 	for _, node := range r.nodes {
 		if len(node.Spec.Taints) == 0 && !node.Spec.Unschedulable {
-			domains[node.Labels[l.Topology]] = append(domains[node.Labels[l.Topology]], node)
+			domains[node.Labels[h.Topology]] = append(domains[node.Labels[h.Topology]], node)
 		}
 	}
-	siblings, members := l.in(placed), l.in(pending)
+	siblings, members := h.in(placed), h.in(pending)
 	for _, sibling := range siblings {
 		node := r.nodes[sibling.Spec.NodeName]
-		maps.DeleteFunc(domains, func(domain string, _ []*v1.Node) bool { return node == nil || node.Labels[l.Topology] != domain })
+		maps.DeleteFunc(domains, func(domain string, _ []*v1.Node) bool { return node == nil || node.Labels[h.Topology] != domain })
 	}
 	slices.SortFunc(members, func(a, b *v1.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	for _, nodes := range domains {
-		if r.firstFit(members, nodes, stays) >= max(l.Min-len(siblings), 1) {
+		if r.firstFit(members, nodes, stays) >= max(h.Min-len(siblings), 1) {
 			return true
 		}
 	}
@@ -71,7 +71,7 @@ func (r *record) firstFit(pods []*v1.Pod, nodes []*v1.Node, stays func(*v1.Pod) 
 		for _, node := range nodes {
 			left := maps.Clone(free[node.Name])
 			left.take(pod)
-			if !left.overdrawn() && labels.SelectorFromSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels)) {
+			if !left.overcommitted() && labels.SelectorFromSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels)) {
 				free[node.Name] = left
 				count++
 				break

@@ -12,29 +12,29 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// api is the API server as Muster finds it.
+// api is a proxy between Muster and the API server, which injects faults.
 type api struct {
 	watches cluster.Watches
 	fault   atomic.Pointer[cluster.Fault]
 	// booting makes it forbid everything, as one does that has yet to read its roles.
 	booting atomic.Bool
-	// ambush takes a binding if someone waits for one.
-	ambush chan struct{}
+	// bindingSeen is sent on at a binding if awaitBinding is waiting. That binding is then refused.
+	bindingSeen chan struct{}
 }
 
 // awaitBinding returns in the middle of a start, of which one binding has failed, or after a while.
 func (a *api) awaitBinding() {
 	select {
-	case <-a.ambush:
+	case <-a.bindingSeen:
 	case <-time.After(3 * time.Second):
 	}
 }
 
-// serve spares the lease: who leads is for the crashes to decide.
+// serve injects the current fault. Requests for the lease always pass, so that only crashes change the leader.
 func (a *api) serve(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 	if someBindings(r) {
 		select {
-		case a.ambush <- struct{}{}:
+		case a.bindingSeen <- struct{}{}:
 			cluster.Refuse(http.StatusInternalServerError)(w, r, apiServer)
 			return
 		default:
@@ -57,17 +57,17 @@ func someBindings(r *http.Request) bool { return secondPod.MatchString(r.URL.Pat
 
 var secondPod = regexp.MustCompile(`-\d+-1(-\w+)?/binding$`)
 
-func (a *api) faults() []act {
+func (a *api) faults() []action {
 	everyOther := func(*http.Request) bool { return rand.IntN(2) == 0 }
-	return []act{
+	return []action{
 		{"429s", 2, a.injecting(everyOther, cluster.Refuse(http.StatusTooManyRequests))},
 		{"500s", 2, a.injecting(everyOther, cluster.Refuse(http.StatusInternalServerError))},
 		{"401s", 1, a.injecting(everyOther, cluster.Refuse(http.StatusUnauthorized))},
-		{"403s, for watches too", 1, func(ctx context.Context, dice *rand.Rand) error {
+		{"403s, for watches too", 1, func(ctx context.Context, rng *rand.Rand) error {
 			a.booting.Store(true)
 			defer a.booting.Store(false)
 			a.watches.Drop()
-			sleep(ctx, aWhile(dice)/4)
+			sleep(ctx, faultDuration(rng)/4)
 			return nil
 		}},
 		{"lost replies", 2, a.injecting(everyOther, cluster.LoseReply)},
@@ -75,16 +75,16 @@ func (a *api) faults() []act {
 		{"stalled watches", 1, a.stalling(a.watches.Resume)},
 		{"dropped watches", 1, a.stalling(a.watches.Drop)},
 		{"expired watches", 1, a.stalling(a.watches.Expire)},
-		{"lost replies and stalled watches", 1, func(ctx context.Context, dice *rand.Rand) error {
+		{"lost replies and stalled watches", 1, func(ctx context.Context, rng *rand.Rand) error {
 			a.watches.Stall()
 			defer a.watches.Resume()
-			return a.injecting(everyOther, cluster.LoseReply)(ctx, dice)
+			return a.injecting(everyOther, cluster.LoseReply)(ctx, rng)
 		}},
 	}
 }
 
 func (a *api) injecting(hits func(*http.Request) bool, fault cluster.Fault) func(context.Context, *rand.Rand) error {
-	return func(ctx context.Context, dice *rand.Rand) error {
+	return func(ctx context.Context, rng *rand.Rand) error {
 		a.fault.Store(new(cluster.Fault(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
 			if hits(r) {
 				fault(w, r, apiServer)
@@ -93,21 +93,21 @@ func (a *api) injecting(hits func(*http.Request) bool, fault cluster.Fault) func
 			}
 		})))
 		defer a.fault.Store(nil)
-		sleep(ctx, aWhile(dice))
+		sleep(ctx, faultDuration(rng))
 		return nil
 	}
 }
 
 func (a *api) stalling(end func()) func(context.Context, *rand.Rand) error {
-	return func(ctx context.Context, dice *rand.Rand) error {
+	return func(ctx context.Context, rng *rand.Rand) error {
 		a.watches.Stall()
 		defer end()
-		sleep(ctx, aWhile(dice))
+		sleep(ctx, faultDuration(rng))
 		return nil
 	}
 }
 
-// aWhile may be shorter or longer than each of Muster's timeouts.
-func aWhile(dice *rand.Rand) time.Duration {
-	return 500*time.Millisecond + time.Duration(dice.Int64N(int64(6*time.Second)))
+// faultDuration may be shorter or longer than each of Muster's timeouts.
+func faultDuration(rng *rand.Rand) time.Duration {
+	return 500*time.Millisecond + time.Duration(rng.Int64N(int64(6*time.Second)))
 }

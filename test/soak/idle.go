@@ -12,8 +12,8 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// leftovers are the metrics that are zero in a cluster without pods.
-var leftovers = []string{
+// zeroWhenIdle are the metrics that are zero in a cluster without pods.
+var zeroWhenIdle = []string{
 	"muster_gangs", "muster_holds{", "muster_reservations", "muster_parked_pods", "scheduler_pending_pods", "scheduler_inflight_events",
 	`scheduler_cache_size{type="assumed_pods"}`, `scheduler_cache_size{type="pods"}`,
 }
@@ -42,7 +42,7 @@ func awaitIdle(ctx context.Context, leader *cluster.Process, start *footprint) (
 		return f, errors.New("no replica leads")
 	}
 	err := eventually(ctx, func() (err error) {
-		for _, metric := range leftovers {
+		for _, metric := range zeroWhenIdle {
 			value, err := leader.Metric(ctx, metric)
 			if err != nil {
 				return err

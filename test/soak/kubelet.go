@@ -14,11 +14,11 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
-// kubelet plays every node's. Unlike kwok it has admission: it fails a pod for which there is no room.
+// kubelet simulates the kubelets of all nodes. Unlike kwok it has admission: it fails a pod for which there is no room.
 type kubelet struct {
 	client kubernetes.Interface
-	// spiteful makes it reject the next pod, whatever the room.
-	spiteful atomic.Bool
+	// rejectNext makes it reject the next pod, whatever the room.
+	rejectNext atomic.Bool
 }
 
 func startKubelet(ctx context.Context, client kubernetes.Interface) *kubelet {
@@ -50,7 +50,7 @@ func (k *kubelet) sync(ctx context.Context) {
 			_ = k.end(ctx, &pod, v1.PodFailed)
 			_ = api.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 		case pod.Status.Phase != v1.PodPending:
-		case used[node]+cpus(&pod) > nodeCPUs || k.spiteful.Swap(false):
+		case used[node]+cpus(&pod) > nodeCPUs || k.rejectNext.Swap(false):
 			pod.Status.Reason = "OutOfcpu"
 			_ = k.end(ctx, &pod, v1.PodFailed)
 		default:

@@ -28,7 +28,7 @@ func main() {
 	flag.StringVar(&o.binary, "binary", "bin/muster-scheduler", "the scheduler to run")
 	flag.StringVar(&o.evidence, "evidence", "bin/soak", "where a failed run leaves its logs and objects")
 	flag.Parse()
-	klog.SetLogger(klog.Logger{}) // Clients complain of every fault.
+	klog.SetLogger(klog.Logger{}) // Clients would log every fault.
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	fmt.Printf("Seed %d. To repeat: make soak SOAK_FLAGS='-seed=%[1]d -duration=%s'\n", o.seed, o.duration)

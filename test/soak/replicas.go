@@ -12,7 +12,7 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// configuration makes minutes of seconds.
+// configuration shortens timeouts of minutes to seconds.
 const configuration = `
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
@@ -24,7 +24,7 @@ profiles:
     args: {bindTimeout: 3s, repair: {after: 2s}, reservation: {after: 2s, patience: 6s, overstay: 1s}}
 `
 
-// replicas plays the Deployment of two.
+// replicas simulates a Deployment of two schedulers.
 type replicas struct {
 	start   func(context.Context) (*cluster.Process, error)
 	current [2]*cluster.Process
@@ -44,11 +44,11 @@ func startReplicas(ctx context.Context, c *cluster.Cluster, binary string, api c
 	r := &replicas{start: func(ctx context.Context) (*cluster.Process, error) {
 		return c.StartAsMuster(ctx, binary, "--config="+path, "--kubeconfig="+proxy.Kubeconfig, "-v=3")
 	}}
-	return r, r.revive(ctx)
+	return r, r.restart(ctx)
 }
 
-// revive replaces those that have ended, until one leads.
-func (r *replicas) revive(ctx context.Context) error {
+// restart replaces those that have ended, until one leads.
+func (r *replicas) restart(ctx context.Context) error {
 	return eventually(ctx, func() error {
 		for i, p := range r.current {
 			if p == nil || p.Exited() {
@@ -84,20 +84,20 @@ func (s *soak) alarms() (err error) {
 }
 
 // crashes are the faults that can end a leader.
-func (s *soak) crashes() []act {
+func (s *soak) crashes() []action {
 	r := s.replicas
-	toLeader := func(harm func(context.Context, *cluster.Process) error) func(context.Context, *rand.Rand) error {
+	toLeader := func(disrupt func(context.Context, *cluster.Process) error) func(context.Context, *rand.Rand) error {
 		return func(ctx context.Context, _ *rand.Rand) error {
 			s.api.awaitBinding()
 			if leader := r.leader(); leader != nil {
-				if err := harm(ctx, leader); err != nil {
+				if err := disrupt(ctx, leader); err != nil {
 					return err
 				}
 			}
-			return r.revive(ctx)
+			return r.restart(ctx)
 		}
 	}
-	return []act{
+	return []action{
 		{"killed leaders", 4, toLeader(func(_ context.Context, p *cluster.Process) error { p.Kill(); return nil })},
 		{"stopped leaders", 2, toLeader(func(_ context.Context, p *cluster.Process) error { p.Stop(); return nil })},
 		{"frozen leaders", 3, toLeader(r.freeze)},
@@ -105,7 +105,7 @@ func (s *soak) crashes() []act {
 	}
 }
 
-// freeze lets the leader wake when the other leads.
+// freeze suspends the leader until the other replica leads.
 func (r *replicas) freeze(ctx context.Context, leader *cluster.Process) error {
 	leader.Suspend()
 	defer leader.Resume()

@@ -13,46 +13,46 @@ import (
 	"time"
 )
 
-// diary is what the soak has done. It is safe for concurrent use.
-type diary struct {
+// actionLog is what the soak has done. It is safe for concurrent use.
+type actionLog struct {
 	mu     sync.Mutex
 	lines  strings.Builder
 	counts map[string]int
 }
 
-func newDiary() *diary { return &diary{counts: map[string]int{}} }
+func newActionLog() *actionLog { return &actionLog{counts: map[string]int{}} }
 
-func (d *diary) note(what, format string, args ...any) {
+func (d *actionLog) note(what, format string, args ...any) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	fmt.Fprintln(&d.lines, time.Now().Format("15:04:05.000"), what, fmt.Sprintf(format, args...))
 }
 
-func (d *diary) count(act string) {
-	d.note(act, "")
+func (d *actionLog) count(action string) {
+	d.note(action, "")
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.counts[act]++
+	d.counts[action]++
 }
 
 func (s *soak) report() {
 	fmt.Println("Done to the cluster:")
-	for _, act := range slices.Sorted(maps.Keys(s.diary.counts)) {
-		fmt.Printf("%7d  %s\n", s.diary.counts[act], act)
+	for _, action := range slices.Sorted(maps.Keys(s.actionLog.counts)) {
+		fmt.Printf("%7d  %s\n", s.actionLog.counts[action], action)
 	}
 	f := s.checker.Figures()
 	fmt.Printf("Seen: %d starts, %d bindings, %d victims (%d of them backfill), %d repairs, %d collisions with kube-scheduler.\n",
 		f.Starts, f.Bindings, f.Victims, f.Overstayers, f.Repairs, f.Collisions)
 	fmt.Printf("The longest incomplete start took %s, faults included.\n", f.LongestPartial.Round(100*time.Millisecond))
 	if times := slices.Sorted(slices.Values(s.settled)); len(times) > 0 {
-		fmt.Printf("After %d storms, all was settled in a median of %s, and at most %s.\n",
+		fmt.Printf("After %d rounds, all was settled in a median of %s, and at most %s.\n",
 			len(times), times[len(times)/2].Round(100*time.Millisecond), times[len(times)-1].Round(100*time.Millisecond))
 	}
 }
 
-// saveEvidence writes the diary, the replicas' logs, the leader's profiles and the cluster's objects.
+// saveEvidence writes the action log, the replicas' logs, the leader's profiles and the cluster's objects.
 func (s *soak) saveEvidence(ctx context.Context, dir string) error {
-	files := map[string]string{"diary.txt": s.diary.lines.String(), "heap-at-half-time.pprof": s.halfTime.profile}
+	files := map[string]string{"actions.txt": s.actionLog.lines.String(), "heap-at-half-time.pprof": s.halfTime.profile}
 	for i, p := range s.replicas.all {
 		files[fmt.Sprintf("replica-%d.log", i)] = p.Log()
 	}

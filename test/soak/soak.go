@@ -16,14 +16,14 @@ import (
 )
 
 const (
-	// A round is a storm of work and faults, and then a calm in which all must settle.
-	stormLength = 15 * time.Second
+	// actionPeriod is how long a round submits work and injects faults. After that, all must settle.
+	actionPeriod = 15 * time.Second
 	// steady is how long nothing must be left to do.
 	steady = 2 * time.Second
-	// patience bounds every wait. A watch that has failed often backs off for up to a minute.
-	patience = 2 * time.Minute
-	// fairEvery is how often a storm has no faults, so that no partial start is excused.
-	fairEvery = 4
+	// waitTimeout bounds every wait. A watch that has failed often backs off for up to a minute.
+	waitTimeout = 2 * time.Minute
+	// faultFreeEvery is how often a round has no faults, so that no partial start is excused.
+	faultFreeEvery = 4
 )
 
 // terms go with the MusterArgs in replicas.go.
@@ -31,17 +31,17 @@ var terms = promise.Terms{Repair: 5 * time.Second, Lag: 4 * time.Second, Slack: 
 
 type soak struct {
 	*cluster.Cluster
-	checker  *promise.Checker
-	api      *api
-	replicas *replicas
-	kubelet  *kubelet
-	world    *world
-	diary    *diary
-	// Each source of chance has its own dice, so that their timing changes no choice.
-	workDice, apiDice, crashDice *rand.Rand
-	// settled is how long each calm took.
+	checker   *promise.Checker
+	api       *api
+	replicas  *replicas
+	kubelet   *kubelet
+	generator *generator
+	actionLog *actionLog
+	// Each worker has its own random source, so that their timing changes no choice.
+	workRand, apiRand, crashRand *rand.Rand
+	// settled is how long each round took to settle.
 	settled []time.Duration
-	// halfTime is the idle leader's footprint then.
+	// halfTime is the idle leader's footprint after the first half.
 	halfTime footprint
 }
 
@@ -53,12 +53,12 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	defer c.Stop()
-	dice := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(o.seed, stream)) }
-	s := &soak{Cluster: c, diary: newDiary(), api: &api{ambush: make(chan struct{})}, workDice: dice(1), apiDice: dice(2), crashDice: dice(3)}
+	newRand := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(o.seed, stream)) }
+	s := &soak{Cluster: c, actionLog: newActionLog(), api: &api{bindingSeen: make(chan struct{})}, workRand: newRand(1), apiRand: newRand(2), crashRand: newRand(3)}
 	if err := s.setUp(ctx, o.binary); err != nil {
 		return err
 	}
-	err = errors.Join(s.halves(ctx, o.duration), s.alarms())
+	err = errors.Join(s.runHalves(ctx, o.duration), s.alarms())
 	s.report()
 	if err != nil {
 		return errors.Join(err, s.saveEvidence(context.WithoutCancel(ctx), o.evidence))
@@ -74,7 +74,7 @@ func (s *soak) setUp(ctx context.Context, binary string) (err error) {
 		return err
 	}
 	s.kubelet = startKubelet(ctx, s.Client)
-	if s.world, err = newWorld(ctx, s); err != nil {
+	if s.generator, err = newGenerator(ctx, s); err != nil {
 		return err
 	}
 	if _, err := s.StartStockScheduler(ctx, "--leader-elect=false"); err != nil {
@@ -84,12 +84,12 @@ func (s *soak) setUp(ctx context.Context, binary string) (err error) {
 	return err
 }
 
-// halves ends no leader in the second half, since a new process would hide what the old one has leaked.
-func (s *soak) halves(ctx context.Context, duration time.Duration) error {
+// runHalves ends no leader in the second half, since a new process would hide what the old one has leaked.
+func (s *soak) runHalves(ctx context.Context, duration time.Duration) error {
 	if err := s.rounds(ctx, duration/2, true); err != nil {
 		return err
 	}
-	// One storm more, since the leader may be new and has yet to fill its pools and caches.
+	// One round more, since the leader may be new and has yet to fill its pools and caches.
 	if err := errors.Join(s.rounds(ctx, 0, false), s.drain(ctx)); err != nil {
 		return err
 	}
@@ -108,16 +108,16 @@ func (s *soak) halves(ctx context.Context, duration time.Duration) error {
 	return errors.Join(err, s.checker.Err())
 }
 
-// rounds plays at least one.
+// rounds runs rounds for a duration, and at least one.
 func (s *soak) rounds(ctx context.Context, duration time.Duration, crashes bool) error {
 	for end := time.Now().Add(duration); ; {
 		round := len(s.settled) + 1
-		s.diary.note("round", "%d", round)
-		if err := s.storm(ctx, round%fairEvery != 0, crashes); err != nil {
+		s.actionLog.note("round", "%d", round)
+		if err := s.runActions(ctx, round%faultFreeEvery != 0, crashes); err != nil {
 			return fmt.Errorf("round %d: %w", round, err)
 		}
-		calm, cancel := context.WithTimeout(ctx, patience)
-		took, err := s.checker.Settle(calm, steady)
+		settleCtx, cancel := context.WithTimeout(ctx, waitTimeout)
+		took, err := s.checker.Settle(settleCtx, steady)
 		cancel()
 		if err != nil {
 			return fmt.Errorf("round %d: %w", round, err)
@@ -130,31 +130,31 @@ func (s *soak) rounds(ctx context.Context, duration time.Duration, crashes bool)
 	}
 }
 
-// storm runs work, faults of the API and crashes side by side, and returns when all have passed.
-func (s *soak) storm(ctx context.Context, faulty, crashes bool) error {
-	watches, end := s.api.watches.Open(), time.Now().Add(stormLength)
-	var lanes sync.WaitGroup
+// runActions runs work, faults of the API and crashes side by side, and returns when all have passed.
+func (s *soak) runActions(ctx context.Context, faulty, crashes bool) error {
+	watches, end := s.api.watches.Open(), time.Now().Add(actionPeriod)
+	var workers sync.WaitGroup
 	var errs [3]error
-	lane := func(i int, dice *rand.Rand, pause time.Duration, acts []act) {
-		lanes.Go(func() {
-			for errs[i] == nil && time.Now().Before(end) && sleep(ctx, time.Duration(dice.Int64N(int64(pause)))) {
-				errs[i] = s.perform(ctx, dice, acts)
+	startWorker := func(i int, rng *rand.Rand, pause time.Duration, actions []action) {
+		workers.Go(func() {
+			for errs[i] == nil && time.Now().Before(end) && sleep(ctx, time.Duration(rng.Int64N(int64(pause)))) {
+				errs[i] = s.perform(ctx, rng, actions)
 			}
 		})
 	}
 	if !faulty {
-		lane(0, s.workDice, 300*time.Millisecond, s.world.work())
-		lanes.Wait()
+		startWorker(0, s.workRand, 300*time.Millisecond, s.generator.work())
+		workers.Wait()
 		return errs[0]
 	}
 	defer s.checker.Fault()()
-	lane(0, s.workDice, 300*time.Millisecond, append(s.world.work(), s.world.churn()...))
-	lane(1, s.apiDice, 4*time.Second, s.api.faults())
+	startWorker(0, s.workRand, 300*time.Millisecond, append(s.generator.work(), s.generator.churn()...))
+	startWorker(1, s.apiRand, 4*time.Second, s.api.faults())
 	if crashes {
-		lane(2, s.crashDice, 8*time.Second, s.crashes())
+		startWorker(2, s.crashRand, 8*time.Second, s.crashes())
 	}
-	lanes.Wait()
-	return errors.Join(errors.Join(errs[:]...), s.replicas.revive(ctx), eventually(ctx, func() error {
+	workers.Wait()
+	return errors.Join(errors.Join(errs[:]...), s.replicas.restart(ctx), eventually(ctx, func() error {
 		if open := s.api.watches.Open(); open < watches {
 			return fmt.Errorf("only %d of Muster's %d watches are back", open, watches)
 		}
@@ -162,35 +162,35 @@ func (s *soak) storm(ctx context.Context, faulty, crashes bool) error {
 	}))
 }
 
-// An act is something that may happen in a storm.
-type act struct {
+// An action is something that may happen in a round. Its weight says how often.
+type action struct {
 	name   string
 	weight int
 	do     func(context.Context, *rand.Rand) error
 }
 
-func (s *soak) perform(ctx context.Context, dice *rand.Rand, acts []act) error {
-	var lots []act
-	for _, a := range acts {
+func (s *soak) perform(ctx context.Context, rng *rand.Rand, actions []action) error {
+	var weighted []action
+	for _, a := range actions {
 		for range a.weight {
-			lots = append(lots, a)
+			weighted = append(weighted, a)
 		}
 	}
-	a := pick(dice, lots)
-	s.diary.count(a.name)
-	// An act rolls as often as the cluster's state calls for, which must not shift the next ones.
-	if err := a.do(ctx, rand.New(rand.NewPCG(dice.Uint64(), 0))); err != nil {
+	a := pick(rng, weighted)
+	s.actionLog.count(a.name)
+	// An action draws as many numbers as the cluster's state calls for. It gets a source of its own, so that this changes no later choice.
+	if err := a.do(ctx, rand.New(rand.NewPCG(rng.Uint64(), 0))); err != nil {
 		return fmt.Errorf("%s: %w", a.name, err)
 	}
 	return nil
 }
 
 func (s *soak) drain(ctx context.Context) error {
-	s.diary.note("drain", "")
-	return s.world.clear(ctx)
+	s.actionLog.note("drain", "")
+	return s.generator.clear(ctx)
 }
 
-func pick[T any](dice *rand.Rand, from []T) T { return from[dice.IntN(len(from))] }
+func pick[T any](rng *rand.Rand, from []T) T { return from[rng.IntN(len(from))] }
 
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
@@ -201,14 +201,14 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// eventually tries until there is no complaint. That rides out a restart of the API server too.
-func eventually(ctx context.Context, try func() error) (complaint error) {
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, patience, true, func(context.Context) (bool, error) {
-		complaint = try()
-		return complaint == nil, nil
+// eventually retries until try succeeds, which also outlasts a restart of the API server.
+func eventually(ctx context.Context, try func() error) (lastErr error) {
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, waitTimeout, true, func(context.Context) (bool, error) {
+		lastErr = try()
+		return lastErr == nil, nil
 	})
 	if err != nil {
-		return errors.Join(err, complaint)
+		return errors.Join(err, lastErr)
 	}
 	return nil
 }

@@ -49,20 +49,20 @@ type object struct {
 
 // kinds are the ways to declare a workload.
 var kinds = map[string]func(*workload, *rand.Rand){
-	"plain": func(w *workload, dice *rand.Rand) {
+	"plain": func(w *workload, rng *rand.Rand) {
 		w.Gang, w.size = promise.Gang{Name: w.Name, Min: 1}, 1
 		delete(w.template.Labels, "muster.dev/required-topology")
 		delete(w.template.Labels, "muster.dev/disruption")
-		w.barePods(dice)
+		w.barePods(rng)
 	},
 	"foreign": func(w *workload, _ *rand.Rand) {
-		w.size, w.template.Spec.SchedulerName, w.template.Spec.PriorityClassName = 2, v1.DefaultSchedulerName, "low-polite"
+		w.size, w.template.Spec.SchedulerName, w.template.Spec.PriorityClassName = 2, v1.DefaultSchedulerName, "low-nonpreempting"
 		w.template.Labels = w.selector().MatchLabels
 		w.deployment()
 	},
-	"labelled": func(w *workload, dice *rand.Rand) {
+	"labelled": func(w *workload, rng *rand.Rand) {
 		w.template.Labels["muster.dev/gang"], w.template.Labels["muster.dev/min-count"] = w.Name, strconv.Itoa(w.Min)
-		w.barePods(dice)
+		w.barePods(rng)
 	},
 	"job": func(w *workload, _ *rand.Rand) { w.job() },
 	"set": func(w *workload, _ *rand.Rand) { w.statefulSet() },
@@ -91,33 +91,33 @@ var kinds = map[string]func(*workload, *rand.Rand){
 	},
 }
 
-func newWorkload(kind string, serial int, namespace string, dice *rand.Rand) *workload {
-	size := 2 + dice.IntN(7)
+func newWorkload(kind string, serial int, namespace string, rng *rand.Rand) *workload {
+	size := 2 + rng.IntN(7)
 	w := &workload{Gang: promise.Gang{Name: fmt.Sprintf("%s-%d", kind, serial), Min: size}, namespace: namespace, size: int32(size)}
 	w.template = v1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: w.selector().MatchLabels, Annotations: map[string]string{}},
 		Spec: v1.PodSpec{
 			SchedulerName: "muster", RestartPolicy: v1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(2)),
-			PriorityClassName: pick(dice, []string{"low", "low", "middle", "middle", "middle", "high", "high-polite"}),
-			Containers:        []v1.Container{{Name: "main", Image: "busybox", Resources: someCPUs(dice)}},
+			PriorityClassName: pick(rng, []string{"low", "low", "middle", "middle", "middle", "high", "high-nonpreempting"}),
+			Containers:        []v1.Container{{Name: "main", Image: "busybox", Resources: someCPUs(rng)}},
 		},
 	}
-	if dice.IntN(4) == 0 {
+	if rng.IntN(4) == 0 {
 		w.Topology, w.template.Labels["muster.dev/required-topology"] = rackLabel, rackLabel
 	}
-	if dice.IntN(3) == 0 {
+	if rng.IntN(3) == 0 {
 		w.Inseparable, w.template.Labels["muster.dev/disruption"] = true, "all"
 	}
-	// Nothing ends when it has said that it would.
-	if dice.IntN(2) == 0 {
-		w.template.Annotations["muster.dev/expected-runtime"] = pick(dice, []string{"1s", "3s", "1h"})
+	// No pod ends when it has said that it would, so backfill overstays.
+	if rng.IntN(2) == 0 {
+		w.template.Annotations["muster.dev/expected-runtime"] = pick(rng, []string{"1s", "3s", "1h"})
 	}
-	kinds[kind](w, dice)
+	kinds[kind](w, rng)
 	return w
 }
 
-func someCPUs(dice *rand.Rand) v1.ResourceRequirements {
-	return v1.ResourceRequirements{Requests: v1.ResourceList{v1.ResourceCPU: *resource.NewQuantity(1+dice.Int64N(4), resource.DecimalSI)}}
+func someCPUs(rng *rand.Rand) v1.ResourceRequirements {
+	return v1.ResourceRequirements{Requests: v1.ResourceList{v1.ResourceCPU: *resource.NewQuantity(1+rng.Int64N(4), resource.DecimalSI)}}
 }
 
 func (w *workload) selector() *metav1.LabelSelector {
@@ -144,10 +144,10 @@ func (w *workload) add(resource schema.GroupVersionResource, kind string, body r
 }
 
 // barePods differ in size.
-func (w *workload) barePods(dice *rand.Rand) {
+func (w *workload) barePods(rng *rand.Rand) {
 	for i := range w.size {
 		template := w.marked(false, v1.RestartPolicyNever)
-		template.Name, template.Spec.Containers[0].Resources = fmt.Sprintf("%s-%d", w.Name, i), someCPUs(dice)
+		template.Name, template.Spec.Containers[0].Resources = fmt.Sprintf("%s-%d", w.Name, i), someCPUs(rng)
 		w.add(pods, "Pod", &v1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
 	}
 }

@@ -1,6 +1,6 @@
-// Package showcase starts the cluster of the demo and the playground: a few
+// Package democluster starts the cluster of the demo and the playground: a few
 // simulated GPU nodes, with Muster beside the stock scheduler.
-package showcase
+package democluster
 
 import (
 	"context"
@@ -32,14 +32,14 @@ func Start(ctx context.Context, progress io.Writer) (*cluster.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := furnish(ctx, c); err != nil {
+	if err := populate(ctx, c); err != nil {
 		c.Stop()
 		return nil, err
 	}
 	return c, nil
 }
 
-func furnish(ctx context.Context, c *cluster.Cluster) error {
+func populate(ctx context.Context, c *cluster.Cluster) error {
 	for i := range nodeCount {
 		node := cluster.Node(fmt.Sprintf("gpu-%d", i+1), nodeSize)
 		node.Labels["example.com/rack"] = fmt.Sprint("rack-", i/2+1)

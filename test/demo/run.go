@@ -17,37 +17,37 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// patience is how long one step may take before the demo fails.
-const patience = time.Minute
+// stepTimeout is how long one step may take before the demo fails.
+const stepTimeout = time.Minute
 
-// An act is the part of the story that plays under one scheduler, in a
+// A schedulerRun is the part of the demo that uses one scheduler, in a
 // namespace of its own.
-type act struct {
+type schedulerRun struct {
 	client    kubernetes.Interface
 	scheduler string
 	namespace string
 }
 
-func beginAct(ctx context.Context, client kubernetes.Interface, scheduler string) (act, error) {
+func startRun(ctx context.Context, client kubernetes.Interface, scheduler string) (schedulerRun, error) {
 	fmt.Printf("\nschedulerName: %s\n", scheduler)
-	a := act{client: client, scheduler: scheduler, namespace: "under-" + scheduler}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.namespace}}
+	r := schedulerRun{client: client, scheduler: scheduler, namespace: "under-" + scheduler}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.namespace}}
 	_, err := client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
-	return a, err
+	return r, err
 }
 
 // submit creates the Job, and waits until its pods are as wanted.
-func (a act) submit(ctx context.Context, j job, want tally) error {
-	if _, err := a.client.BatchV1().Jobs(a.namespace).Create(ctx, j.manifest(a.scheduler), metav1.CreateOptions{}); err != nil {
+func (r schedulerRun) submit(ctx context.Context, j job, want tally) error {
+	if _, err := r.client.BatchV1().Jobs(r.namespace).Create(ctx, j.manifest(r.scheduler), metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	return a.await(ctx, j, want)
+	return r.await(ctx, j, want)
 }
 
-func (a act) await(ctx context.Context, j job, want tally) error {
+func (r schedulerRun) await(ctx context.Context, j job, want tally) error {
 	var got tally
 	err := poll(ctx, func(ctx context.Context) (bool, error) {
-		pods, err := a.pods(ctx, j)
+		pods, err := r.pods(ctx, j)
 		if err != nil {
 			return false, err
 		}
@@ -61,38 +61,38 @@ func (a act) await(ctx context.Context, j job, want tally) error {
 }
 
 // finish has the simulated kubelets end the Job's pods, and waits until they have.
-func (a act) finish(ctx context.Context, j job) error {
-	pods, err := a.pods(ctx, j)
+func (r schedulerRun) finish(ctx context.Context, j job) error {
+	pods, err := r.pods(ctx, j)
 	if err != nil {
 		return err
 	}
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: "0s"}}}`, cluster.RunTimeAnnotation)
 	for _, pod := range pods {
-		if _, err := a.client.CoreV1().Pods(a.namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		if _, err := r.client.CoreV1().Pods(r.namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 			return err
 		}
 	}
-	return a.await(ctx, j, tally{succeeded: j.size})
+	return r.await(ctx, j, tally{succeeded: j.size})
 }
 
-// clear deletes the act's Jobs, and waits until their pods are gone.
-func (a act) clear(ctx context.Context) error {
+// clear deletes the run's Jobs, and waits until their pods are gone.
+func (r schedulerRun) clear(ctx context.Context) error {
 	withPods := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
-	if err := a.client.BatchV1().Jobs(a.namespace).DeleteCollection(ctx, withPods, metav1.ListOptions{}); err != nil {
+	if err := r.client.BatchV1().Jobs(r.namespace).DeleteCollection(ctx, withPods, metav1.ListOptions{}); err != nil {
 		return err
 	}
 	err := poll(ctx, func(ctx context.Context) (bool, error) {
-		pods, err := a.client.CoreV1().Pods(a.namespace).List(ctx, metav1.ListOptions{})
+		pods, err := r.client.CoreV1().Pods(r.namespace).List(ctx, metav1.ListOptions{})
 		return err == nil && len(pods.Items) == 0, err
 	})
 	if err != nil {
-		return fmt.Errorf("clearing namespace %s: %w", a.namespace, err)
+		return fmt.Errorf("clearing namespace %s: %w", r.namespace, err)
 	}
 	return nil
 }
 
-func (a act) pods(ctx context.Context, j job) ([]corev1.Pod, error) {
-	pods, err := a.client.CoreV1().Pods(a.namespace).List(ctx, metav1.ListOptions{})
+func (r schedulerRun) pods(ctx context.Context, j job) ([]corev1.Pod, error) {
+	pods, err := r.client.CoreV1().Pods(r.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -100,11 +100,11 @@ func (a act) pods(ctx context.Context, j job) ([]corev1.Pod, error) {
 }
 
 // event waits for an Event about the Job, and returns the latest with that reason.
-func (a act) event(ctx context.Context, j job, reason string) (eventsv1.Event, error) {
+func (r schedulerRun) event(ctx context.Context, j job, reason string) (eventsv1.Event, error) {
 	selector := fields.Set{"regarding.kind": "Job", "regarding.name": j.name, "reason": reason}.String()
 	var events *eventsv1.EventList
 	err := poll(ctx, func(ctx context.Context) (done bool, err error) {
-		events, err = a.client.EventsV1().Events(a.namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
+		events, err = r.client.EventsV1().Events(r.namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
 		return err == nil && len(events.Items) > 0, err
 	})
 	if err != nil {
@@ -114,5 +114,5 @@ func (a act) event(ctx context.Context, j job, reason string) (eventsv1.Event, e
 }
 
 func poll(ctx context.Context, condition wait.ConditionWithContextFunc) error {
-	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, patience, true, condition)
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, stepTimeout, true, condition)
 }

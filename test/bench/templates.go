@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"muster.dev/muster/test/cluster"
+)
+
+// templates are frozen clusters that hold one load, by its pods' scheduler name.
+// Creating a load can take longer than placing it, so every trial starts on a copy.
+type templates map[string]*cluster.Cluster
+
+func (s templates) get(ctx context.Context, l load, schedulerName string) (*cluster.Cluster, error) {
+	if template := s[schedulerName]; template != nil {
+		return template, nil
+	}
+	template, client, err := startCluster(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
+	if _, err = client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{}); err == nil {
+		err = create(ctx, client, l.objects(schedulerName))
+	}
+	if err != nil {
+		template.Stop()
+		return nil, fmt.Errorf("creating the load: %w", err)
+	}
+	template.Freeze()
+	s[schedulerName] = template
+	return template, nil
+}
+
+func (s templates) remove() {
+	for _, template := range s {
+		template.Stop()
+	}
+}
+
+// startCluster starts a copy of a template, or with nil an empty cluster.
+func startCluster(ctx context.Context, template *cluster.Cluster) (*cluster.Cluster, kubernetes.Interface, error) {
+	c, err := cluster.Start(ctx, cluster.Options{
+		NativeGroups:      true,
+		NoControllers:     true,
+		UnreadySchedulers: true,
+		CopyOf:            template,
+		Progress:          os.Stderr,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := newClient(c.Config)
+	if err != nil {
+		c.Stop()
+		return nil, nil, err
+	}
+	return c, client, nil
+}
