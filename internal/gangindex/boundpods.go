@@ -84,8 +84,8 @@ func (g *Gang) placedGang(id gang.ID) *PlacedGang {
 }
 
 // ForRepair returns what the decision to repair the gang is based on.
-func (g *Gang) ForRepair(history contention.History) contention.Patient {
-	p := contention.Patient{Tally: g.Tally(), History: history}
+func (g *Gang) ForRepair(history contention.History) contention.PartialGang {
+	p := contention.PartialGang{Tally: g.Tally(), History: history}
 	for _, uid := range g.ordered() {
 		e := g.members[uid]
 		// A controller of any kind, known or not, replaces a pod that is deleted.

@@ -31,4 +31,6 @@ func (g *Gang) Bases(members []*v1.Pod) []gang.Basis { return g.Revisions(member
 // Patient returns what the decision to repair the gang is based on.
 //
 // Deprecated: Use ForRepair.
-func (g *Gang) Patient(history contention.History) contention.Patient { return g.ForRepair(history) }
+func (g *Gang) Patient(history contention.History) contention.PartialGang {
+	return g.ForRepair(history)
+}

@@ -63,7 +63,7 @@ func TestAControllerOfAnyKindAllowsRepair(t *testing.T) {
 		owned := func(p *v1.Pod) { p.OwnerReferences = tc.owners }
 		f.Put(pod("a", owned, bound))
 		f.Put(pod("b", owned))
-		d, stuck := contention.Diagnose(f.Gang(ring).ForRepair(contention.History{}), time.Minute)
+		d, stuck := contention.DecideRepair(f.Gang(ring).ForRepair(contention.History{}), time.Minute)
 		if !stuck || (d.Obstacle == "") != tc.controlled {
 			t.Errorf("%s: stuck %t, obstacle %q", name, stuck, d.Obstacle)
 		}

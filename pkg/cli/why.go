@@ -16,7 +16,6 @@ import (
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/standin"
 )
 
 // whyReport is all that the why command prints.
@@ -150,7 +149,7 @@ func rolesOf(g *snapshot.Gang) (roles []roleReport) {
 		sizes := map[string]int{}
 		for _, uid := range line.Members {
 			if pod := pending[uid]; pod != nil {
-				sizes[standin.Describe(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))]++
+				sizes[gang.DescribeResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))]++
 			}
 		}
 		delete(sizes, "")

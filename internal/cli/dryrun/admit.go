@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/placeholder"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/standin"
 	"muster.dev/muster/pkg/whatif"
 )
 
@@ -37,7 +37,7 @@ func (s *Scheduler) Admit(ctx context.Context, g *snapshot.Gang) (a Admission, e
 		if err := s.place(ctx, p.Gone(), p.Placed()); err != nil {
 			return a, err
 		}
-		a.Placed = append(a.Placed, slices.DeleteFunc(p.Placed(), standin.Is)...)
+		a.Placed = append(a.Placed, slices.DeleteFunc(p.Placed(), placeholder.Is)...)
 		a.Victims = append(a.Victims, p.Victims...)
 		started = true
 	}
@@ -48,7 +48,7 @@ func (s *Scheduler) Admit(ctx context.Context, g *snapshot.Gang) (a Admission, e
 func (s *Scheduler) AdmitSurplus(ctx context.Context, g *snapshot.Gang) (placed []*v1.Pod, err error) {
 	tally := g.Tally()
 	pending := g.Pending()
-	held := s.Holds.Barring(g.Seeker(pending))
+	held := s.Holds.Barring(g.Requester(pending))
 	for _, pod := range pending {
 		anchors, surplus := tally.Surplus[pod.UID]
 		if !surplus {

@@ -17,7 +17,6 @@ import (
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/standin"
 	"muster.dev/muster/pkg/whatif"
 )
 
@@ -57,19 +56,19 @@ func (s *Scheduler) Grow(ctx context.Context, g *snapshot.Gang) (best Growth, er
 
 // suitable returns the nodes that could take a member if their pods left.
 func (s *Scheduler) suitable(ctx context.Context, req whatif.Request) (nodes []fwk.NodeInfo, err error) {
-	vacancy, err := s.planner.Vacate(ctx, req)
+	run, err := s.planner.DryRun(ctx, req)
 	if err != nil {
 		return nil, err
 	}
 	indexes := sets.New[int]()
-	for _, shape := range vacancy.Problem.Shapes {
+	for _, shape := range run.Problem.Shapes {
 		indexes.Insert(shape.Nodes...)
 	}
 	all := s.Nodes()
 	for _, i := range sets.List(indexes) {
 		nodes = append(nodes, all[i])
 	}
-	return nodes, vacancy.Close()
+	return nodes, run.Close()
 }
 
 // templateNodes returns one node of each size and required domain, from the kinds with the most nodes.
@@ -77,7 +76,7 @@ func templateNodes(nodes []fwk.NodeInfo, goal *gang.Goal) []fwk.NodeInfo {
 	var kinds [][]fwk.NodeInfo
 	index := map[string]int{}
 	for _, node := range nodes {
-		kind := standin.Describe(node.Node().Status.Allocatable) + "\n" + node.Node().Labels[goal.Required]
+		kind := gang.DescribeResources(node.Node().Status.Allocatable) + "\n" + node.Node().Labels[goal.Required]
 		if _, known := index[kind]; !known {
 			index[kind], kinds = len(kinds), append(kinds, nil)
 		}

@@ -25,7 +25,7 @@ func (s *Scheduler) deriveHolds(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		terms := &contention.Claim{Purpose: purpose, Gang: g.ID, Rank: g.Rank(), Until: room.Until, SparesQueued: !s.cluster.Rules.Args.Reservation.IncludeKueue}
+		terms := &contention.HoldTerms{Purpose: purpose, Gang: g.ID, Rank: g.Rank(), Until: room.Until, SparesQueued: !s.cluster.Rules.Args.Reservation.IncludeKueue}
 		for _, pod := range room.Plan {
 			s.Holds.Add(holds.Hold{Pod: pod, Claim: terms})
 		}

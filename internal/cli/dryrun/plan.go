@@ -7,10 +7,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/placeholder"
 	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
-	"muster.dev/muster/pkg/standin"
 	"muster.dev/muster/pkg/whatif"
 )
 
@@ -44,10 +44,10 @@ func (r Result) Gone() []*v1.Pod {
 // preemptor returns the request for room of a gang that has a goal.
 func (s *Scheduler) preemptor(g *snapshot.Gang) arbiter.Claimant {
 	pending := g.Goal()
-	c := arbiter.Claimant{Seeker: g.Seeker(pending), Plain: g.Plain}
+	c := arbiter.Claimant{Seeker: g.Requester(pending), Plain: g.Plain}
 	c.Request = whatif.Request{Tally: g.Tally(), Pending: pending, Held: s.Holds.Barring(c.Seeker), Budget: s.cluster.Rules.Args.SearchBudget}
 	if c.Tally.Declaration.Room != nil && c.Tally.Placed == 0 {
-		c.Tally.Goal, c.Pending = standin.Join(c.Tally, pending)
+		c.Tally.Goal, c.Pending = placeholder.Join(c.Tally, pending)
 	}
 	return c
 }
@@ -74,8 +74,8 @@ func (s *Scheduler) Plan(ctx context.Context, g *snapshot.Gang) (Result, error) 
 	if err != nil || p.Wait.Reason != gang.NoRoom || c.Tally.HasMinimum {
 		return p, err
 	}
-	if slices.ContainsFunc(c.Pending, standin.Is) {
-		p.Wait = gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s)", standin.Describe(c.Tally.Declaration.Room))
+	if slices.ContainsFunc(c.Pending, placeholder.Is) {
+		p.Wait = gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s)", gang.DescribeResources(c.Tally.Declaration.Room))
 	}
 	p.Room, err = s.arbiter.WouldPreempt(ctx, c)
 	return p, err

@@ -4,6 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/pkg/contention"
 )
 
 // Count sorts pods into gangs.
@@ -20,3 +21,8 @@ func (s *GangSet) Residents(pods []*v1.Pod) []gangindex.BoundPod { return s.Boun
 //
 // Deprecated: Use ShortName.
 func (g *Gang) Handle() string { return g.ShortName() }
+
+// Seeker returns what decides which held room some members of the gang may use.
+//
+// Deprecated: Use Requester.
+func (g *Gang) Seeker(members []*v1.Pod) contention.Requester { return g.Requester(members) }

@@ -57,9 +57,9 @@ func (g *Gang) Pending() []*v1.Pod { return g.members.Pending() }
 // Goal returns the pending members that the next plan chooses from.
 func (g *Gang) Goal() []*v1.Pod { return g.members.GoalPods() }
 
-// Seeker returns what decides which held room some members of the gang may use.
-func (g *Gang) Seeker(members []*v1.Pod) contention.Seeker {
-	s := contention.Seeker{Gang: g.ID, Rank: g.Rank()}
+// Requester returns what decides which held room some members of the gang may use.
+func (g *Gang) Requester(members []*v1.Pod) contention.Requester {
+	s := contention.Requester{Gang: g.ID, Rank: g.Rank()}
 	s.Ends, s.Queued = g.members.DeclaredEnd(members, time.Now())
 	return s
 }

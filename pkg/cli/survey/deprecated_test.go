@@ -36,6 +36,9 @@ func TestDeprecatedNamesWork(t *testing.T) {
 	if g.Handle() != "solo" || Mention(g.ID, "b") != "pod/solo in a" || g.State() != Waiting || ByRank(g, g) != 0 {
 		t.Errorf("got gang %s, %s, which is %s", g.Handle(), Mention(g.ID, "b"), g.State())
 	}
+	if seeker := g.Seeker(g.Pods); seeker.Gang != g.ID {
+		t.Errorf("got %+v for gang %s", seeker, g.ID)
+	}
 	if !census.Residents(census.Pods)[0].Ours {
 		t.Error("the pod is not Muster's")
 	}

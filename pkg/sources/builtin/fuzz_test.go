@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/internal/placeholder"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/standin"
 )
 
 var (
@@ -149,7 +149,7 @@ func checkGangs(t *testing.T, gangs map[gang.ID]*gangindex.Gang) {
 			}
 		}
 		if tally.Declaration.Room != nil {
-			checkStandIns(t, g.Pending()[0], tally.Declaration.Room)
+			checkPlaceholders(t, g.Pending()[0], tally.Declaration.Room)
 		}
 	}
 }
@@ -172,11 +172,11 @@ func checkDeclaration(t *testing.T, d gang.Declaration) {
 	}
 }
 
-func checkStandIns(t *testing.T, driver *v1.Pod, room v1.ResourceList) {
+func checkPlaceholders(t *testing.T, driver *v1.Pod, room v1.ResourceList) {
 	t.Helper()
-	owed := standin.Remainder(room, []*v1.Pod{driver})
-	pods := standin.For(driver, owed)
-	if left := standin.Remainder(owed, pods); len(left) > 0 {
-		t.Errorf("%d stand-ins for %s leave out %s", len(pods), standin.Describe(owed), standin.Describe(left))
+	owed := placeholder.Remainder(room, []*v1.Pod{driver})
+	pods := placeholder.For(driver, owed)
+	if left := placeholder.Remainder(owed, pods); len(left) > 0 {
+		t.Errorf("%d stand-ins for %s leave out %s", len(pods), gang.DescribeResources(owed), gang.DescribeResources(left))
 	}
 }
