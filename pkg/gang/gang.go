@@ -41,9 +41,9 @@ func (id ID) String() string {
 	}
 }
 
-// Succeeds reports whether id is what became of old once old's object was
-// deleted: the same name, with another UID or none.
-func (id ID) Succeeds(old ID) bool {
+// Replaces reports whether id is what became of old once old's object was deleted: the same name, with
+// another UID or none.
+func (id ID) Replaces(old ID) bool {
 	if old.UID == "" || old.UID == id.UID {
 		return false
 	}
@@ -76,9 +76,8 @@ type Priority struct {
 	NeverPreempts bool
 }
 
-// Headcount says how many pods an owner keeps alive. It is zero for a pod
-// whose owner does not say.
-type Headcount struct {
+// Replicas says how many pods an owner keeps alive. It is zero for a pod whose owner does not say.
+type Replicas struct {
 	Owner types.UID
 	// Full is the count before any work is finished.
 	Full int
@@ -88,9 +87,10 @@ type Headcount struct {
 	Staged string
 }
 
-// Basis is an object that a pod names without its UID, at the revision that was
-// read. A cache may still hold a predecessor of the same name.
-type Basis struct {
+// ObjectRevision is an object that a pod names without its UID, such as a PodGroup, at the revision
+// that was read. A cache may still hold a deleted object of the same name, so a start checks it
+// against the API server.
+type ObjectRevision struct {
 	Ref
 	Revision string
 }
@@ -112,7 +112,8 @@ type Part struct {
 	// Zero means all, as with roles.
 	MinParts int
 	Topology Topology
-	Basis    Basis
+	// Basis is the part's own group object, if it has one.
+	Basis ObjectRevision
 }
 
 // key tells a part from its siblings.
@@ -137,27 +138,29 @@ type Declaration struct {
 	// Inseparable is set when the members are only of use together, and
 	// DeclaredInseparable when the user has said so, rather than the kind of workload.
 	Inseparable, DeclaredInseparable bool
-	// Room, unless nil, is what the gang will need in all, once its first pod has made the others.
+	// Room, unless nil, is the gang's minResources: what it will need in all, once its driver has made the other pods.
 	Room v1.ResourceList
 	// AtMost, unless zero, is how many members are still to run. It caps what the gang needs.
 	AtMost int
 	// Finite is set when a succeeded member is never made again, and so counts for good.
 	Finite bool
 	// Outdated is set for a pod that a rolling update is about to replace.
-	Outdated  bool
-	Headcount Headcount
-	Tenure    Tenure
-	Basis     Basis
+	Outdated bool
+	// Headcount and Tenure are what the pod's owner says of its size and of replacing pods.
+	Headcount Replicas
+	Tenure    RestartInfo
+	// Basis is the group object that the pod names, if any.
+	Basis ObjectRevision
 	// Problem, unless zero, keeps the whole gang waiting.
 	Problem Wait
 }
 
-// DeclareInseparable records the user's word on whether the members are only of use together.
+// DeclareInseparable records what the user has said on whether the members are only of use together.
 func (d *Declaration) DeclareInseparable(inseparable bool) {
 	d.Inseparable, d.DeclaredInseparable = inseparable, inseparable
 }
 
-// level returns the terms of the gang, or at a depth above 0 those of a part.
+// level returns the minimum and topology of the gang, or at a depth above 0 those of a part.
 func (d *Declaration) level(depth int) Part {
 	if depth > 0 {
 		return d.Parts[depth-1]
@@ -165,13 +168,13 @@ func (d *Declaration) level(depth int) Part {
 	return Part{Min: d.Min, MinParts: d.MinParts, Topology: d.Topology}
 }
 
-// Bases returns the objects that the declaration was read from.
-func (d *Declaration) Bases() []Basis {
-	bases := []Basis{d.Basis}
+// Revisions returns the objects that the declaration was read from.
+func (d *Declaration) Revisions() []ObjectRevision {
+	revisions := []ObjectRevision{d.Basis}
 	for _, part := range d.Parts {
-		bases = append(bases, part.Basis)
+		revisions = append(revisions, part.Basis)
 	}
-	return slices.DeleteFunc(bases, func(b Basis) bool { return b.UID == "" })
+	return slices.DeleteFunc(revisions, func(r ObjectRevision) bool { return r.UID == "" })
 }
 
 // State is how far a member has come.

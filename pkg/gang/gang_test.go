@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-func TestSucceeds(t *testing.T) {
+func TestReplaces(t *testing.T) {
 	group := func(name string, uid types.UID) ID { return ID{Ref: Ref{Kind: "PodGroup", Name: name, UID: uid}} }
 	for name, tc := range map[string]struct {
 		old, id ID
@@ -18,7 +18,7 @@ func TestSucceeds(t *testing.T) {
 		"the group is seen at last":  {group("a", ""), group("a", "1"), false},
 		"the group has another name": {group("a", "1"), group("b", "2"), false},
 	} {
-		if got := tc.id.Succeeds(tc.old); got != tc.want {
+		if got := tc.id.Replaces(tc.old); got != tc.want {
 			t.Errorf("%s: %t, want %t", name, got, tc.want)
 		}
 	}

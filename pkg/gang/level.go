@@ -18,16 +18,16 @@ type level struct {
 	parts   []*level
 	byKey   map[string]*level
 
-	// need and needParts are what the level lacks. missing, unless zero, says why
-	// its pending members cannot make that up.
+	// need and needParts are how many more members and parts must be placed. missing, unless zero, says
+	// why the pending members are too few for that.
 	need, needParts int
 	missing         Wait
 	// required is how many members must have a node.
 	required int
 }
 
-// add files a member. One that does not count makes no part: that may be a
-// part of an earlier run.
+// add puts a member into the level, and into its parts below. A member that does not count creates no
+// part, since that part may belong to an earlier run.
 func (l *level) add(m *Member, counts bool) {
 	l.members = append(l.members, m)
 	l.states[m.State]++
@@ -49,6 +49,7 @@ func (l *level) part(declared Part) *level {
 	return l.byKey[key]
 }
 
+// owns reports whether a member is directly in the level, and in none of its parts.
 func (l *level) owns(m *Member) bool { return len(m.Declaration.Parts) == l.depth }
 
 func (l *level) met() bool { return l.need == 0 && l.needParts == 0 }
@@ -60,16 +61,16 @@ func (l *level) name() string {
 	return fmt.Sprintf("%s %q", l.Kind, l.Name)
 }
 
-// voices are the members whose declarations hold. While any is pending only
-// those have a say, so that a correction does not have to reach running pods.
-func (l *level) voices() []*Member {
-	voice := Placed
+// authoritativeMembers returns the members whose declarations apply. While any is pending only the
+// pending ones do, so that a user can correct a value without editing running pods.
+func (l *level) authoritativeMembers() []*Member {
+	state := Placed
 	if l.states[Pending] > 0 {
-		voice = Pending
+		state = Pending
 	} else if l.states[Placed] == 0 && l.depth > 0 {
 		return l.members
 	}
-	return slices.DeleteFunc(slices.Clone(l.members), func(m *Member) bool { return m.State != voice })
+	return slices.DeleteFunc(slices.Clone(l.members), func(m *Member) bool { return m.State != state })
 }
 
 // count works out what the level lacks. It returns a wait if its terms are invalid.
@@ -77,7 +78,7 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	if invalid := l.agreeOnTerms(); !invalid.IsZero() {
 		return invalid
 	}
-	owners := sumHeadcounts(l.members)
+	owners := sumReplicas(l.members)
 	minimum := int(l.Min)
 	if l.Min == All {
 		minimum = owners.Full
@@ -92,12 +93,13 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 		}
 	}
 	if owners.Full >= minimum {
-		// The owners could once fill the level; what they leave out now is work done.
+		// The owners are large enough for the minimum, so if they now keep fewer pods, the rest of the work is done.
 		required = min(required, owners.Now)
 	}
 	if l.atMost > 0 {
 		required = min(required, l.atMost)
 	}
+	// Superseded members will be replaced one by one, so the others need not wait for them.
 	if have := l.states[Placed] + l.states[Pending]; have+l.states[Superseded] >= required {
 		required = min(required, have)
 	}
@@ -147,7 +149,7 @@ func (l *level) ofName() string {
 	return " of " + l.name()
 }
 
-func (l *level) tooFewMembers(required int, owners Headcount) Wait {
+func (l *level) tooFewMembers(required int, owners Replicas) Wait {
 	var notes []string
 	note := func(state State, what string) {
 		if n := l.states[state]; n > 0 {
@@ -192,7 +194,7 @@ func (l *level) goal() *Goal {
 	for _, part := range l.parts {
 		switch {
 		case l.MinParts == 0:
-			// A role that has its minimum may still add to the gang's.
+			// Even a role that has its own minimum may have members that the gang's minimum needs.
 			g.Parts = append(g.Parts, part.ownGoal())
 		case part.missing.IsZero() && (l.met() || !part.met()):
 			if goal := part.goal(); goal != nil {
@@ -235,7 +237,7 @@ func (l *level) anchor() Anchor {
 	return a
 }
 
-// surplus adds the pending members that no level needs.
+// surplus adds the pending members that no level needs, each with the topologies that it must follow.
 func (l *level) surplus(members map[types.UID][]Anchor, anchors []Anchor) {
 	if !l.met() {
 		return
@@ -262,13 +264,14 @@ func (l *level) groupStates(states []GroupState) []GroupState {
 	return states
 }
 
-func (l *level) noteMargins(margins map[string]int, above string) {
+// recordMargins fills in Tally.Spare.
+func (l *level) recordMargins(margins map[string]int, above string) {
 	if !l.met() {
 		return
 	}
 	path := above + "/" + l.key()
 	margins[path] = l.states[Placed] - l.required
 	for _, part := range l.parts {
-		part.noteMargins(margins, path)
+		part.recordMargins(margins, path)
 	}
 }

@@ -4,22 +4,25 @@ import "time"
 
 // Lifespan is what a pod and its owners have declared about its end. Zero fields say nothing.
 type Lifespan struct {
-	// Runtime counts from the pod's start, and Deadline holds whenever that is.
+	// Runtime counts from the pod's start. Deadline applies whenever the pod starts.
 	Runtime  time.Duration
 	Deadline time.Time
 }
 
 // End returns when a pod that starts at the given time will have ended, or zero.
 func (l Lifespan) End(start time.Time) time.Time {
-	if end := start.Add(l.Runtime); l.Runtime > 0 && (l.Deadline.IsZero() || end.Before(l.Deadline)) {
+	end := start.Add(l.Runtime)
+	beforeDeadline := l.Deadline.IsZero() || end.Before(l.Deadline)
+	if l.Runtime > 0 && beforeDeadline {
 		return end
 	}
 	return l.Deadline
 }
 
-// Tenure is what a pod's controller says about making it again.
-type Tenure struct {
-	// Known is set for the kinds that Muster knows. All of them replace a pod that is deleted; another might fail.
+// RestartInfo is what a pod's controller says about making it again.
+type RestartInfo struct {
+	// Known is set for the kinds of controller that Muster knows. They all replace a deleted pod, where
+	// another might fail instead.
 	Known bool
 	// Limited is set when the controller gives up after losing more than Retries pods.
 	Limited bool

@@ -16,7 +16,8 @@ const (
 	MaxMessageLength = 4096
 )
 
-// checkLimits covers every way of declaring a gang, and what only its members add up to.
+// checkLimits is here, and not in each source, so that it covers every way of declaring a gang, and
+// also totals that no single pod shows.
 func (l *level) checkLimits(minimum int) Wait {
 	subject := cmp.Or(l.name(), "it")
 	switch {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestGangIsCountedUpToEachLimitAndRefusedPastIt(t *testing.T) {
-	each := func(n int, part func(name string) trait) (members []Member) {
+	each := func(n int, part func(name string) memberOption) (members []Member) {
 		for i := range n {
 			members = append(members, some(1, Pending, part(fmt.Sprint(i)))...)
 		}
@@ -19,8 +19,8 @@ func TestGangIsCountedUpToEachLimitAndRefusedPastIt(t *testing.T) {
 		members func(n int) []Member
 	}{
 		"members": {MaxMembers, func(n int) []Member { return append(some(n, Pending), some(1, Succeeded)...) }},
-		"roles":   {MaxRoles, func(n int) []Member { return each(n, func(name string) trait { return role(name, 1) }) }},
-		"groups":  {MaxGroups, func(n int) []Member { return each(n, func(name string) trait { return child(name, 1, 2) }) }},
+		"roles":   {MaxRoles, func(n int) []Member { return each(n, func(name string) memberOption { return role(name, 1) }) }},
+		"groups":  {MaxGroups, func(n int) []Member { return each(n, func(name string) memberOption { return child(name, 1, 2) }) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if wait := count(2, tc.members(tc.limit)).Wait; !wait.IsZero() {

@@ -7,14 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-func role(name string, minimum Minimum) trait {
+func role(name string, minimum Minimum) memberOption {
 	return func(m *Member) {
 		m.Declaration.Parts = append(m.Declaration.Parts, Part{Kind: RoleKind, Name: name, Min: minimum})
 	}
 }
 
 // child puts a member in a PodGroup under a composite that needs some of its groups.
-func child(name string, minimum Minimum, groups int) trait {
+func child(name string, minimum Minimum, groups int) memberOption {
 	return func(m *Member) {
 		m.Declaration.MinParts, m.Declaration.Parts = groups, []Part{{Kind: "PodGroup", Name: name, Min: minimum}}
 	}

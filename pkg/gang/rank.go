@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// Standing orders pods of equal priority.
-type Standing int
+// RankClass orders pods of equal priority.
+type RankClass int
 
 const (
 	// PartlyPlaced gangs waste the room that they have until they get the rest.
-	PartlyPlaced Standing = iota - 1
-	// Unplaced is the standing of a new gang, and of a pod without a gang.
+	PartlyPlaced RankClass = iota - 1
+	// Unplaced is the class of a new gang, and of a pod without a gang.
 	Unplaced
 	// Surplus members belong to a gang that already has its minimum.
 	Surplus
@@ -20,7 +20,8 @@ const (
 // Rank is a place in the scheduling queue.
 type Rank struct {
 	Priority int32
-	Standing Standing
+	// Standing orders ranks of equal priority.
+	Standing RankClass
 	// Created comes from the API, which counts in whole seconds.
 	Created time.Time
 	// Seen orders those that were created in the same second.

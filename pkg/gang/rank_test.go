@@ -32,7 +32,7 @@ func TestQueueOrder(t *testing.T) {
 func TestBeforeIsAStrictWeakOrder(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	random := func() Rank {
-		return Rank{Priority: r.Int32N(2), Standing: PartlyPlaced + Standing(r.IntN(3)), Created: at(r.IntN(2)), Seen: at(r.IntN(2))}
+		return Rank{Priority: r.Int32N(2), Standing: PartlyPlaced + RankClass(r.IntN(3)), Created: at(r.IntN(2)), Seen: at(r.IntN(2))}
 	}
 	tied := func(a, b Rank) bool { return !a.Before(b) && !b.Before(a) }
 	for range 20_000 {

@@ -8,8 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// succeededInThisRun returns the succeeded members that ran beside a placed one,
-// directly or through each other. With nothing placed the run is over, and none counts.
+// succeededInThisRun returns the succeeded members that count towards the minimum: those that are
+// never made again, and those whose lives overlap with a placed member's, directly or through each
+// other. With nothing placed the run is over, and only the former count.
 func succeededInThisRun(members []Member) map[*Member]bool {
 	var began time.Time
 	var running bool
@@ -41,9 +42,9 @@ func succeededInThisRun(members []Member) map[*Member]bool {
 	return thisRun
 }
 
-// supersede sets outdated members aside while newer ones are pending. An update
-// replaces the next pod only once the last one runs, so if the new pods had to
-// start with old ones that cannot, it would never get further.
+// supersede marks outdated pending members as Superseded while newer ones are pending too. A rolling
+// update replaces the next pod only once the last one runs. If a new pod had to start together with
+// old ones that cannot, the update would be stuck.
 func supersede(members []Member) []Member {
 	pending := func(outdated bool) func(Member) bool {
 		return func(m Member) bool { return m.State == Pending && m.Declaration.Outdated == outdated }
@@ -60,10 +61,9 @@ func supersede(members []Member) []Member {
 	return members
 }
 
-// sumHeadcounts adds up the owners of the live members. A member without a
-// headcount is as much a part of the gang, and stands for itself.
-func sumHeadcounts(members []*Member) Headcount {
-	var sum Headcount
+// sumReplicas adds up the owners of the live members. A member whose owner gives no count adds one.
+func sumReplicas(members []*Member) Replicas {
+	var sum Replicas
 	seen := map[types.UID]bool{}
 	unowned := 0
 	for _, m := range members {

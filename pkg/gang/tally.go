@@ -10,8 +10,7 @@ import (
 
 // Tally is a gang's members counted against its minimum.
 type Tally struct {
-	// Declaration is that of the member that speaks for the gang, with the terms
-	// that the members agree on.
+	// Declaration is that of one member, with the minimum and topology that the members agree on.
 	Declaration Declaration
 	// Placed is the number of members that have a node.
 	Placed   int
@@ -29,17 +28,17 @@ type Tally struct {
 	Need int
 	// Surplus holds the pending members that may start one by one.
 	Surplus map[types.UID][]Anchor
-	// Stranded is the wait of pending members that are neither in the goal nor
-	// surplus, because their own group is incomplete.
+	// Stranded is the wait of an incomplete part. It applies to the pending members that are neither in
+	// the goal nor surplus.
 	Stranded Wait
 	// Groups says for the gang's object and those of its parts whether each has its minimum.
 	Groups []GroupState
-	// Spare holds how many placed members each level has above its minimum. Margins reads it.
+	// Spare holds how many placed members the gang and each part have above their minimum. Margins reads it.
 	Spare map[string]int
 }
 
-// Margins yields each level of a member that has its minimum, by a name that is
-// unique in the gang, with how many members it has above that.
+// Margins yields how many members the gang, and each part that a member is in, have above their
+// minimum. Those without their minimum are left out. The names are unique in the gang.
 func (t Tally) Margins(d *Declaration) iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
 		path := ""
@@ -84,16 +83,16 @@ func countInto(root *level, members []Member) Tally {
 	}
 	t.Placed = root.states[Placed]
 
-	voices := root.voices()
-	if len(voices) == 0 {
+	authoritative := root.authoritativeMembers()
+	if len(authoritative) == 0 {
 		t.Wait = Waitf(MembersMissing, "none of its pods can be scheduled")
 		return t
 	}
-	t.Declaration = voices[0].Declaration
+	t.Declaration = authoritative[0].Declaration
 	if p := t.Declaration.Priority; p.Set {
 		t.Priority = p.Value
 	}
-	for _, m := range voices {
+	for _, m := range authoritative {
 		if problem := m.Declaration.Problem; !problem.IsZero() {
 			t.Declaration, t.Wait = m.Declaration, problem
 			return t
@@ -110,7 +109,7 @@ func countInto(root *level, members []Member) Tally {
 	t.HasMinimum, t.Need, t.Wait = root.met(), root.need, root.missing
 	t.Groups = root.groupStates([]GroupState{{t.Declaration.Gang.Ref, root.met()}})
 	t.Spare = map[string]int{}
-	root.noteMargins(t.Spare, "")
+	root.recordMargins(t.Spare, "")
 	if !t.Wait.IsZero() {
 		return t
 	}
@@ -123,7 +122,7 @@ func countInto(root *level, members []Member) Tally {
 	return t
 }
 
-// Completes reports whether the given pending members may start together and by themselves.
+// Completes reports whether the given pending members may start together, without any other.
 func (t Tally) Completes(members []types.UID) bool {
 	chosen := map[types.UID]bool{}
 	for _, uid := range members {

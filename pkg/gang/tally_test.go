@@ -13,31 +13,31 @@ import (
 
 func at(second int) time.Time { return time.Unix(1_700_000_000+int64(second), 0) }
 
-type trait func(*Member)
+type memberOption func(*Member)
 
 // some returns n members that were created at second 0.
-func some(n int, state State, traits ...trait) []Member {
+func some(n int, state State, options ...memberOption) []Member {
 	m := Member{State: state, Created: at(0), Bound: at(0)}
-	for _, apply := range traits {
+	for _, apply := range options {
 		apply(&m)
 	}
 	return slices.Repeat([]Member{m}, n)
 }
 
-func created(second int) trait {
+func created(second int) memberOption {
 	return func(m *Member) { m.Created, m.Bound = at(second), at(second) }
 }
-func bound(second int) trait { return func(m *Member) { m.Bound = at(second) } }
-func priority(p int32) trait { return func(m *Member) { m.Priority = p } }
-func asking(n Minimum) trait { return func(m *Member) { m.Declaration.Min = n } }
-func stopped(w Wait) trait   { return func(m *Member) { m.Declaration.Problem = w } }
+func bound(second int) memberOption { return func(m *Member) { m.Bound = at(second) } }
+func priority(p int32) memberOption { return func(m *Member) { m.Priority = p } }
+func asking(n Minimum) memberOption { return func(m *Member) { m.Declaration.Min = n } }
+func stopped(w Wait) memberOption   { return func(m *Member) { m.Declaration.Problem = w } }
 
-func lived(from, to int) trait {
+func lived(from, to int) memberOption {
 	return func(m *Member) { m.Created, m.Bound, m.Finished = at(from), at(from), at(to) }
 }
 
-func owned(owner types.UID, full, now int) trait {
-	return func(m *Member) { m.Declaration.Headcount = Headcount{Owner: owner, Full: full, Now: now} }
+func owned(owner types.UID, full, now int) memberOption {
+	return func(m *Member) { m.Declaration.Headcount = Replicas{Owner: owner, Full: full, Now: now} }
 }
 
 // count names the members p0, p1, ... and gives the minimum to those without one.
@@ -194,7 +194,7 @@ func TestGangIsAsOldAsItsOldestPendingMember(t *testing.T) {
 
 func randomGang(r *rand.Rand) []Member {
 	minimum := []Minimum{All, 1, 3, 5}[r.IntN(4)]
-	owners := []Headcount{{}, {Owner: "a", Full: 3, Now: 1 + r.IntN(3)}, {Owner: "b", Full: 2, Now: 2}}
+	owners := []Replicas{{}, {Owner: "a", Full: 3, Now: 1 + r.IntN(3)}, {Owner: "b", Full: 2, Now: 2}}
 	members := make([]Member, 1+r.IntN(9))
 	for i := range members {
 		m := &members[i]
@@ -213,9 +213,9 @@ func randomGang(r *rand.Rand) []Member {
 }
 
 func TestCountIgnoresTheOrderOfMembers(t *testing.T) {
-	// Which member speaks, and which ones a disagreement names, may differ.
+	// Whose declaration is taken, and which ones a disagreement names, may differ.
 	anonymous := func(tally Tally) Tally {
-		tally.Declaration.Headcount = Headcount{}
+		tally.Declaration.Headcount = Replicas{}
 		if tally.Goal != nil {
 			slices.Sort(tally.Goal.Members)
 		}

@@ -33,7 +33,7 @@ type Wait struct {
 	// Cause is a clause that stays the same while the cause does. It is written
 	// to every pending member.
 	Cause string
-	// Figures are sentences that move with the cluster. They are written once,
+	// Figures are the details: sentences with numbers that change with the cluster. They are written once,
 	// for the gang.
 	Figures string
 }
@@ -77,11 +77,11 @@ func (w Wait) GangMessage(d Declaration) string {
 func message(d Declaration, body string) string {
 	text := fmt.Sprintf("Gang %s waits: %s", d.Gang, body)
 	if d.Inferred {
-		carrier := "the " + d.Gang.Kind
+		target := "the " + d.Gang.Kind
 		if d.KeysOnPods {
-			carrier = "them"
+			target = "them"
 		}
-		text += fmt.Sprintf(" To place its pods one by one, label %s %s=1.", carrier, KeyMinCount)
+		text += fmt.Sprintf(" To place its pods one by one, label %s %s=1.", target, KeyMinCount)
 	}
 	return Clip(text, MaxMessageLength)
 }
