@@ -1,52 +1,52 @@
 package placement
 
-// budget counts steps. It limits backtracking, but not the fast path, whose
-// cost is linear and without which no large gang could start.
-type budget struct {
+// stepBudget counts steps. It limits backtracking, but not the first greedy pass, whose cost is linear
+// and without which no large gang could start.
+type stepBudget struct {
 	total int
-	// own steps are the search's, and elsewhere returns those of the what-if.
-	own       int
-	elsewhere func() int
-	// forgiven are the steps of the fast path on a first try.
-	forgiven int
+	// own steps are the search's, and whatIfSteps returns those of the WhatIf.
+	own         int
+	whatIfSteps func() int
+	// uncharged are the steps of greedy passes on a first try, which do not count against the total.
+	uncharged int
 
-	// firstTry is set until something fails. It is set anew for each domain of the
-	// outermost topology, so that every one of them gets the fast path.
+	// firstTry is set until something fails. It is set anew for each domain of the outermost topology, so
+	// that every one of them gets its greedy pass.
 	firstTry bool
-	// choices is how many choices under way have other options.
+	// choices is how many of the choices under way have other options left.
 	choices int
 	// gaveUp is set once any part of the search has been cut short.
 	gaveUp bool
 }
 
-func (b *budget) spent() int { return b.own + b.elsewhere() - b.forgiven }
+func (b *stepBudget) spent() int { return b.own + b.whatIfSteps() - b.uncharged }
 
-// fast runs a part of the fast path.
-func (b *budget) fast(run func()) {
+// greedyPart runs a part of the greedy pass, whose steps are not charged on a first try.
+func (b *stepBudget) greedyPart(run func()) {
 	before := b.spent()
 	run()
 	if b.firstTry {
-		b.forgiven += b.spent() - before
+		b.uncharged += b.spent() - before
 	}
 }
 
-// allowance is a point in the count at which some work must stop.
-type allowance int
+// stepLimit is the number of spent steps at which some work must stop.
+type stepLimit int
 
-// allow returns the allowance for a percentage of what is left. One option of a
-// choice gets only half of that, since the next may be an easy one.
-func (b *budget) allow(percent int) allowance {
+// limitTo returns the limit that allows a percentage of the remaining steps. One option of a choice
+// gets only half of that, since the next may be an easy one.
+func (b *stepBudget) limitTo(percent int) stepLimit {
 	left := max(b.total-b.spent(), 0)
 	if b.choices > 0 {
 		left /= 2
 	}
-	return allowance(b.spent() + left/100*percent)
+	return stepLimit(b.spent() + left/100*percent)
 }
 
-func (b *budget) within(a allowance) bool { return b.spent() < int(a) }
+func (b *stepBudget) within(limit stepLimit) bool { return b.spent() < int(limit) }
 
 // mayBacktrack reports whether another option may be tried after one has failed.
-func (b *budget) mayBacktrack() bool {
+func (b *stepBudget) mayBacktrack() bool {
 	b.firstTry = false
 	left := b.spent() < b.total
 	b.gaveUp = b.gaveUp || !left

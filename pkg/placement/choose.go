@@ -9,11 +9,11 @@ import (
 // their next option if it fails. Whatever they report, they undo their own
 // choices; only the trial of a plan that was found stays.
 
-// choose decides where in the scope a group goes, and which of its parts.
+// choose decides which nodes of the scope a group may use, and which of its parts start.
 func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
-	// The domains of the outermost topology are swept: each gets the fast path, whatever the budget.
-	sweep := s.choices == 0 && g.Required != nil && !s.preferring
-	if g.Required != nil || g.Preferred != nil && s.preferring {
+	// Each domain of the outermost required topology gets a greedy pass, whatever is left of the budget.
+	outermost := s.choices == 0 && g.Required != nil && !s.preferring
+	if g.Required != nil || s.followsPreference(g) {
 		s.choices++
 		defer func() { s.choices-- }()
 	}
@@ -21,14 +21,14 @@ func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
 	for nodes := range s.scopes(g, scope) {
 		option++
 		switch {
-		case !sweep:
+		case !outermost:
 			if tried && !s.mayBacktrack() {
 				return false
 			}
 		case option < s.Resume.domains:
 			continue
-		case tried && s.forgiven > s.total:
-			// Other pods get their turn before the sweep goes on.
+		case tried && s.uncharged > s.total:
+			// Pause, so that other pods are scheduled before the remaining domains are tried.
 			s.rest = Cursor{domains: option, gaveUp: s.gaveUp}
 			return false
 		default:
@@ -42,12 +42,14 @@ func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
 	return false
 }
 
+func (s *search) followsPreference(g *Group) bool { return s.preferring && g.Preferred != nil }
+
 func (s *search) chooseIn(g *Group, scope []int, rest func() bool) bool {
 	first := len(s.tasks)
 	s.tasks = append(s.tasks, s.newTasks(g.Lots, scope)...)
 	defer func() { s.tasks = s.tasks[:first] }()
 	return s.chooseParts(g.Parts, g.NeedParts, scope, func() bool {
-		return s.require(quota{tasks: slices.Clone(s.tasks[first:]), need: g.Least()}, rest)
+		return s.require(requirement{tasks: slices.Clone(s.tasks[first:]), need: g.Least()}, rest)
 	})
 }
 
@@ -59,8 +61,8 @@ func (s *search) chooseParts(parts []*Group, need int, scope []int, rest func() 
 	if need <= 0 && rest() {
 		return true
 	}
-	// A part that is not needed for itself may still have the members that others are drawn to.
-	if need <= 0 && !s.drawn {
+	// A part beyond the needed ones can help only if its members satisfy the affinity or spread of others.
+	if need <= 0 && !s.nonMonotonic {
 		return false
 	}
 	for i := 0; i < len(parts) && len(parts)-i >= need; i++ {
@@ -74,12 +76,12 @@ func (s *search) chooseParts(parts []*Group, need int, scope []int, rest func() 
 	return false
 }
 
-// require adds a quota, and goes on if the model can still meet them all.
-func (s *search) require(q quota, rest func() bool) bool {
-	s.quotas = append(s.quotas, q)
+// require adds a requirement, and goes on if the model can still meet them all.
+func (s *search) require(q requirement, rest func() bool) bool {
+	s.requirements = append(s.requirements, q)
 	before := s.packed
 	defer func() {
-		s.quotas = s.quotas[:len(s.quotas)-1]
+		s.requirements = s.requirements[:len(s.requirements)-1]
 		s.setPacked(before)
 	}()
 
@@ -91,7 +93,7 @@ func (s *search) require(q quota, rest func() bool) bool {
 		}
 		var more []batch
 		var ok bool
-		s.fast(func() { more, ok = s.newPacking([]quota{q}, s.spare, done).quick() })
+		s.greedyPart(func() { more, ok = s.newBinPacking([]requirement{q}, s.spare, done).quick() })
 		if ok {
 			s.setPacked(slices.Concat(before, more))
 			return rest()
@@ -100,14 +102,14 @@ func (s *search) require(q quota, rest func() bool) bool {
 	return s.repack() && rest()
 }
 
-// repack meets all quotas in the model, from scratch.
+// repack meets all requirements in the model, from scratch.
 func (s *search) repack() bool {
 	s.setPacked(nil)
-	var p *packing
+	var p *binPacking
 	var packed []batch
 	var ok bool
-	s.fast(func() {
-		p = s.newPacking(s.quotas, s.spare, nil)
+	s.greedyPart(func() {
+		p = s.newBinPacking(s.requirements, s.spare, nil)
 		packed, ok = p.quick()
 	})
 	if !ok {
@@ -132,12 +134,12 @@ func (s *search) setPacked(packed []batch) {
 	s.packed = packed
 }
 
-// partsMayFit counts how many equal parts each domain can hold. It spares the
+// partsMayFit is a quick bound: it counts how many equal parts each domain can hold. It spares the
 // search from trying every way to put nine replicas into eight racks.
 func (s *search) partsMayFit(g *Group, scope []int) bool {
 	possible := 0
 	left := map[string]int{}
-	s.fast(func() {
+	s.greedyPart(func() {
 		for _, part := range g.Parts {
 			need := part.Least()
 			if part.Required == nil || need == 0 || len(scope) == 0 {
@@ -145,8 +147,8 @@ func (s *search) partsMayFit(g *Group, scope []int) bool {
 				continue
 			}
 			var shapes []int
-			for _, lot := range part.AllLots() {
-				shapes = append(shapes, lot.Shape)
+			for _, members := range part.AllShapeCounts() {
+				shapes = append(shapes, members.Shape)
 			}
 			slices.Sort(shapes)
 			shapes = slices.Compact(shapes)

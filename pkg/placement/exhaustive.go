@@ -9,28 +9,28 @@ import (
 // only counted, never told apart. Orders of equal bins lead to the same
 // remainder, which is searched once.
 type exhaustive struct {
-	*packing
+	*binPacking
 	order []*bin
-	limit allowance
-	// stopped is set when the allowance has run out.
+	limit stepLimit
+	// stopped is set when the step limit has run out.
 	stopped bool
-	// hash stands for what is packed, and hopeless has the first bin from which
-	// that is known to lead nowhere.
+	// hash identifies what is packed so far. deadEnds has, by hash, the first bin from which the search is
+	// known to fail.
 	hash     uint64
-	hopeless map[uint64]int
+	deadEnds map[uint64]int
 }
 
-func newExhaustive(p *packing) *exhaustive {
+func newExhaustive(p *binPacking) *exhaustive {
 	// Small bins have few fillings, so they make the narrowest top for the tree.
 	order := slices.Clone(p.bins)
 	slices.SortStableFunc(order, func(a, b *bin) int {
-		return cmp.Or(cmp.Compare(a.seats, b.seats), slices.Compare(a.usable, b.usable))
+		return cmp.Or(cmp.Compare(a.maxMembers, b.maxMembers), slices.Compare(a.usable, b.usable))
 	})
-	return &exhaustive{packing: p, order: order, hopeless: map[uint64]int{}}
+	return &exhaustive{binPacking: p, order: order, deadEnds: map[uint64]int{}}
 }
 
 // search reports whether it came to an end. If there is a packing, it is then in the bins.
-func (e *exhaustive) search(limit allowance) (finished bool) {
+func (e *exhaustive) search(limit stepLimit) (finished bool) {
 	e.limit, e.stopped = limit, false
 	return e.from(0) || !e.stopped
 }
@@ -43,7 +43,7 @@ func (e *exhaustive) from(i int) bool {
 	if i == len(e.order) || !e.mayBeMet() {
 		return false
 	}
-	if first, known := e.hopeless[e.hash]; known && first <= i {
+	if first, known := e.deadEnds[e.hash]; known && first <= i {
 		return false
 	}
 	b := e.order[i]
@@ -52,7 +52,7 @@ func (e *exhaustive) from(i int) bool {
 	found := e.fill(i, 0)
 	b.open(1)
 	if !found && !e.stopped {
-		e.hopeless[e.hash] = i
+		e.deadEnds[e.hash] = i
 	}
 	return found
 }

@@ -6,41 +6,41 @@ import (
 	"slices"
 )
 
-// greedy is the fast path: the most constrained shape first, each member on the
-// node with the best score. It goes round until no task gets further, because a
-// later one may open nodes for an earlier. What it has placed stays on trial.
+// greedy places the most constrained shape first, each member on the node with the best score. It
+// repeats until no task gets further, because a later one may make nodes feasible for an earlier one.
+// What it has placed stays on trial.
 //
-// The first member of each task keeps off the nodes that were tried before, if it can.
-func (s *search) greedy(quotas []quota, tried map[int]bool) bool {
-	for before := -1; before < len(s.trials) && !met(quotas); {
+// The first member of each task avoids the nodes in tried, if it can.
+func (s *search) greedy(requirements []requirement, tried map[int]bool) bool {
+	for before := -1; before < len(s.trials) && !met(requirements); {
 		first := before < 0
 		before = len(s.trials)
-		for _, q := range quotas {
+		for _, q := range requirements {
 			lacking := q.lacking()
 			if lacking == 0 {
 				continue
 			}
 			for _, t := range s.mostConstrainedFirst(q.tasks) {
 				if first || s.Shapes[t.Shape].Drawn {
-					lacking -= s.spread(t, min(t.Count-t.placed, lacking), tried)
+					lacking -= s.placeTask(t, min(t.Count-t.placed, lacking), tried)
 				}
 			}
 		}
 	}
-	return met(quotas)
+	return met(requirements)
 }
 
-// spread places up to count members of a task, and returns how many. After a
-// placement it looks again only at the best candidate.
-func (s *search) spread(t *task, count int, tried map[int]bool) (placed int) {
+// placeTask places up to count members of a task, and returns how many. After a placement it scores
+// only that node again, unless the shape's scores depend on other nodes.
+func (s *search) placeTask(t *task, count int, tried map[int]bool) (placed int) {
 	shape := s.Shapes[t.Shape]
 	for again := true; again && placed < count; {
 		again = false
 		nodes := slices.DeleteFunc(slices.Clone(t.nodes), func(node int) bool { return s.slots(t.Shape, node, s.free) == 0 })
-		best := candidates(s.cluster.Survey(t.Shape, nodes))
-		seeding := t.placed == 0 && len(tried) > 0
-		if seeding && slices.ContainsFunc(best, func(c Candidate) bool { return !tried[c.Node] }) {
-			best = slices.DeleteFunc(best, func(c Candidate) bool { return tried[c.Node] })
+		best := scoreHeap(s.cluster.Survey(t.Shape, nodes))
+		avoidTried := t.placed == 0 && len(tried) > 0
+		if avoidTried && slices.ContainsFunc(best, func(n NodeScore) bool { return !tried[n.Node] }) {
+			best = slices.DeleteFunc(best, func(n NodeScore) bool { return tried[n.Node] })
 		}
 		heap.Init(&best)
 		for len(best) > 0 && placed < count {
@@ -57,11 +57,11 @@ func (s *search) spread(t *task, count int, tried map[int]bool) (placed int) {
 			}
 			s.place(t, node)
 			placed++
-			if shape.Sociable || seeding {
-				again = true // The candidates are out of date.
+			if shape.Sociable || avoidTried {
+				again = true // The scores are out of date.
 				break
 			}
-			again = shape.Drawn // Once the candidates run out, other nodes may have opened.
+			again = shape.Drawn // Once the heap is empty, other nodes may have become feasible.
 			if rescore {
 				best[0].Score += s.cluster.Score(t.Shape, node) - before
 				heap.Fix(&best, 0)
@@ -73,17 +73,17 @@ func (s *search) spread(t *task, count int, tried map[int]bool) (placed int) {
 	return placed
 }
 
-// candidates is a heap with the best score on top.
-type candidates []Candidate
+// scoreHeap has the best score on top.
+type scoreHeap []NodeScore
 
-func (c candidates) Len() int      { return len(c) }
-func (c candidates) Swap(i, j int) { c[i], c[j] = c[j], c[i] }
-func (c candidates) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(c[j].Score, c[i].Score), cmp.Compare(c[i].Node, c[j].Node)) < 0
+func (h scoreHeap) Len() int      { return len(h) }
+func (h scoreHeap) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h scoreHeap) Less(i, j int) bool {
+	return cmp.Or(cmp.Compare(h[j].Score, h[i].Score), cmp.Compare(h[i].Node, h[j].Node)) < 0
 }
-func (c *candidates) Push(x any) { *c = append(*c, x.(Candidate)) }
-func (c *candidates) Pop() any {
-	last := (*c)[len(*c)-1]
-	*c = (*c)[:len(*c)-1]
+func (h *scoreHeap) Push(x any) { *h = append(*h, x.(NodeScore)) }
+func (h *scoreHeap) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
 	return last
 }

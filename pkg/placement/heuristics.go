@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// firstFit picks the smallest members that meet the quotas, and puts them into
+// firstFit picks the smallest members that meet the requirements, and puts them into
 // the first bins that take them, the most constrained first.
-func (p *packing) firstFit() {
+func (p *binPacking) firstFit() {
 	for _, it := range p.items {
 		it.wanted = 0
 	}
-	for _, q := range p.quotas {
+	for _, q := range p.requirements {
 		lacking := q.need
 		for _, it := range q.items {
 			lacking -= it.wanted
@@ -51,11 +51,11 @@ const (
 	excessWeight = 0.8
 )
 
-// improve refills one bin after another with the heaviest content that it can
-// take. Items that are left over gain weight with each round, until they push
-// out others. A bin may also take more of an item than is wanted, at a discount:
-// that shows the other bins what they can let go of.
-func (p *packing) improve(limit allowance) bool {
+// improve is a local search: it refills one bin after another with the heaviest content that it can
+// take. Items that are left over gain weight with each round, until they push out others. A bin may
+// also take more of an item than is wanted, at a lower weight, so that other bins can then drop
+// theirs.
+func (p *binPacking) improve(limit stepLimit) bool {
 	for _, it := range p.items {
 		it.weight = it.size + 1e-9
 	}
@@ -86,7 +86,7 @@ func (p *packing) improve(limit allowance) bool {
 	return false
 }
 
-func (p *packing) dropExcess() {
+func (p *binPacking) dropExcess() {
 	for _, b := range p.bins {
 		for i := range b.slots {
 			s := &b.slots[i]
@@ -98,7 +98,7 @@ func (p *packing) dropExcess() {
 // refill is a knapsack search for one bin.
 type refill struct {
 	*bin
-	// pool has the slots that are tried, and atMost what each can add from there on.
+	// pool has the slots that are tried, and atMost bounds the weight that those from each index on can add.
 	pool       []*slot
 	atMost     []float64
 	best       []int
@@ -109,12 +109,12 @@ type refill struct {
 // extraSlots is how many items that are neither in a bin nor left over join its pool.
 const extraSlots = 4
 
-// run gives a bin the heaviest content that it finds. The dice pick the extra slots.
-func (r *refill) run(b *bin, dice uint64) {
+// run gives a bin the heaviest content that it finds. The random number picks the extra slots.
+func (r *refill) run(b *bin, random uint64) {
 	*r = refill{bin: b, pool: r.pool[:0], atMost: r.atMost[:0], best: r.best[:0], steps: 1 + len(b.slots)/4}
 	for i := range b.slots {
 		s := &b.slots[i]
-		extra := s.wanted > 0 && (i+int(dice>>33))%len(b.slots) < extraSlots
+		extra := s.wanted > 0 && (i+int(random>>33))%len(b.slots) < extraSlots
 		if s.load > 0 || s.packed < s.wanted || extra {
 			load := s.load
 			b.put(s, -load)
@@ -132,7 +132,7 @@ func (r *refill) run(b *bin, dice uint64) {
 	}
 }
 
-// worth is the weight of n members, of which some are lacking elsewhere.
+// worth is the weight of n members in a bin. Those beyond the number that is lacking weigh less.
 func (it *item) worth(n, lacking int) float64 {
 	useful := max(min(n, lacking), 0)
 	return it.weight * (float64(useful) + excessWeight*float64(n-useful))

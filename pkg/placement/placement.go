@@ -1,11 +1,10 @@
-// Package placement finds a node for every member that a gang needs. It is pure
-// and deterministic: all that it knows of the cluster is in a Problem, or comes
-// through WhatIf.
+// Package placement finds a node for every member that a gang needs. It is pure and deterministic: all
+// that it knows of the cluster is in a Problem, or comes through WhatIf.
 //
-// The search has three layers. It chooses parts and topology domains (choose.go).
-// It holds each choice against a model that knows only quantities, which is
-// fast, and in which "no" is a proof (packing.go). Then it places the members on
-// trial, where the real rules have the last word (trial.go).
+// The search has three layers. It chooses parts and topology domains (choose.go). It checks each
+// choice in a bin-packing model that knows only quantities, which is fast, and in which "no" is a
+// proof (binpacking.go). Then it places the members on trial, where the scheduler's plugins decide
+// (trial.go).
 package placement
 
 // Problem is a gang and the room that there is for it. Shapes and nodes are
@@ -35,8 +34,8 @@ const Unlimited = 1 << 40
 type Node struct {
 	// Free holds the quantities that members on this node can never exceed.
 	Free []int64
-	// Twins is shared by nodes that no rule between members can tell apart.
-	// Zero means that the node has no twin.
+	// Twins is the node's equivalence class: nodes with the same number look alike to every rule between
+	// pods, such as affinity. Zero means that the node is like no other.
 	Twins int
 }
 
@@ -46,23 +45,23 @@ type Shape struct {
 	Demand []int64
 	// Nodes are those that can ever take a member, in ascending order.
 	Nodes []int
-	// Most, unless zero, is how many members the whole cluster can take at most.
+	// Most, unless zero, is an upper bound on the members that the whole cluster can take.
 	Most int
-	// Drawn is set when placing another member can open a node for this shape,
-	// as with pod affinity or spread. Without it, placements only close nodes.
+	// Drawn is set for a shape that is not monotonic: placing another member can make a node feasible for
+	// it, as with pod affinity or topology spread. Without it, a placement can only make nodes infeasible.
 	Drawn bool
-	// Picks is set when a member takes one of several unequal things on its node,
-	// such as devices, so that it matters who comes first.
+	// Picks is set for a shape that is sensitive to order: a member takes one of several unequal things on
+	// its node, such as devices, so it matters who comes first.
 	Picks bool
-	// Sociable is set when a placement can change the shape's score on other
+	// Sociable is set for a shape with a cross-node score: a placement can change its score on other
 	// nodes, as with a preferred pod affinity.
 	Sociable bool
 }
 
 // Group is a gang, or a part of one such as a role.
 type Group struct {
-	// Lots are the group's own members.
-	Lots []*Lot
+	// Lots are the group's own members, counted by shape.
+	Lots []*ShapeCount
 	// Need is how many members must be placed, those of the parts included. Where
 	// it is set, all parts below are needed.
 	Need int
@@ -73,8 +72,8 @@ type Group struct {
 	Required, Preferred *Topology
 }
 
-// Lot is a number of members of one shape.
-type Lot struct {
+// ShapeCount is a number of members of one shape.
+type ShapeCount struct {
 	Shape int
 	Count int
 }
@@ -83,16 +82,16 @@ type Lot struct {
 type Topology struct {
 	// Domains has the domain of each node, or NoDomain.
 	Domains []int
-	// Home are the domains in which the group has members already. A required
-	// topology has at most one, and the new members must join it.
+	// Home lists the domains in which the group has placed members already. A required topology has at
+	// most one, and the new members must join it.
 	Home []int
 }
 
 // NoDomain is the domain of a node that lacks a topology's label.
 const NoDomain = -1
 
-// Candidate is a node that may take one more member of a shape.
-type Candidate struct {
+// NodeScore is the score of a node that may take one more member of a shape.
+type NodeScore struct {
 	Node  int
 	Score int64
 }
@@ -100,14 +99,14 @@ type Candidate struct {
 // WhatIf is a cluster on which members can be placed on trial.
 type WhatIf interface {
 	// Survey scores some of a shape's nodes. It may leave out those that do not fit.
-	Survey(shape int, nodes []int) []Candidate
+	Survey(shape int, nodes []int) []NodeScore
 	// Fits reports whether a node can take one more member of the shape.
 	Fits(shape, node int) bool
 	// Place puts one member on a node that has just been found to fit.
 	Place(shape, node int)
 	// Undo takes back the latest placement.
 	Undo()
-	// Score returns the part of a surveyed node's score that depends on that node alone.
+	// Score returns the part of a node's score that depends on that node alone. Survey has been called for it before.
 	Score(shape, node int) int64
 	// Steps returns what all calls so far have cost.
 	Steps() int
@@ -125,33 +124,33 @@ const (
 	GaveUp
 )
 
-// Step places one member.
+// Step places one member of Lot on a node.
 type Step struct {
-	Lot  *Lot
+	Lot  *ShapeCount
 	Node int
 }
 
 // Result is the outcome of a search.
 type Result struct {
 	Verdict Verdict
-	// Steps is the plan, in an order in which each step fits. Without a plan, it
-	// is an attempt that ends in the Shortfall.
+	// Steps is the plan, in an order in which each step fits. Without a plan, it is the placements that
+	// lead up to the Shortfall.
 	Steps     []Step
 	Shortfall Shortfall
-	// Rest, unless zero, is where a search that gave up has domains left to try.
+	// Rest, unless zero, is the Problem.Resume with which to try the remaining domains after the search gave up.
 	Rest Cursor
 }
 
-// Shortfall is the first group that an attempt could not satisfy.
+// Shortfall is the first group that a best-effort placement could not satisfy.
 type Shortfall struct {
 	Group *Group
 	// Fit is how many of the group's members were placed, and Left are the others.
 	Fit  int
-	Left []Lot
+	Left []ShapeCount
 	// Nodes are those that the group could use.
 	Nodes []int
-	// Confined is the innermost group whose required topology narrowed them, if
-	// any, and Domain the best that it had.
+	// Confined is the innermost group whose required topology narrowed those nodes, if any, and Domain its
+	// best domain.
 	Confined *Group
 	Domain   int
 }

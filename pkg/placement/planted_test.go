@@ -8,11 +8,11 @@ import (
 )
 
 // A planted problem is made by cutting nodes into pods, so it has a plan.
-type planter func(r *rand.Rand) (*world, *Group)
+type generator func(r *rand.Rand) (*fakeCluster, *Group)
 
-var plantings = []struct {
-	name  string
-	plant planter
+var generators = []struct {
+	name     string
+	generate generator
 	// percent is how many must be found.
 	percent int
 }{
@@ -21,98 +21,98 @@ var plantings = []struct {
 	{"16 pods, exact, 2 resources", cutExactly(2), 100},
 	{"256 pods, 4 shapes, 10% larger nodes", fourShapes(grownNodes), 99},
 	{"256 pods, 4 shapes, 10% more nodes", fourShapes(moreNodes), 99},
-	{"256 pods, 4 shapes, exact", fourShapes(func(*rand.Rand, *world) {}), 99},
+	{"256 pods, 4 shapes, exact", fourShapes(func(*rand.Rand, *fakeCluster) {}), 99},
 }
 
 // cutExactly cuts 2 to 6 nodes at random into 8 to 16 pods, with nothing to spare.
-func cutExactly(resources int) planter {
-	return func(r *rand.Rand) (*world, *Group) {
-		w := &world{nodes: make([]node, 2+r.IntN(5))}
+func cutExactly(resources int) generator {
+	return func(r *rand.Rand) (*fakeCluster, *Group) {
+		c := &fakeCluster{nodes: make([]node, 2+r.IntN(5))}
 		counts := make([]int, 8+r.IntN(9))
 		for pod := range counts {
 			n := pod
-			if n >= len(w.nodes) {
-				n = r.IntN(len(w.nodes))
+			if n >= len(c.nodes) {
+				n = r.IntN(len(c.nodes))
 			}
 			demand := make([]int64, resources)
 			for d := range demand {
 				demand[d] = 1 + r.Int64N(64)
 			}
-			if w.nodes[n].free == nil {
-				w.nodes[n].free = make([]int64, resources)
+			if c.nodes[n].free == nil {
+				c.nodes[n].free = make([]int64, resources)
 			}
-			take(w.nodes[n].free, demand, -1)
-			w.kinds, counts[pod] = append(w.kinds, kind{demand: demand}), 1
+			take(c.nodes[n].free, demand, -1)
+			c.kinds, counts[pod] = append(c.kinds, kind{demand: demand}), 1
 		}
-		r.Shuffle(len(w.nodes), func(i, j int) { w.nodes[i], w.nodes[j] = w.nodes[j], w.nodes[i] })
-		r.Shuffle(len(w.kinds), func(i, j int) { w.kinds[i], w.kinds[j] = w.kinds[j], w.kinds[i] })
-		return w, whole(counts...)
+		r.Shuffle(len(c.nodes), func(i, j int) { c.nodes[i], c.nodes[j] = c.nodes[j], c.nodes[i] })
+		r.Shuffle(len(c.kinds), func(i, j int) { c.kinds[i], c.kinds[j] = c.kinds[j], c.kinds[i] })
+		return c, whole(counts...)
 	}
 }
 
 // cutEqualNodes cuts 4 or 5 nodes of 100 units into 4 or 3 pods each.
-func cutEqualNodes(r *rand.Rand) (*world, *Group) {
-	w := &world{nodes: make([]node, 4+r.IntN(2))}
-	for n := range w.nodes {
-		w.nodes[n].free = []int64{100}
-		cuts := append([]int{-1, 99}, r.Perm(99)[:16/len(w.nodes)-1]...)
+func cutEqualNodes(r *rand.Rand) (*fakeCluster, *Group) {
+	c := &fakeCluster{nodes: make([]node, 4+r.IntN(2))}
+	for n := range c.nodes {
+		c.nodes[n].free = []int64{100}
+		cuts := append([]int{-1, 99}, r.Perm(99)[:16/len(c.nodes)-1]...)
 		slices.Sort(cuts)
 		for i := 1; i < len(cuts); i++ {
-			w.kinds = append(w.kinds, kind{demand: []int64{int64(cuts[i] - cuts[i-1])}})
+			c.kinds = append(c.kinds, kind{demand: []int64{int64(cuts[i] - cuts[i-1])}})
 		}
 	}
-	r.Shuffle(len(w.kinds), func(i, j int) { w.kinds[i], w.kinds[j] = w.kinds[j], w.kinds[i] })
-	return w, whole(slices.Repeat([]int{1}, len(w.kinds))...)
+	r.Shuffle(len(c.kinds), func(i, j int) { c.kinds[i], c.kinds[j] = c.kinds[j], c.kinds[i] })
+	return c, whole(slices.Repeat([]int{1}, len(c.kinds))...)
 }
 
 // fourShapes builds nodes from 17 to 256 pods of four shapes in two resources,
 // with up to 3, 6 or 12 pods on a node, and then adds slack.
-func fourShapes(slack func(*rand.Rand, *world)) planter {
-	return func(r *rand.Rand) (*world, *Group) {
-		w := &world{kinds: make([]kind, 4)}
-		for k := range w.kinds {
-			w.kinds[k].demand = []int64{10 * (1 + r.Int64N(32)), 10 * (1 + r.Int64N(32))}
+func fourShapes(slack func(*rand.Rand, *fakeCluster)) generator {
+	return func(r *rand.Rand) (*fakeCluster, *Group) {
+		c := &fakeCluster{kinds: make([]kind, 4)}
+		for k := range c.kinds {
+			c.kinds[k].demand = []int64{10 * (1 + r.Int64N(32)), 10 * (1 + r.Int64N(32))}
 		}
-		counts := make([]int, len(w.kinds))
+		counts := make([]int, len(c.kinds))
 		perNode := 3 << r.IntN(3)
 		for left := 17 + r.IntN(240); left > 0; {
 			n := node{free: make([]int64, 2)}
 			for range min(left, 1+r.IntN(perNode)) {
-				k := r.IntN(len(w.kinds))
-				take(n.free, w.kinds[k].demand, -1)
+				k := r.IntN(len(c.kinds))
+				take(n.free, c.kinds[k].demand, -1)
 				counts[k]++
 				left--
 			}
-			w.nodes = append(w.nodes, n)
+			c.nodes = append(c.nodes, n)
 		}
-		slack(r, w)
-		r.Shuffle(len(w.nodes), func(i, j int) { w.nodes[i], w.nodes[j] = w.nodes[j], w.nodes[i] })
-		return w, whole(counts...)
+		slack(r, c)
+		r.Shuffle(len(c.nodes), func(i, j int) { c.nodes[i], c.nodes[j] = c.nodes[j], c.nodes[i] })
+		return c, whole(counts...)
 	}
 }
 
-func grownNodes(_ *rand.Rand, w *world) {
-	for _, n := range w.nodes {
+func grownNodes(_ *rand.Rand, c *fakeCluster) {
+	for _, n := range c.nodes {
 		for d := range n.free {
 			n.free[d] += n.free[d] / 10
 		}
 	}
 }
 
-func moreNodes(r *rand.Rand, w *world) {
-	cut := len(w.nodes)
+func moreNodes(r *rand.Rand, c *fakeCluster) {
+	cut := len(c.nodes)
 	for range cut / 10 {
-		w.nodes = append(w.nodes, node{free: slices.Clone(w.nodes[r.IntN(cut)].free)})
+		c.nodes = append(c.nodes, node{free: slices.Clone(c.nodes[r.IntN(cut)].free)})
 	}
 }
 
 // plantAndSolve returns how many of some seeded problems are found, and the slowest search.
-func plantAndSolve(t testing.TB, plant planter, problems int) (found int, slowest time.Duration) {
+func generateAndSolve(t testing.TB, generate generator, problems int) (found int, slowest time.Duration) {
 	for seed := range uint64(problems) {
-		w, root := plant(rand.New(rand.NewPCG(seed, 2)))
-		problem := w.problem(root)
+		c, root := generate(rand.New(rand.NewPCG(seed, 2)))
+		problem := c.problem(root)
 		began := time.Now()
-		verdict := w.solve(t, problem).Verdict
+		verdict := c.solve(t, problem).Verdict
 		slowest = max(slowest, time.Since(began))
 		switch verdict {
 		case Placed:
@@ -126,9 +126,9 @@ func plantAndSolve(t testing.TB, plant planter, problems int) (found int, slowes
 
 func TestPlantedGangsAreFound(t *testing.T) {
 	const problems = 100
-	for _, p := range plantings {
+	for _, p := range generators {
 		t.Run(p.name, func(t *testing.T) {
-			if found, _ := plantAndSolve(t, p.plant, problems); found*100 < p.percent*problems {
+			if found, _ := generateAndSolve(t, p.generate, problems); found*100 < p.percent*problems {
 				t.Errorf("found %d of %d, want %d%%", found, problems, p.percent)
 			}
 		})
@@ -137,11 +137,11 @@ func TestPlantedGangsAreFound(t *testing.T) {
 
 func BenchmarkPlanted(b *testing.B) {
 	const problems = 2000
-	for _, p := range plantings {
+	for _, p := range generators {
 		b.Run(p.name, func(b *testing.B) {
 			for b.Loop() {
 				began := time.Now()
-				found, slowest := plantAndSolve(b, p.plant, problems)
+				found, slowest := generateAndSolve(b, p.generate, problems)
 				b.ReportMetric(100*float64(found)/problems, "%found")
 				b.ReportMetric(time.Since(began).Seconds()*1000/problems, "mean-ms")
 				b.ReportMetric(slowest.Seconds()*1000, "slowest-ms")

@@ -40,7 +40,8 @@ func Times(demand, free []int64) int {
 	return int(n)
 }
 
-// fingerprint scatters a pair of indexes. Sums of fingerprints tell multisets apart.
+// fingerprint hashes a pair of indexes. A sum of fingerprints identifies a multiset of pairs, whatever
+// their order.
 func fingerprint(a, b int) uint64 {
 	x := uint64(a+1)<<32 ^ uint64(b+1)
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9

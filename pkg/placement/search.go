@@ -6,18 +6,18 @@ import "slices"
 func Plan(cluster WhatIf, problem Problem) Result {
 	s := newSearch(cluster, problem)
 	if s.run() {
-		plan := s.takeBack()
+		plan := s.undoAll()
 		// Preferences come second, so that they can never cost a gang its start.
 		s.preferring = true
 		if problem.Root.hasPreference() && s.run() {
-			plan = s.takeBack()
+			plan = s.undoAll()
 		}
 		return Result{Verdict: Placed, Steps: plan}
 	}
 
-	s.spare = s.free // An attempt has no model.
-	shortfall := s.attempt(problem.Root, s.everywhere(), Shortfall{})
-	result := Result{Verdict: NoFit, Steps: s.takeBack()}
+	s.spare = s.free // bestEffort does not use the model.
+	shortfall := s.bestEffort(problem.Root, s.everywhere(), Shortfall{})
+	result := Result{Verdict: NoFit, Steps: s.undoAll()}
 	switch {
 	case shortfall == nil:
 		result.Verdict = Placed
@@ -32,11 +32,11 @@ func Plan(cluster WhatIf, problem Problem) Result {
 type search struct {
 	Problem
 	cluster WhatIf
-	budget
+	stepBudget
 	// preferring is set when preferred topologies are followed.
 	preferring bool
-	// drawn is set when any shape is, and contested when several shapes pick.
-	drawn, contested bool
+	// nonMonotonic is set when any shape is Drawn, and orderSensitive when several have Picks set.
+	nonMonotonic, orderSensitive bool
 	// rest is where the search has stopped, if it is to be resumed.
 	rest Cursor
 
@@ -45,31 +45,31 @@ type search struct {
 	// limits[shape][node] is how many members a node was found to take, where that was measured.
 	limits []map[int]int
 
-	// tasks and quotas are what has been chosen so far, and packed is one way to
-	// meet them in the model. It leaves the spare room.
-	tasks  []*task
-	quotas []quota
-	packed []batch
-	spare  room
+	// tasks and requirements are what has been chosen so far, and packed is one way to meet them in the
+	// model. spare is the room that is left beside packed.
+	tasks        []*task
+	requirements []requirement
+	packed       []batch
+	spare        room
 
-	// trials are the members that are placed on trial. They leave the free room.
+	// trials are the members that are placed on trial, and free is the room that is left beside them.
 	trials []trial
 	free   room
 }
 
-// task is a lot whose nodes have been chosen.
+// task is members of one shape, with the nodes that the chosen domains leave them.
 type task struct {
-	*Lot
+	*ShapeCount
 	nodes []int
 	// placed is how many of its members are on trial.
 	placed int
-	// stuck is set when the fast path has left members of it over.
+	// stuck is set when a greedy pass could not place all its members.
 	stuck bool
 }
 
-// quota asks for a number of members from some tasks. Quotas nest as groups do,
-// and an inner one comes before the one around it.
-type quota struct {
+// requirement asks for a number of members from some tasks. Requirements nest as groups do, and an
+// inner one comes before the one around it.
+type requirement struct {
 	tasks []*task
 	need  int
 }
@@ -83,12 +83,12 @@ type batch struct {
 
 func newSearch(cluster WhatIf, problem Problem) *search {
 	s := &search{
-		Problem: problem,
-		cluster: cluster,
-		budget:  budget{total: problem.Budget, elsewhere: cluster.Steps, own: -cluster.Steps(), gaveUp: problem.Resume.gaveUp},
-		limits:  make([]map[int]int, len(problem.Shapes)),
-		spare:   newRoom(problem.Nodes),
-		free:    newRoom(problem.Nodes),
+		Problem:    problem,
+		cluster:    cluster,
+		stepBudget: stepBudget{total: problem.Budget, whatIfSteps: cluster.Steps, own: -cluster.Steps(), gaveUp: problem.Resume.gaveUp},
+		limits:     make([]map[int]int, len(problem.Shapes)),
+		spare:      newRoom(problem.Nodes),
+		free:       newRoom(problem.Nodes),
 	}
 	picking := 0
 	for _, shape := range problem.Shapes {
@@ -97,19 +97,19 @@ func newSearch(cluster WhatIf, problem Problem) *search {
 			eligible[node] = true
 		}
 		s.eligible = append(s.eligible, eligible)
-		s.drawn = s.drawn || shape.Drawn
+		s.nonMonotonic = s.nonMonotonic || shape.Drawn
 		if shape.Picks {
 			picking++
 		}
 	}
-	s.contested = picking > 1
+	s.orderSensitive = picking > 1
 	return s
 }
 
 // run searches once. If it succeeds, the plan is left on trial.
 func (s *search) run() bool {
 	s.firstTry = true
-	return s.choose(s.Root, s.everywhere(), s.realize)
+	return s.choose(s.Root, s.everywhere(), s.placeTasks)
 }
 
 func (s *search) everywhere() []int {
@@ -120,15 +120,15 @@ func (s *search) everywhere() []int {
 	return nodes
 }
 
-// newTasks confines lots to a scope.
-func (s *search) newTasks(lots []*Lot, scope []int) []*task {
-	tasks := make([]*task, len(lots))
-	for i, lot := range lots {
-		nodes := s.Shapes[lot.Shape].Nodes
+// newTasks confines members to the nodes of a scope.
+func (s *search) newTasks(shapeCounts []*ShapeCount, scope []int) []*task {
+	tasks := make([]*task, len(shapeCounts))
+	for i, members := range shapeCounts {
+		nodes := s.Shapes[members.Shape].Nodes
 		if len(scope) < len(s.Nodes) {
-			nodes = slices.DeleteFunc(slices.Clone(scope), func(node int) bool { return !s.eligible[lot.Shape][node] })
+			nodes = slices.DeleteFunc(slices.Clone(scope), func(node int) bool { return !s.eligible[members.Shape][node] })
 		}
-		tasks[i] = &task{Lot: lot, nodes: nodes}
+		tasks[i] = &task{ShapeCount: members, nodes: nodes}
 	}
 	return tasks
 }
@@ -149,13 +149,13 @@ func (g *Group) hasPreference() bool {
 	return g.Preferred != nil || slices.ContainsFunc(g.Parts, (*Group).hasPreference)
 }
 
-// AllLots returns the lots of a group and of its parts.
-func (g *Group) AllLots() []*Lot {
-	lots := slices.Clone(g.Lots)
+// AllShapeCounts returns the members of a group and of its parts.
+func (g *Group) AllShapeCounts() []*ShapeCount {
+	shapeCounts := slices.Clone(g.Lots)
 	for _, part := range g.Parts {
-		lots = append(lots, part.AllLots()...)
+		shapeCounts = append(shapeCounts, part.AllShapeCounts()...)
 	}
-	return lots
+	return shapeCounts
 }
 
 // Least returns the fewest members that can satisfy a group.

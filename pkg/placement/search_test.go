@@ -7,18 +7,18 @@ import (
 )
 
 // racked makes racks of nodes that each take one member of kind 0.
-func racked(sizes ...int) *world {
-	w := &world{kinds: []kind{{demand: []int64{1}}}}
+func racked(sizes ...int) *fakeCluster {
+	c := &fakeCluster{kinds: []kind{{demand: []int64{1}}}}
 	for rack, size := range sizes {
-		w.nodes = append(w.nodes, slices.Repeat([]node{{free: []int64{1}, rack: rack, zone: rack / 2}}, size)...)
+		c.nodes = append(c.nodes, slices.Repeat([]node{{free: []int64{1}, rack: rack, zone: rack / 2}}, size)...)
 	}
-	return w
+	return c
 }
 
-func (w *world) perRack(r Result) map[int]int {
+func (c *fakeCluster) perRack(r Result) map[int]int {
 	counts := map[int]int{}
 	for _, step := range r.Steps {
-		counts[w.nodes[step.Node].rack]++
+		counts[c.nodes[step.Node].rack]++
 	}
 	return counts
 }
@@ -27,32 +27,32 @@ func TestTopologyChoosesDomains(t *testing.T) {
 	for name, test := range map[string]struct {
 		racks  []int
 		size   int
-		refine func(*world, *Group)
+		refine func(*fakeCluster, *Group)
 		want   map[int]int
 	}{
 		"the tightest that fits": {
-			[]int{2, 5, 3, 4}, 3, func(w *world, g *Group) { g.Required = w.racks() }, map[int]int{2: 3},
+			[]int{2, 5, 3, 4}, 3, func(c *fakeCluster, g *Group) { g.Required = c.racks() }, map[int]int{2: 3},
 		},
 		"that of the bound members": {
-			[]int{3, 5}, 3, func(w *world, g *Group) { g.Required = w.racks(); g.Required.Home = []int{1} }, map[int]int{1: 3},
+			[]int{3, 5}, 3, func(c *fakeCluster, g *Group) { g.Required = c.racks(); g.Required.Home = []int{1} }, map[int]int{1: 3},
 		},
 		"one with room for the surplus too": {
-			[]int{2, 4, 5}, 4, func(w *world, g *Group) { g.Required, g.Need = w.racks(), 2 }, map[int]int{1: 2},
+			[]int{2, 4, 5}, 4, func(c *fakeCluster, g *Group) { g.Required, g.Need = c.racks(), 2 }, map[int]int{1: 2},
 		},
 		"as few as can be, the last one tight": {
-			[]int{1, 4, 2, 5, 3}, 11, func(w *world, g *Group) { g.Preferred = w.racks() }, map[int]int{3: 5, 1: 4, 2: 2},
+			[]int{1, 4, 2, 5, 3}, 11, func(c *fakeCluster, g *Group) { g.Preferred = c.racks() }, map[int]int{3: 5, 1: 4, 2: 2},
 		},
 		"those in use before any other": {
-			[]int{5, 2, 1}, 3, func(w *world, g *Group) { g.Preferred = w.racks(); g.Preferred.Home = []int{1} }, map[int]int{1: 2, 2: 1},
+			[]int{5, 2, 1}, 3, func(c *fakeCluster, g *Group) { g.Preferred = c.racks(); g.Preferred.Home = []int{1} }, map[int]int{1: 2, 2: 1},
 		},
 		"the zone in which one rack is enough": {
-			[]int{2, 2, 4, 3}, 4, func(w *world, g *Group) { g.Required, g.Preferred = w.zones(), w.racks() }, map[int]int{2: 4},
+			[]int{2, 2, 4, 3}, 4, func(c *fakeCluster, g *Group) { g.Required, g.Preferred = c.zones(), c.racks() }, map[int]int{2: 4},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, g := racked(test.racks...), whole(test.size)
-			test.refine(w, g)
-			if got := w.perRack(w.solve(t, w.problem(g))); !maps.Equal(got, test.want) {
+			c, g := racked(test.racks...), whole(test.size)
+			test.refine(c, g)
+			if got := c.perRack(c.solve(t, c.problem(g))); !maps.Equal(got, test.want) {
 				t.Errorf("members by rack: %v, want %v", got, test.want)
 			}
 		})
@@ -60,16 +60,16 @@ func TestTopologyChoosesDomains(t *testing.T) {
 }
 
 func TestShortfallNamesTheBestDomain(t *testing.T) {
-	w, g := racked(2, 4, 3), whole(5)
-	g.Required = w.racks()
-	result := w.solve(t, w.problem(g))
-	if s := result.Shortfall; result.Verdict != NoFit || s.Confined != g || s.Domain != 1 || s.Fit != 4 || !slices.Equal(s.Left, []Lot{{Count: 1}}) {
+	c, g := racked(2, 4, 3), whole(5)
+	g.Required = c.racks()
+	result := c.solve(t, c.problem(g))
+	if s := result.Shortfall; result.Verdict != NoFit || s.Confined != g || s.Domain != 1 || s.Fit != 4 || !slices.Equal(s.Left, []ShapeCount{{Count: 1}}) {
 		t.Errorf("verdict %d, shortfall %+v", result.Verdict, s)
 	}
 }
 
-func replicas(w *world, count, size int) *Group {
-	g, racks := &Group{NeedParts: count}, w.racks()
+func replicas(c *fakeCluster, count, size int) *Group {
+	g, racks := &Group{NeedParts: count}, c.racks()
 	for range count {
 		part := whole(size)
 		part.Required = racks
@@ -80,36 +80,36 @@ func replicas(w *world, count, size int) *Group {
 
 func TestLargeCasesNeedNoBudget(t *testing.T) {
 	for name, test := range map[string]struct {
-		build func() (*world, *Group)
+		build func() (*fakeCluster, *Group)
 		want  Verdict
 	}{
-		"a gang that fits":    {func() (*world, *Group) { return racked(300), whole(300) }, Placed},
-		"one member too many": {func() (*world, *Group) { return racked(300), whole(301) }, NoFit},
-		"a replica for each rack": {func() (*world, *Group) {
-			w := racked(slices.Repeat([]int{7}, 30)...)
-			return w, replicas(w, 30, 4)
+		"a gang that fits":    {func() (*fakeCluster, *Group) { return racked(300), whole(300) }, Placed},
+		"one member too many": {func() (*fakeCluster, *Group) { return racked(300), whole(301) }, NoFit},
+		"a replica for each rack": {func() (*fakeCluster, *Group) {
+			c := racked(slices.Repeat([]int{7}, 30)...)
+			return c, replicas(c, 30, 4)
 		}, Placed},
-		"one replica too many, though the nodes add up": {func() (*world, *Group) {
-			w := racked(slices.Repeat([]int{7}, 30)...)
-			return w, replicas(w, 31, 4)
+		"one replica too many, though the nodes add up": {func() (*fakeCluster, *Group) {
+			c := racked(slices.Repeat([]int{7}, 30)...)
+			return c, replicas(c, 31, 4)
 		}, NoFit},
-		"devices that only the last rack has enough of": {func() (*world, *Group) {
-			w, g := racked(slices.Repeat([]int{4}, 30)...), whole(6)
-			for n := range w.nodes {
-				w.nodes[n].free, w.nodes[n].devices = []int64{8}, 1+n/116
+		"devices that only the last rack has enough of": {func() (*fakeCluster, *Group) {
+			c, g := racked(slices.Repeat([]int{4}, 30)...), whole(6)
+			for n := range c.nodes {
+				c.nodes[n].free, c.nodes[n].devices = []int64{8}, 1+n/116
 			}
-			w.kinds[0].devices, g.Required = 1, w.racks()
-			return w, g
+			c.kinds[0].devices, g.Required = 1, c.racks()
+			return c, g
 		}, Placed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, g := test.build()
-			problem := w.problem(g)
+			c, g := test.build()
+			problem := c.problem(g)
 			problem.Budget = 0
-			result := w.solve(t, problem)
+			result := c.solve(t, problem)
 			for result.Rest != (Cursor{}) {
 				problem.Resume = result.Rest
-				result = w.solve(t, problem)
+				result = c.solve(t, problem)
 			}
 			if got := result.Verdict; got != test.want {
 				t.Errorf("the verdict is %d, want %d", got, test.want)
@@ -120,30 +120,30 @@ func TestLargeCasesNeedNoBudget(t *testing.T) {
 
 func TestHardGangStopsAtItsBudget(t *testing.T) {
 	// Twelve members that keep a zone each to themselves, and eleven zones of nodes that all differ.
-	w := &world{kinds: []kind{{demand: []int64{1}, apart: &term{zone: true}}}}
+	c := &fakeCluster{kinds: []kind{{demand: []int64{1}, apart: &term{zone: true}}}}
 	for n := range 44 {
-		w.nodes = append(w.nodes, node{free: []int64{int64(1 + n)}, zone: n / 4})
+		c.nodes = append(c.nodes, node{free: []int64{int64(1 + n)}, zone: n / 4})
 	}
-	problem := w.problem(whole(12))
+	problem := c.problem(whole(12))
 	problem.Budget = 100_000
-	if verdict := Plan(w, problem).Verdict; verdict != GaveUp {
+	if verdict := Plan(c, problem).Verdict; verdict != GaveUp {
 		t.Errorf("the verdict is %d, want that it gave up", verdict)
 	}
-	if w.steps > 2*problem.Budget {
-		t.Errorf("trials cost %d steps, with a budget of %d", w.steps, problem.Budget)
+	if c.steps > 2*problem.Budget {
+		t.Errorf("trials cost %d steps, with a budget of %d", c.steps, problem.Budget)
 	}
 }
 
 func TestSweepOverDomainsThatAllFailPausesAndThenConcludes(t *testing.T) {
 	// Every rack has room by the model, but no two members may share one.
-	w, g := racked(slices.Repeat([]int{2}, 500)...), whole(2)
-	w.kinds[0].apart, g.Required = &term{zone: true}, w.racks()
-	problem := w.problem(g)
+	c, g := racked(slices.Repeat([]int{2}, 500)...), whole(2)
+	c.kinds[0].apart, g.Required = &term{zone: true}, c.racks()
+	problem := c.problem(g)
 	problem.Budget = 20_000
 	for searches := 1; ; searches++ {
-		before := w.steps
-		result := Plan(w, problem)
-		if cost := w.steps - before; cost > 3*problem.Budget || searches > 500 {
+		before := c.steps
+		result := Plan(c, problem)
+		if cost := c.steps - before; cost > 3*problem.Budget || searches > 500 {
 			t.Fatalf("search %d cost %d steps, with a budget of %d", searches, cost, problem.Budget)
 		}
 		if problem.Resume = result.Rest; result.Rest == (Cursor{}) {
@@ -157,11 +157,11 @@ func TestSweepOverDomainsThatAllFailPausesAndThenConcludes(t *testing.T) {
 
 func TestRoomThatAddsUpBeyondAnInt64IsNoProofAgainstAGang(t *testing.T) {
 	const unit = 1 << 60
-	w := &world{
+	c := &fakeCluster{
 		nodes: slices.Repeat([]node{{free: []int64{6 * unit}}}, 2),
 		kinds: []kind{{demand: []int64{3 * unit}}, {demand: []int64{2 * unit}}},
 	}
-	if result := w.solve(t, w.problem(whole(2, 3))); result.Verdict != Placed {
+	if result := c.solve(t, c.problem(whole(2, 3))); result.Verdict != Placed {
 		t.Errorf("the verdict is %d", result.Verdict)
 	}
 }

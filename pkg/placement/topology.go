@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// closersPerSize is how many last domains are tried for each size of a preferred set.
-const closersPerSize = 16
+// lastDomainsPerSize is how many choices of the last domain are tried for each size of a preferred set.
+const lastDomainsPerSize = 16
 
 // domain is a topology's domain within a scope, as one group sees it.
 type domain struct {
@@ -16,8 +16,8 @@ type domain struct {
 	// most bounds the members that fit, and mostSpare those that fit beside the
 	// groups that were chosen earlier.
 	most, mostSpare int
-	// roominess compares domains that hold the group several times over.
-	roominess int
+	// capacity is like mostSpare, but not capped at the group's size, so it tells apart domains that all hold it.
+	capacity int
 }
 
 // scopes yields the sets of nodes that a group may be confined to, best first.
@@ -25,11 +25,11 @@ func (s *search) scopes(g *Group, scope []int) iter.Seq[[]int] {
 	required := [][]int{scope}
 	if g.Required != nil {
 		required = nil
-		for _, d := range tightestFirst(s.requiredDomains(g, scope), g.Least(), members(g.AllLots())) {
+		for _, d := range tightestFirst(s.requiredDomains(g, scope), g.Least(), totalCount(g.AllShapeCounts())) {
 			required = append(required, d.nodes)
 		}
 	}
-	if g.Preferred == nil || !s.preferring {
+	if !s.followsPreference(g) {
 		return slices.Values(required)
 	}
 	return func(yield func([]int) bool) {
@@ -52,15 +52,15 @@ func (s *search) scopes(g *Group, scope []int) iter.Seq[[]int] {
 }
 
 func (s *search) requiredDomains(g *Group, scope []int) []*domain {
-	home := g.Required.Home
-	return slices.DeleteFunc(s.domains(g, g.Required, scope), func(d *domain) bool { return len(home) > 0 && d.id != home[0] })
+	placed := g.Required.Home
+	return slices.DeleteFunc(s.domains(g, g.Required, scope), func(d *domain) bool { return len(placed) > 0 && d.id != placed[0] })
 }
 
 // domains divides a scope, and measures each part for a group.
 func (s *search) domains(g *Group, t *Topology, scope []int) (domains []*domain) {
 	counts := map[int]int{}
-	for _, lot := range g.AllLots() {
-		counts[lot.Shape] += lot.Count
+	for _, members := range g.AllShapeCounts() {
+		counts[members.Shape] += members.Count
 	}
 	byID := map[int]*domain{}
 	for _, node := range scope {
@@ -74,7 +74,7 @@ func (s *search) domains(g *Group, t *Topology, scope []int) (domains []*domain)
 		}
 		byID[id].nodes = append(byID[id].nodes, node)
 	}
-	s.fast(func() {
+	s.greedyPart(func() {
 		for _, d := range domains {
 			for shape, count := range counts {
 				slots, spare := 0, 0
@@ -84,7 +84,7 @@ func (s *search) domains(g *Group, t *Topology, scope []int) (domains []*domain)
 				}
 				d.most += min(slots, count)
 				d.mostSpare += min(spare, count)
-				d.roominess += spare * count
+				d.capacity += spare * count
 			}
 		}
 		s.own += len(scope) * (1 + len(counts))
@@ -92,46 +92,46 @@ func (s *search) domains(g *Group, t *Topology, scope []int) (domains []*domain)
 	return domains
 }
 
-// tightestFirst returns the domains that may hold need members. Those that hold
-// all that are wanted come first, the tightest ahead, so that roomy ones stay free.
+// tightestFirst returns the domains that may hold need members. Those that hold all that are wanted
+// come first, the smallest ahead, so that large ones stay free.
 func tightestFirst(domains []*domain, need, wanted int) []*domain {
 	domains = slices.DeleteFunc(slices.Clone(domains), func(d *domain) bool { return d.most < need })
 	slices.SortStableFunc(domains, func(a, b *domain) int {
-		return cmp.Or(cmp.Compare(min(b.mostSpare, wanted), min(a.mostSpare, wanted)), cmp.Compare(a.roominess, b.roominess))
+		return cmp.Or(cmp.Compare(min(b.mostSpare, wanted), min(a.mostSpare, wanted)), cmp.Compare(a.capacity, b.capacity))
 	})
 	return domains
 }
 
-func roomiestFirst(a, b *domain) int {
-	return cmp.Or(cmp.Compare(b.mostSpare, a.mostSpare), cmp.Compare(b.roominess, a.roominess))
+func largestDomainFirst(a, b *domain) int {
+	return cmp.Or(cmp.Compare(b.mostSpare, a.mostSpare), cmp.Compare(b.capacity, a.capacity))
 }
 
-// preferredSets makes sets of few domains for a group. A set has the group's home
-// domains, the roomiest of the others, and last the tightest that makes up the rest.
+// preferredSets makes sets of few domains for a group. A set has the domains of the group's placed
+// members, the largest of the others, and last the smallest that makes up the rest.
 type preferredSets struct {
-	home, others []*domain
-	need, wanted int
+	placed, others []*domain
+	need, wanted   int
 }
 
 func (s *search) newPreferredSets(g *Group, scope []int) *preferredSets {
-	p := &preferredSets{need: g.Least(), wanted: members(g.AllLots())}
+	p := &preferredSets{need: g.Least(), wanted: totalCount(g.AllShapeCounts())}
 	for _, d := range s.domains(g, g.Preferred, scope) {
 		if slices.Contains(g.Preferred.Home, d.id) {
-			p.home = append(p.home, d)
+			p.placed = append(p.placed, d)
 		} else if d.most > 0 {
 			p.others = append(p.others, d)
 		}
 	}
-	slices.SortStableFunc(p.others, roomiestFirst)
+	slices.SortStableFunc(p.others, largestDomainFirst)
 	return p
 }
 
-// yield offers the sets that add size domains to the home ones.
+// yield yields the sets that add size domains to those of the placed members.
 func (p *preferredSets) yield(size int, yield func([]int) bool) bool {
 	if size > len(p.others) {
 		return true
 	}
-	base := slices.Concat(p.home, p.others[:max(size-1, 0)])
+	base := slices.Concat(p.placed, p.others[:max(size-1, 0)])
 	most := 0
 	for _, d := range base {
 		most += d.most
@@ -139,12 +139,12 @@ func (p *preferredSets) yield(size int, yield func([]int) bool) bool {
 	if size == 0 {
 		return most < p.need || yield(nodesOf(base...))
 	}
-	closers := tightestFirst(p.others[size-1:], p.need-most, p.wanted-most)
+	lastDomains := tightestFirst(p.others[size-1:], p.need-most, p.wanted-most)
 	if size > 1 {
-		closers = closers[:min(len(closers), closersPerSize)]
+		lastDomains = lastDomains[:min(len(lastDomains), lastDomainsPerSize)]
 	}
-	for _, closer := range closers {
-		if !yield(nodesOf(append(base, closer)...)) {
+	for _, last := range lastDomains {
+		if !yield(nodesOf(append(base, last)...)) {
 			return false
 		}
 	}
@@ -160,10 +160,10 @@ func nodesOf(domains ...*domain) []int {
 	return nodes
 }
 
-func members(lots []*Lot) int {
+func totalCount(shapeCounts []*ShapeCount) int {
 	n := 0
-	for _, lot := range lots {
-		n += lot.Count
+	for _, members := range shapeCounts {
+		n += members.Count
 	}
 	return n
 }

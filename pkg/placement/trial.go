@@ -31,17 +31,17 @@ func (s *search) undoTo(n int) {
 	s.trials = s.trials[:n]
 }
 
-// takeBack ends the trial, and returns its steps.
-func (s *search) takeBack() []Step {
+// undoAll takes back all trials, and returns them as steps.
+func (s *search) undoAll() []Step {
 	steps := make([]Step, len(s.trials))
 	for i, t := range s.trials {
-		steps[i] = Step{Lot: t.task.Lot, Node: t.node}
+		steps[i] = Step{Lot: t.task.ShapeCount, Node: t.node}
 	}
 	s.undoTo(0)
 	return steps
 }
 
-func (q quota) lacking() int {
+func (q requirement) lacking() int {
 	lacking := q.need
 	for _, t := range q.tasks {
 		lacking -= t.placed
@@ -49,35 +49,35 @@ func (q quota) lacking() int {
 	return max(lacking, 0)
 }
 
-func met(quotas []quota) bool {
-	return !slices.ContainsFunc(quotas, func(q quota) bool { return q.lacking() > 0 })
+func met(requirements []requirement) bool {
+	return !slices.ContainsFunc(requirements, func(q requirement) bool { return q.lacking() > 0 })
 }
 
-// realize places the members of the chosen tasks, by ever dearer means.
-func (s *search) realize() (found bool) {
+// placeTasks places the members of the chosen tasks, by ever costlier means.
+func (s *search) placeTasks() (found bool) {
 	tried := map[int]bool{}
-	learnt := false
-	s.fast(func() {
-		if found = s.greedy(s.quotas, nil); found {
+	learned := false
+	s.greedyPart(func() {
+		if found = s.greedy(s.requirements, nil); found {
 			return
 		}
 		stuck := s.giveUpGreedy(tried)
-		found = s.replay() || s.contested && s.stuckFirst(stuck)
-		learnt = !found && s.measure(stuck)
+		found = s.replay() || s.orderSensitive && s.stuckFirst(stuck)
+		learned = !found && s.measure(stuck)
 	})
 	if found {
 		return true
 	}
-	if learnt {
+	if learned {
 		if !s.repack() {
 			return false
 		}
-		s.fast(func() { found = s.replay() })
+		s.greedyPart(func() { found = s.replay() })
 		if found {
 			return true
 		}
 	}
-	return s.reseed(tried) || s.explore()
+	return s.restartElsewhere(tried) || s.backtrack()
 }
 
 // giveUpGreedy takes back a greedy trial. It adds the nodes that were used to
@@ -95,25 +95,25 @@ func (s *search) giveUpGreedy(tried map[int]bool) (stuck []*task) {
 	return stuck
 }
 
-// stuckFirst repeats the fast path, and lets the tasks that came off badly pick first.
+// stuckFirst repeats the greedy pass, with the tasks that had members left going first.
 func (s *search) stuckFirst(stuck []*task) bool {
 	for _, t := range stuck {
 		t.stuck = true
 	}
-	found := s.greedy(s.quotas, nil)
+	found := s.greedy(s.requirements, nil)
 	if !found {
 		s.undoTo(0)
 	}
 	return found
 }
 
-// reseed starts the greedy search from nodes that it has not used. Where the
-// first member draws the others after it, that tries another zone or rack.
-func (s *search) reseed(tried map[int]bool) bool {
-	limit := s.allow(50)
+// restartElsewhere repeats the greedy pass from nodes that it has not used. Where affinity makes the
+// others follow the first member, that tries another zone or rack.
+func (s *search) restartElsewhere(tried map[int]bool) bool {
+	limit := s.limitTo(50)
 	for before := 0; before < len(tried) && s.within(limit); {
 		before = len(tried)
-		if s.greedy(s.quotas, tried) {
+		if s.greedy(s.requirements, tried) {
 			return true
 		}
 		s.giveUpGreedy(tried)
@@ -139,10 +139,10 @@ func (s *search) replay() bool {
 	return len(left) == 0
 }
 
-// measure finds out how many members each node really takes, where devices or
-// volumes run out before any quantity does. It reports whether the model has
-// learnt something. It stops at room for twice the members, which proves nothing.
-func (s *search) measure(tasks []*task) (learnt bool) {
+// measure finds out how many members each node really takes, where devices or volumes run out before
+// any quantity does. It reports whether it has lowered a limit of the model. To bound its cost, it
+// stops once it has found room for twice a task's members.
+func (s *search) measure(tasks []*task) (learned bool) {
 	done := map[int]bool{}
 	for _, t := range tasks {
 		if s.Shapes[t.Shape].Drawn || done[t.Shape] {
@@ -163,13 +163,13 @@ func (s *search) measure(tasks []*task) (learnt bool) {
 				s.place(t, node)
 			}
 			if t.placed < expected {
-				s.limits[t.Shape][node], learnt = t.placed, true
+				s.limits[t.Shape][node], learned = t.placed, true
 			}
 			found += t.placed
 			s.undoTo(0)
 		}
 	}
-	return learnt
+	return learned
 }
 
 // mostConstrainedFirst orders tasks by how many of their members the free room could take. Stuck ones lead.

@@ -5,15 +5,14 @@ import (
 	"slices"
 )
 
-// packing is the model in which only quantities count: items go into bins until
-// the quotas are met. Every real plan is a packing too, so where there is no
-// packing there is no plan.
-type packing struct {
-	*budget
+// binPacking is the model in which only quantities count: items go into bins until the requirements
+// are met. Every real plan is a packing too, so where there is no packing there is no plan.
+type binPacking struct {
+	*stepBudget
 	// items are in order of size, largest first.
-	items  []*item
-	bins   []*bin
-	quotas []*itemQuota
+	items        []*item
+	bins         []*bin
+	requirements []*itemRequirement
 }
 
 // item is the members of a task.
@@ -23,9 +22,10 @@ type item struct {
 	size   float64
 	// count is how many members there are, and packed how many are in bins.
 	count, packed int
-	// supply is how many the open bins could take if there were no other item.
-	supply int
-	quotas []*itemQuota
+	// supply is how many the open bins could take if there were no other item. A bin is open until the
+	// exhaustive search comes to it.
+	supply       int
+	requirements []*itemRequirement
 	// wanted and weight belong to the heuristics, hash to the exhaustive search.
 	wanted int
 	weight float64
@@ -37,37 +37,37 @@ type bin struct {
 	node  int
 	free  []int64
 	slots []slot
-	// usable and seats bound the quantities and the members that the bin can take.
-	usable []int64
-	seats  int
-	quotas []*itemQuota
+	// usable and maxMembers bound the quantities and the members that the bin can take.
+	usable       []int64
+	maxMembers   int
+	requirements []*itemRequirement
 }
 
-// slot is the place of one item in one bin.
+// slot is the place of one item in one bin: limit members fit, and load are there.
 type slot struct {
 	*item
 	limit, load int
 }
 
-// itemQuota is a quota in the model.
-type itemQuota struct {
+// itemRequirement is a requirement in the model.
+type itemRequirement struct {
 	need int
-	// cheapest has the quota's items for each quantity, in order of their demand.
-	// It is nil for a quantity of which there is too much to add up.
+	// cheapest has the items for each quantity, in order of their demand. It is nil for a quantity whose
+	// sum could overflow.
 	cheapest [][]*item
 	items    []*item
 	packed   int
-	// usable and seats are the sums over the open bins that serve the quota.
-	usable []int64
-	seats  int
+	// usable and maxMembers are the sums over the open bins that can take one of the items.
+	usable     []int64
+	maxMembers int
 }
 
-// newPacking models quotas in some room, less the members that are done with.
-func (s *search) newPacking(quotas []quota, r room, done map[*task]int) *packing {
-	p := &packing{budget: &s.budget}
+// newBinPacking models requirements in some room, less the members that are placed already.
+func (s *search) newBinPacking(requirements []requirement, r room, done map[*task]int) *binPacking {
+	p := &binPacking{stepBudget: &s.stepBudget}
 	items := map[*task]*item{}
-	for _, q := range quotas {
-		iq := &itemQuota{need: q.need}
+	for _, q := range requirements {
+		ir := &itemRequirement{need: q.need}
 		for _, t := range q.tasks {
 			if items[t] == nil {
 				shape := &s.Shapes[t.Shape]
@@ -75,11 +75,11 @@ func (s *search) newPacking(quotas []quota, r room, done map[*task]int) *packing
 				items[t] = &item{task: t, demand: shape.Demand, count: count, hash: fingerprint(len(items), 0)}
 				p.items = append(p.items, items[t])
 			}
-			iq.need -= done[t]
-			iq.items = append(iq.items, items[t])
-			items[t].quotas = append(items[t].quotas, iq)
+			ir.need -= done[t]
+			ir.items = append(ir.items, items[t])
+			items[t].requirements = append(items[t].requirements, ir)
 		}
-		p.quotas = append(p.quotas, iq)
+		p.requirements = append(p.requirements, ir)
 	}
 
 	bins := map[int]*bin{}
@@ -109,12 +109,12 @@ const (
 )
 
 // measure works out the sizes of items and the bounds of bins, and opens all bins.
-func (p *packing) measure() {
+func (p *binPacking) measure() {
 	if len(p.items) == 0 {
 		return
 	}
 	quantities := len(p.items[0].demand)
-	for _, q := range p.quotas {
+	for _, q := range p.requirements {
 		q.usable, q.cheapest = make([]int64, quantities), make([][]*item, quantities)
 	}
 	total := make([]float64, quantities)
@@ -129,7 +129,7 @@ func (p *packing) measure() {
 		if total[d] >= maxTotal {
 			continue
 		}
-		for _, q := range p.quotas {
+		for _, q := range p.requirements {
 			q.cheapest[d] = slices.Clone(q.items)
 			slices.SortStableFunc(q.cheapest[d], func(a, b *item) int { return cmp.Compare(a.demand[d], b.demand[d]) })
 		}
@@ -152,18 +152,18 @@ func (b *bin) measure() {
 	b.usable = make([]int64, len(b.free))
 	least := slices.Clone(b.slots[0].demand)
 	for _, s := range b.slots {
-		b.seats += s.limit
+		b.maxMembers += s.limit
 		for d, amount := range s.demand {
 			b.usable[d] = min(b.usable[d]+amount*int64(s.limit), max(b.free[d], 0))
 			least[d] = min(least[d], amount)
 		}
-		for _, q := range s.quotas {
-			if !slices.Contains(b.quotas, q) {
-				b.quotas = append(b.quotas, q)
+		for _, q := range s.requirements {
+			if !slices.Contains(b.requirements, q) {
+				b.requirements = append(b.requirements, q)
 			}
 		}
 	}
-	b.seats = min(b.seats, Times(least, b.free))
+	b.maxMembers = min(b.maxMembers, Times(least, b.free))
 }
 
 // open adds an empty bin to the supply, or with a sign of -1 takes it out.
@@ -171,8 +171,8 @@ func (b *bin) open(sign int) {
 	for _, s := range b.slots {
 		s.supply += sign * s.limit
 	}
-	for _, q := range b.quotas {
-		q.seats += sign * b.seats
+	for _, q := range b.requirements {
+		q.maxMembers += sign * b.maxMembers
 		take(q.usable, b.usable, -sign)
 	}
 }
@@ -182,7 +182,7 @@ func (b *bin) put(s *slot, count int) {
 	s.load += count
 	s.packed += count
 	take(b.free, s.demand, count)
-	for _, q := range s.quotas {
+	for _, q := range s.requirements {
 		q.packed += count
 	}
 }
@@ -192,14 +192,14 @@ func (b *bin) fits(s *slot) int {
 	return min(s.limit-s.load, s.count-s.packed, Times(s.demand, b.free))
 }
 
-func (p *packing) met() bool {
-	return !slices.ContainsFunc(p.quotas, func(q *itemQuota) bool { return q.packed < q.need })
+func (p *binPacking) met() bool {
+	return !slices.ContainsFunc(p.requirements, func(q *itemRequirement) bool { return q.packed < q.need })
 }
 
-// mayBeMet holds what each quota lacks against the open bins: there must be
-// seats for that many members, and enough of each quantity for the cheapest.
-func (p *packing) mayBeMet() bool {
-	for _, q := range p.quotas {
+// mayBeMet compares what each requirement lacks with the open bins: they must be able to take that
+// many members, and have enough of each quantity for the smallest ones.
+func (p *binPacking) mayBeMet() bool {
+	for _, q := range p.requirements {
 		lacking := q.need - q.packed
 		if lacking <= 0 {
 			continue
@@ -209,7 +209,7 @@ func (p *packing) mayBeMet() bool {
 		for _, it := range q.items {
 			available += min(it.count-it.packed, it.supply)
 		}
-		if min(available, q.seats) < lacking {
+		if min(available, q.maxMembers) < lacking {
 			return false
 		}
 		for d, items := range q.cheapest {
@@ -231,7 +231,7 @@ func (p *packing) mayBeMet() bool {
 }
 
 // quick packs without backtracking.
-func (p *packing) quick() ([]batch, bool) {
+func (p *binPacking) quick() ([]batch, bool) {
 	if !p.mayBeMet() {
 		return nil, false
 	}
@@ -239,20 +239,21 @@ func (p *packing) quick() ([]batch, bool) {
 	return p.result()
 }
 
-// thorough goes on where quick has failed. A small problem is soon exhausted; a
-// large one is better improved bin by bin.
-func (p *packing) thorough() ([]batch, bool) {
+// thorough goes on where quick has failed. It tries the exhaustive search briefly, which settles a
+// small problem; then the local search, which suits a large one; then the exhaustive one with all that
+// is left.
+func (p *binPacking) thorough() ([]batch, bool) {
 	p.empty()
 	if !p.mayBeMet() {
 		return nil, false
 	}
 	e := newExhaustive(p)
-	final := p.allow(100)
-	if e.search(p.allow(5)) {
+	final := p.limitTo(100)
+	if e.search(p.limitTo(5)) {
 		return p.result()
 	}
 	p.firstFit()
-	if p.improve(p.allow(60)) {
+	if p.improve(p.limitTo(60)) {
 		return p.result()
 	}
 	p.empty()
@@ -262,7 +263,7 @@ func (p *packing) thorough() ([]batch, bool) {
 	return p.result()
 }
 
-func (p *packing) empty() {
+func (p *binPacking) empty() {
 	for _, b := range p.bins {
 		for i := range b.slots {
 			b.put(&b.slots[i], -b.slots[i].load)
@@ -270,8 +271,8 @@ func (p *packing) empty() {
 	}
 }
 
-// result lists what is in the bins, without the members that no quota needs.
-func (p *packing) result() (batches []batch, ok bool) {
+// result lists what is in the bins, without the members that no requirement needs.
+func (p *binPacking) result() (batches []batch, ok bool) {
 	if !p.met() {
 		return nil, false
 	}
@@ -279,7 +280,7 @@ func (p *packing) result() (batches []batch, ok bool) {
 		for i := range b.slots {
 			s := &b.slots[i]
 			spare := s.load
-			for _, q := range s.quotas {
+			for _, q := range s.requirements {
 				spare = min(spare, q.packed-q.need)
 			}
 			b.put(s, -spare)
