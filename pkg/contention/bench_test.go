@@ -5,41 +5,41 @@ import (
 	"testing"
 )
 
-// agreeable takes the model's word, so that only the search is measured.
-type agreeable struct{}
+// alwaysFits confirms every victim set, so that only the search is measured.
+type alwaysFits struct{}
 
-func (agreeable) Without([]*Candidate) ([]int, bool) { return nil, true }
+func (alwaysFits) Without([]*Candidate) ([]int, bool) { return nil, true }
 
-// crowd fills nodes with five pods each. Each gang is spread over as many nodes as it can be.
-func crowd(count int, traits func(i int) []trait) *world {
-	w := &world{free: gpus(0, count/5), members: gpus(5, count/25)}
+// fullCluster fills nodes with five pods each. Each gang is spread over as many nodes as it can be.
+func fullCluster(count int, options func(i int) []podOption) *scenario {
+	s := &scenario{free: gpus(0, count/5), members: gpus(5, count/25)}
 	for i := range count {
-		w.pods = append(w.pods, on("", i%len(w.free), 1, append(traits(i), started(-i%97))...))
+		s.pods = append(s.pods, on("", i%len(s.free), 1, append(options(i), started(-i%97))...))
 	}
-	return w
+	return s
 }
 
-func gangsOf(size int, newGang func() trait) func(int) []trait {
-	var member trait
-	return func(i int) []trait {
+func gangsOf(size int, newGang func() podOption) func(int) []podOption {
+	var member podOption
+	return func(i int) []podOption {
 		if i%size == 0 {
 			member = newGang()
 		}
-		return []trait{member, priority(int32(i / size % 3))}
+		return []podOption{member, priority(int32(i / size % 3))}
 	}
 }
 
 // BenchmarkPreempt has two sizes of each case, so that more than linear growth shows.
 func BenchmarkPreempt(b *testing.B) {
-	loose := func() trait { return separable(1) }
+	loose := func() podOption { return separable(1) }
 	guarded := budget(0)
 	for _, count := range []int{5000, 20000} {
 		for _, tc := range []struct {
-			name   string
-			traits func(int) []trait
+			name    string
+			options func(int) []podOption
 		}{
-			{"plain", func(i int) []trait { return []trait{priority(int32(i % 3))} }},
-			{"all priorities differ, one budget", func(i int) []trait { return []trait{priority(int32(i)), guarded} }},
+			{"plain", func(i int) []podOption { return []podOption{priority(int32(i % 3))} }},
+			{"all priorities differ, one budget", func(i int) []podOption { return []podOption{priority(int32(i)), guarded} }},
 			{"inseparable 10", gangsOf(10, inseparable)},
 			{"separable 10", gangsOf(10, loose)},
 			{"inseparable fifths", gangsOf(count/5, inseparable)},
@@ -47,16 +47,16 @@ func BenchmarkPreempt(b *testing.B) {
 		} {
 			for _, racks := range []int{0, count / 10} {
 				b.Run(fmt.Sprintf("%d pods/%s/%d racks", count, tc.name, racks), func(b *testing.B) {
-					w := crowd(count, tc.traits)
+					s := fullCluster(count, tc.options)
 					if racks > 0 {
-						w.members = gpus(5, 2)
-						for node := range w.free {
-							w.racks = append(w.racks, node%racks)
+						s.members = gpus(5, 2)
+						for node := range s.free {
+							s.racks = append(s.racks, node%racks)
 						}
 					}
-					c := w.problem()
+					c := s.problem()
 					for b.Loop() {
-						if _, found := Preempt(agreeable{}, c); !found {
+						if _, found := Preempt(alwaysFits{}, c); !found {
 							b.Fatal("no victims")
 						}
 					}

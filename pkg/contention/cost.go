@@ -5,21 +5,23 @@ import (
 	"slices"
 )
 
-// cost is what it takes to clear some pods. An earlier measure outweighs all later ones.
-type cost [measures]int64
+// cost is the harm of evicting some pods, by criterion. An earlier criterion outweighs all later ones.
+type cost [criteria]int64
 
 const (
-	// violations counts the pods that go beyond a disruption budget.
+	// violations counts the evictions that exceed a disruption budget.
 	violations = iota
-	// lostWeight and evictedWeight count as the next two do, each pod by how far it is above the lowest tier.
+	// lostWeight and evictedWeight count the same pods as lost and evicted, but each pod counts its tier
+	// (see numberTiers) minus one. The lowest tier counts nothing, so higher ones are spared first.
 	lostWeight
 	evictedWeight
-	// lost counts all pods of the gangs that fall below their minimum.
+	// lost counts all pods of the gangs that fall below their minimum, and evicted the victims themselves.
 	lost
 	evicted
-	// work is in seconds of thousandths of one member's room.
+	// work is the victims' running time in seconds, times their size. A pod as large as the largest member
+	// of the preemptor has the size 1000.
 	work
-	measures
+	criteria
 )
 
 func (c cost) minus(other cost) cost {
@@ -29,13 +31,13 @@ func (c cost) minus(other cost) cost {
 
 func (c cost) compare(other cost) int { return slices.Compare(c[:], other[:]) }
 
-// price is a cost for each unit of what it buys.
-type price struct {
+// costPerGain is a cost divided by the room that it gains. It is kept as a fraction.
+type costPerGain struct {
 	cost
 	gain float64
 }
 
-func (p price) compare(other price) int {
+func (p costPerGain) compare(other costPerGain) int {
 	for i := range p.cost {
 		if order := cmp.Compare(float64(p.cost[i])*other.gain, float64(other.cost[i])*p.gain); order != 0 {
 			return order
@@ -44,92 +46,95 @@ func (p price) compare(other price) int {
 	return 0
 }
 
-// toll is what some pods, of one gang at most, put on a bill. It is zero for a pod that is leaving.
-type toll struct {
-	// fixed is the part that does not depend on who else goes.
+// victimCost is what is needed to work out the cost of some pods, of one gang at most. It is zero for
+// a pod that is terminating already.
+type victimCost struct {
+	// fixed is the part that does not depend on which other pods are evicted.
 	fixed cost
-	// tier is the highest among the pods, and gangTier in their gang.
+	// tier is the highest among the pods, and gangTier the highest in their gang.
 	tier, gangTier   int
 	gang             *Gang
-	budgets, margins []draw
+	budgets, margins []allowanceUse
 }
 
-type draw struct {
+// allowanceUse is how many pods count against an allowance.
+type allowanceUse struct {
 	*Allowance
 	pods int
 }
 
-func newToll(o *Candidate, tier, gangTier int, seconds int64) toll {
-	t := toll{tier: tier, gangTier: gangTier, gang: o.Gang}
-	t.fixed[evictedWeight], t.fixed[evicted], t.fixed[work] = int64(tier-1), 1, seconds
-	if o.Gang == nil {
-		t.fixed[lostWeight], t.fixed[lost] = int64(tier-1), 1
+func newVictimCost(c *Candidate, tier, gangTier int, seconds int64) victimCost {
+	v := victimCost{tier: tier, gangTier: gangTier, gang: c.Gang}
+	v.fixed[evictedWeight], v.fixed[evicted], v.fixed[work] = int64(tier-1), 1, seconds
+	if c.Gang == nil {
+		v.fixed[lostWeight], v.fixed[lost] = int64(tier-1), 1
 	}
-	for _, a := range o.Budgets {
-		t.budgets = append(t.budgets, draw{a, 1})
+	for _, a := range c.Budgets {
+		v.budgets = append(v.budgets, allowanceUse{a, 1})
 	}
-	for _, a := range o.Margins {
-		t.margins = append(t.margins, draw{a, 1})
+	for _, a := range c.Margins {
+		v.margins = append(v.margins, allowanceUse{a, 1})
 	}
-	return t
+	return v
 }
 
-func (t *toll) add(other toll) {
-	add(t.fixed[:], other.fixed[:], 1)
-	t.tier, t.gangTier, t.gang = max(t.tier, other.tier), other.gangTier, other.gang
-	t.budgets, t.margins = merge(t.budgets, other.budgets), merge(t.margins, other.margins)
+func (v *victimCost) add(other victimCost) {
+	add(v.fixed[:], other.fixed[:], 1)
+	v.tier, v.gangTier, v.gang = max(v.tier, other.tier), other.gangTier, other.gang
+	v.budgets, v.margins = merge(v.budgets, other.budgets), merge(v.margins, other.margins)
 }
 
-func merge(draws, more []draw) []draw {
-	for _, d := range more {
-		if i := slices.IndexFunc(draws, func(e draw) bool { return e.Allowance == d.Allowance }); i >= 0 {
-			draws[i].pods += d.pods
+func merge(uses, more []allowanceUse) []allowanceUse {
+	for _, u := range more {
+		if i := slices.IndexFunc(uses, func(other allowanceUse) bool { return other.Allowance == u.Allowance }); i >= 0 {
+			uses[i].pods += u.pods
 		} else {
-			draws = append(draws, d)
+			uses = append(uses, u)
 		}
 	}
-	return draws
+	return uses
 }
 
-// bill adds up the cost of pods as they are chosen and spared.
-type bill struct {
+// totalCost is the cost of the pods that are chosen at present.
+type totalCost struct {
 	cost
-	drawn map[*Allowance]int
-	// breaches counts the reasons for which a gang is lost.
-	breaches map[*Gang]int
+	used map[*Allowance]int
+	// lossCauses counts, for each gang, the chosen pods beyond its margins, and the chosen groups if it is
+	// inseparable. The gang is lost while the count is above zero.
+	lossCauses map[*Gang]int
 }
 
-// charge adds a toll to the bill, or with a sign of -1 takes it off.
-func (b *bill) charge(t toll, sign int) {
-	add(b.cost[:], t.fixed[:], sign)
-	b.cost[violations] += int64(b.draw(t.budgets, sign))
-	if g := t.gang; g != nil {
-		before := b.breaches[g]
-		b.breaches[g] += b.draw(t.margins, sign)
+// charge adds some pods to the total, or with a sign of -1 takes them off.
+func (tc *totalCost) charge(v victimCost, sign int) {
+	add(tc.cost[:], v.fixed[:], sign)
+	tc.cost[violations] += int64(tc.use(v.budgets, sign))
+	if g := v.gang; g != nil {
+		before := tc.lossCauses[g]
+		tc.lossCauses[g] += tc.use(v.margins, sign)
 		if g.Inseparable {
-			b.breaches[g] += sign
+			tc.lossCauses[g] += sign
 		}
-		gone := g.Size * (min(b.breaches[g], 1) - min(before, 1))
-		b.cost[lostWeight] += int64((t.gangTier - 1) * gone)
-		b.cost[lost] += int64(gone)
+		gone := g.Size * (min(tc.lossCauses[g], 1) - min(before, 1))
+		tc.cost[lostWeight] += int64((v.gangTier - 1) * gone)
+		tc.cost[lost] += int64(gone)
 	}
 }
 
-// extra returns what a toll would add to the bill.
-func (b *bill) extra(t toll) cost {
-	before := b.cost
-	b.charge(t, 1)
-	defer b.charge(t, -1)
-	return b.minus(before)
+// addedBy returns how much some pods would add to the total.
+func (tc *totalCost) addedBy(v victimCost) cost {
+	before := tc.cost
+	tc.charge(v, 1)
+	defer tc.charge(v, -1)
+	return tc.minus(before)
 }
 
-// draw returns the change in the number of pods that go beyond the allowances.
-func (b *bill) draw(draws []draw, sign int) (change int) {
-	for _, d := range draws {
-		before := b.drawn[d.Allowance]
-		after := before + sign*d.pods
-		b.drawn[d.Allowance] = after
-		change += max(after-d.Left, 0) - max(before-d.Left, 0)
+// use counts pods against their allowances, and returns the change in the number that exceed them.
+func (tc *totalCost) use(uses []allowanceUse, sign int) (change int) {
+	for _, u := range uses {
+		before := tc.used[u.Allowance]
+		after := before + sign*u.pods
+		tc.used[u.Allowance] = after
+		change += max(after-u.Left, 0) - max(before-u.Left, 0)
 	}
 	return change
 }

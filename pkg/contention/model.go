@@ -6,30 +6,31 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
-// model knows only quantities. Where it finds too little room there is no plan;
-// where it finds enough there most often is one.
+// model counts only quantities, such as CPUs. If it finds too little room, there is no plan. If it
+// finds enough, there most often is one.
 type model struct {
 	free    [][]int64
 	classes []*class
-	// domains are the sets of nodes of which the gang must keep to one, and scope is the one that is being looked at.
+	// domains are the nodes by domain of the gang's required topology, or all in one if it has none. scope
+	// is the index of the domain that is being searched.
 	domains  [][]int
 	domainOf []int
 	scope    int
 }
 
-// class is the members that need at least a demand.
+// class is the members whose demand is at least the given one in every quantity.
 type class struct {
 	demand   []int64
 	count    int
 	eligible []bool
-	// slots is the room for such members in each domain.
+	// slots is how many such members fit in each domain.
 	slots []int
 }
 
 // nowhere is the domain of a node that the gang's topology rules out.
 const nowhere = -1
 
-// maxClasses bounds the model's size. Leaving a class out only makes it less sharp.
+// maxClasses bounds the model's size. Leaving a class out only makes the model more optimistic.
 const maxClasses = 8
 
 func newModel(p placement.Problem) model {
@@ -42,16 +43,16 @@ func newModel(p placement.Problem) model {
 	for _, shape := range p.Shapes {
 		demands = append(demands, shape.Demand)
 	}
-	// A demand comes before those that it covers.
+	// Largest first: a demand comes before every demand that fits inside it.
 	slices.SortFunc(demands, func(a, b []int64) int { return slices.Compare(b, a) })
 	demands = slices.CompactFunc(demands, slices.Equal)
 
 	for _, demand := range demands[:min(len(demands), maxClasses)] {
 		c := &class{demand: demand, count: p.Root.Least(), eligible: make([]bool, len(p.Nodes)), slots: make([]int, len(m.domains))}
-		for _, lot := range p.Root.AllLots() {
-			shape := p.Shapes[lot.Shape]
+		for _, members := range p.Root.AllShapeCounts() {
+			shape := p.Shapes[members.Shape]
 			if placement.Times(demand, shape.Demand) == 0 {
-				c.count -= lot.Count
+				c.count -= members.Count
 				continue
 			}
 			for _, node := range shape.Nodes {
@@ -75,7 +76,8 @@ func domains(p placement.Problem) (domains [][]int, domainOf []int) {
 		id := 0
 		if t != nil {
 			id = t.Domains[node]
-			if id == placement.NoDomain || len(t.Home) > 0 && id != t.Home[0] {
+			boundElsewhere := len(t.Home) > 0 && id != t.Home[0]
+			if id == placement.NoDomain || boundElsewhere {
 				continue
 			}
 		}
@@ -87,11 +89,11 @@ func domains(p placement.Problem) (domains [][]int, domainOf []int) {
 	return domains, domainOf
 }
 
-// vacate frees a candidate's room, or with a sign of -1 takes it again.
-func (m *model) vacate(o *Candidate, sign int) {
-	m.count(o.Node, -1)
-	add(m.free[o.Node], o.Takes, sign)
-	m.count(o.Node, 1)
+// release frees a candidate's room, or with a sign of -1 takes it again.
+func (m *model) release(pod *Candidate, sign int) {
+	m.count(pod.Node, -1)
+	add(m.free[pod.Node], pod.Takes, sign)
+	m.count(pod.Node, 1)
 }
 
 func add(sum, amounts []int64, sign int) {
@@ -108,6 +110,7 @@ func (m *model) count(node, sign int) {
 	}
 }
 
+// shortfall is how many members lack room in the domain that is being searched, summed over the classes.
 func (m *model) shortfall() int { return m.shortfallIn(m.scope) }
 
 func (m *model) shortfallIn(domain int) (members int) {
@@ -127,14 +130,14 @@ func (m *model) mayFit() bool {
 	return false
 }
 
-// size returns how many of the largest members a candidate's room is worth, by the quantity of which it has most.
-func (m *model) size(o *Candidate) (members float64) {
+// size measures a candidate in members of the largest class, by the quantity in which it is largest.
+func (m *model) size(pod *Candidate) (members float64) {
 	if len(m.classes) == 0 {
 		return 0
 	}
 	for q, amount := range m.classes[0].demand {
 		if amount > 0 {
-			members = max(members, float64(o.Takes[q])/float64(amount))
+			members = max(members, float64(pod.Takes[q])/float64(amount))
 		}
 	}
 	return members

@@ -7,29 +7,29 @@ import (
 	"testing"
 )
 
-func randomWorld(seed uint64, hiddenRules bool) *world {
+func randomScenario(seed uint64, hiddenRules bool) *scenario {
 	r := rand.New(rand.NewPCG(seed, 0))
-	w := &world{apart: hiddenRules && r.IntN(2) == 0}
+	s := &scenario{apart: hiddenRules && r.IntN(2) == 0}
 	for range 2 + r.IntN(4) {
-		w.free = append(w.free, r.Int64N(3)/2)
+		s.free = append(s.free, r.Int64N(3)/2)
 	}
 	if r.IntN(3) == 0 {
-		for range w.free {
-			w.racks = append(w.racks, r.IntN(2))
+		for range s.free {
+			s.racks = append(s.racks, r.IntN(2))
 		}
 	}
 	if r.IntN(4) == 0 {
-		w.closed = []int{0}
+		s.closed = []int{0}
 	}
-	if w.members = gpus(1+r.Int64N(3), 1+r.IntN(3)); hiddenRules && r.IntN(2) == 0 {
-		w.members = append(w.members, 1)
+	if s.members = gpus(1+r.Int64N(3), 1+r.IntN(3)); hiddenRules && r.IntN(2) == 0 {
+		s.members = append(s.members, 1)
 	}
-	gangs := []trait{inseparable(), inseparable(), separable(r.IntN(3)), separable(0)}
+	gangs := []podOption{inseparable(), inseparable(), separable(r.IntN(3)), separable(0)}
 	priorities := []int32{r.Int32N(3), r.Int32N(3), r.Int32N(3), r.Int32N(3)}
-	budgets := []trait{budget(r.IntN(2)), budget(r.IntN(3))}
+	budgets := []podOption{budget(r.IntN(2)), budget(r.IntN(3))}
 	for i := range 4 + r.IntN(6) {
-		p := on(fmt.Sprint(i), r.IntN(len(w.free)), 1+r.Int64N(3), priority(r.Int32N(3)), started(-r.IntN(100)))
-		p.Leaving, p.repels = r.IntN(12) == 0, hiddenRules && r.IntN(5) == 0
+		p := on(fmt.Sprint(i), r.IntN(len(s.free)), 1+r.Int64N(3), priority(r.Int32N(3)), started(-r.IntN(100)))
+		p.Leaving, p.blocksNode = r.IntN(12) == 0, hiddenRules && r.IntN(5) == 0
 		if g := r.IntN(7); g < len(gangs) {
 			gangs[g](p)
 			p.Priority = priorities[g]
@@ -37,22 +37,22 @@ func randomWorld(seed uint64, hiddenRules bool) *world {
 		if b := r.IntN(7); b < len(budgets) {
 			budgets[b](p)
 		}
-		w.pods = append(w.pods, p)
+		s.pods = append(s.pods, p)
 	}
-	return w
+	return s
 }
 
-var rungs = [...]string{"budgets", "priority", "minimums", "pods", "work"}
+var criterionNames = [...]string{"budgets", "priority", "minimums", "pods", "work"}
 
-// judge returns what the victims cost on each rung, and whether inseparable gangs go whole.
-func judge(victims []*Candidate) (cost [len(rungs)]int64, whole bool) {
-	drawn, members, broken := map[*Allowance]int{}, map[*Gang]int{}, map[*Gang]bool{}
+// costOf returns what the victims cost by each criterion, and whether inseparable gangs go whole.
+func costOf(victims []*Candidate) (cost [len(criterionNames)]int64, whole bool) {
+	used, members, broken := map[*Allowance]int{}, map[*Gang]int{}, map[*Gang]bool{}
 	for _, o := range victims {
 		if o.Leaving {
 			continue
 		}
 		for _, a := range o.Budgets {
-			if drawn[a]++; drawn[a] > a.Left {
+			if used[a]++; used[a] > a.Left {
 				cost[0]++
 			}
 		}
@@ -61,7 +61,7 @@ func judge(victims []*Candidate) (cost [len(rungs)]int64, whole bool) {
 			cost[2]++
 		}
 		for _, a := range o.Margins {
-			if drawn[a]++; drawn[a] > a.Left && !broken[o.Gang] {
+			if used[a]++; used[a] > a.Left && !broken[o.Gang] {
 				broken[o.Gang] = true
 				cost[2] += int64(o.Gang.Size)
 			}
@@ -78,16 +78,16 @@ func judge(victims []*Candidate) (cost [len(rungs)]int64, whole bool) {
 }
 
 // cheapest tries every set of victims.
-func (w *world) cheapest() (best [len(rungs)]int64, exists bool) {
-	for set := range 1 << len(w.pods) {
+func (s *scenario) cheapest() (best [len(criterionNames)]int64, exists bool) {
+	for set := range 1 << len(s.pods) {
 		var victims []*Candidate
-		for i, r := range w.pods {
+		for i, r := range s.pods {
 			if set>>i&1 == 1 {
 				victims = append(victims, &r.Candidate)
 			}
 		}
-		if cost, whole := judge(victims); whole && (!exists || slices.Compare(cost[:], best[:]) < 0) {
-			if _, fits := w.plan(victims); fits {
+		if cost, whole := costOf(victims); whole && (!exists || slices.Compare(cost[:], best[:]) < 0) {
+			if _, fits := s.plan(victims); fits {
 				best, exists = cost, true
 			}
 		}
@@ -96,40 +96,40 @@ func (w *world) cheapest() (best [len(rungs)]int64, exists bool) {
 }
 
 func TestPreemptAgainstBruteForce(t *testing.T) {
-	const worlds = 3000
+	const scenarios = 3000
 	// The floors are about two points below what these seeds give.
 	for name, tc := range map[string]struct {
 		hiddenRules bool
-		floors      [len(rungs)]int
+		floors      [len(criterionNames)]int
 	}{
 		"quantities":   {false, [...]int{98, 98, 94, 93, 91}},
 		"hidden rules": {true, [...]int{98, 97, 92, 91, 86}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var solved int
-			var optimal [len(rungs)]int
-			for seed := range uint64(worlds) {
-				w := randomWorld(seed, tc.hiddenRules)
-				victims, found := Preempt(w, w.problem())
-				best, exists := w.cheapest()
+			var optimal [len(criterionNames)]int
+			for seed := range uint64(scenarios) {
+				s := randomScenario(seed, tc.hiddenRules)
+				victims, found := Preempt(s, s.problem())
+				best, exists := s.cheapest()
 				if found != exists {
 					t.Fatalf("seed %d: found is %v, want %v", seed, found, exists)
 				}
-				if fault := w.fault(victims); found && fault != "" {
-					t.Fatalf("seed %d: victims %v: %s", seed, w.names(victims), fault)
+				if fault := s.fault(victims); found && fault != "" {
+					t.Fatalf("seed %d: victims %v: %s", seed, s.names(victims), fault)
 				}
 				if len(victims) == 0 {
 					continue
 				}
 				solved++
-				cost, _ := judge(victims)
-				for i := 0; i < len(rungs) && cost[i] == best[i]; i++ {
+				cost, _ := costOf(victims)
+				for i := 0; i < len(criterionNames) && cost[i] == best[i]; i++ {
 					optimal[i]++
 				}
 			}
-			for i, rung := range rungs {
+			for i, criterion := range criterionNames {
 				share := 100 * float64(optimal[i]) / float64(solved)
-				if t.Logf("cheapest down to %s: %.1f%% of %d", rung, share, solved); share < float64(tc.floors[i]) {
+				if t.Logf("cheapest down to %s: %.1f%% of %d", criterion, share, solved); share < float64(tc.floors[i]) {
 					t.Errorf("want at least %d%%", tc.floors[i])
 				}
 			}
@@ -137,30 +137,30 @@ func TestPreemptAgainstBruteForce(t *testing.T) {
 	}
 }
 
-// fault returns the first promise that the victims break.
-func (w *world) fault(victims []*Candidate) string {
-	if _, fits := w.plan(victims); !fits {
+// fault returns the first guarantee that the victims break.
+func (s *scenario) fault(victims []*Candidate) string {
+	if _, fits := s.plan(victims); !fits {
 		return "the gang does not fit"
 	}
-	if _, whole := judge(victims); !whole {
+	if _, whole := costOf(victims); !whole {
 		return "an inseparable gang is split"
 	}
-	if len(w.names(victims)) != len(victims) {
+	if len(s.names(victims)) != len(victims) {
 		return "one is named twice"
 	}
-	if !slices.Equal(w.names(w.planned), w.names(victims)) {
-		return fmt.Sprint("the last plan is without ", w.names(w.planned))
+	if !slices.Equal(s.names(s.planned), s.names(victims)) {
+		return fmt.Sprint("the last plan is without ", s.names(s.planned))
 	}
 	for _, spared := range victims {
 		others := slices.DeleteFunc(slices.Clone(victims), func(o *Candidate) bool {
 			return o == spared || o.Gang != nil && o.Gang == spared.Gang && o.Gang.Inseparable && !o.Leaving && !spared.Leaving
 		})
-		if _, fits := w.plan(others); fits {
-			return fmt.Sprint(w.names(others), " are enough")
+		if _, fits := s.plan(others); fits {
+			return fmt.Sprint(s.names(others), " are enough")
 		}
 	}
-	if again, _ := Preempt(w, w.problem()); !slices.Equal(again, victims) {
-		return fmt.Sprint("a second search gives ", w.names(again))
+	if again, _ := Preempt(s, s.problem()); !slices.Equal(again, victims) {
+		return fmt.Sprint("a second search gives ", s.names(again))
 	}
 	return ""
 }

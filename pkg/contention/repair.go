@@ -11,7 +11,7 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// maxDoublings bounds the delay between two rounds of repair.
+// maxDoublings bounds the delay between two repairs of a gang, which doubles each time.
 const maxDoublings = 4
 
 // PartialGang is a gang that may be stuck with only some members bound.
@@ -31,21 +31,22 @@ type Member struct {
 // History is what this process has seen of a gang's present run. A restart
 // loses it, and then only the API's evidence counts.
 type History struct {
-	// Ran is set once the gang had its minimum. Lost, unless zero, is when it has lost a member, and with that its minimum.
+	// Ran is set once the gang has had its minimum. Lost, unless zero, is when the loss of a member took
+	// it below that.
 	Ran  bool
 	Lost time.Time
-	// Cut is set, instead of Ran, while its start is known to be incomplete.
+	// Cut is set, instead of Ran, while its start is known to be incomplete: some members were bound, but too few.
 	Cut bool
 	// Rounds is how often the gang has been evicted for repair, most recently at LastRound.
 	Rounds    int
 	LastRound time.Time
 }
 
-// RepairDecision says that a gang's bound members are of no use as they are.
+// RepairDecision says that a gang's bound members are of no use as they are, and are to be evicted.
 type RepairDecision struct {
 	// Due is when they are to be evicted.
 	Due time.Time
-	// Cause says why, and Obstacle, unless empty, why they must stay all the same.
+	// Cause says why. Obstacle, unless empty, says why they must not be evicted after all.
 	Cause, Obstacle string
 	// Cut is set if the cause is an incomplete start.
 	Cut bool
@@ -54,7 +55,8 @@ type RepairDecision struct {
 // DecideRepair reports whether a gang needs repair. Where its history is unclear, it is taken to have run.
 func DecideRepair(p PartialGang, after time.Duration) (_ RepairDecision, stuck bool) {
 	t := p.Tally
-	if t.Placed == 0 || t.HasMinimum || t.Goal == nil || slices.ContainsFunc(p.Members, finishing) {
+	partlyBound := t.Placed > 0 && !t.HasMinimum
+	if !partlyBound || t.Goal == nil || slices.ContainsFunc(p.Members, finishing) {
 		return RepairDecision{}, false
 	}
 	placed, pending := p.in(gang.Placed), p.in(gang.Pending)
@@ -63,25 +65,29 @@ func DecideRepair(p PartialGang, after time.Duration) (_ RepairDecision, stuck b
 	}
 	first := slices.MinFunc(placed, func(a, b Member) int { return a.Bound.Compare(b.Bound) }).Bound
 
+	incompleteStart := p.Cut || !p.Ran && p.showsIncompleteStart(first)
+	lostMember := !p.Lost.IsZero() || slices.ContainsFunc(pending, replaces(placed))
+
 	var d RepairDecision
-	var short time.Time
+	var shortSince time.Time
 	switch size := fmt.Sprintf("%d of its %d pods", t.Placed, t.Placed+t.Need); {
-	case p.Cut || !p.Ran && p.showsCutStart(first):
-		d.Cause, d.Cut, short = "its start stopped at "+size, true, first
-	case t.Declaration.DeclaredInseparable && (!p.Lost.IsZero() || slices.ContainsFunc(pending, replaces(placed))):
-		// A surplus member may have been pending since long before the loss, so only a replacement dates it.
-		short = slices.MaxFunc(pending, func(a, b Member) int { return a.Created.Compare(b.Created) }).Created
-		if short.Before(first) {
+	case incompleteStart:
+		d.Cause, d.Cut, shortSince = "its start stopped at "+size, true, first
+	case t.Declaration.DeclaredInseparable && lostMember:
+		// The wait counts from the newest pending pod, or from the loss if that is later. A pod from before
+		// the first binding is a surplus member, not a replacement.
+		shortSince = slices.MaxFunc(pending, func(a, b Member) int { return a.Created.Compare(b.Created) }).Created
+		if shortSince.Before(first) {
 			return RepairDecision{}, false
 		}
-		if p.Lost.After(short) {
-			short = p.Lost
+		if p.Lost.After(shortSince) {
+			shortSince = p.Lost
 		}
 		d.Cause = "it is down to " + size + `, and its disruption is "all"`
 	default:
 		return RepairDecision{}, false
 	}
-	d.Due, d.Obstacle = short.Add(after), obstacle(placed)
+	d.Due, d.Obstacle = shortSince.Add(after), obstacle(placed)
 	if p.Rounds > 0 {
 		if next := p.LastRound.Add(after << min(p.Rounds, maxDoublings)); next.After(d.Due) {
 			d.Due = next
@@ -94,36 +100,42 @@ func (p PartialGang) in(state gang.State) []Member {
 	return slices.DeleteFunc(slices.Clone(p.Members), func(m Member) bool { return m.State != state })
 }
 
-// showsCutStart reports whether the pods alone prove that the gang has never had its minimum.
-// Times are in whole seconds, and pods are often made and bound in the same one.
-// A gang that has replaced a pod in that second has not run either.
-func (p PartialGang) showsCutStart(firstBinding time.Time) bool {
-	leftBehind, allOriginal := false, true
-	// kept is how many pods each owner keeps. A pod without one stands for itself.
-	kept := map[types.UID]int{}
+// showsIncompleteStart reports whether the pods alone prove that the gang has never had its minimum.
+// That takes a pending pod that already existed at the first binding. If the gang has more pods than
+// its minimum, it may have run without that pod, so it must also never have lost one.
+//
+// Times are in whole seconds, so a pod from the second of the first binding counts as original. It
+// might be a replacement, but a gang that loses a pod so soon has not run either.
+func (p PartialGang) showsIncompleteStart(firstBinding time.Time) bool {
+	originalPending, allOriginal := false, true
+	// replicas is how many pods each owner keeps. A pod without an owner counts as its own.
+	replicas := map[types.UID]int{}
 	for _, m := range p.Members {
 		d, original := m.Declaration, !m.Created.After(firstBinding)
-		leftBehind = leftBehind || original && m.State == gang.Pending
-		// A group does not show whether its minimum has been raised.
-		allOriginal = allOriginal && original && m.State != gang.Terminating && d.Tenure.Unedited && d.Basis == gang.Basis{}
-		kept[cmp.Or(d.Headcount.Owner, m.UID)] = max(d.Headcount.Full, 1)
+		originalPending = originalPending || original && m.State == gang.Pending
+		// A group object, such as a PodGroup, does not show whether its minimum has been raised.
+		unedited := d.Tenure.Unedited && d.Basis == gang.ObjectRevision{}
+		allOriginal = allOriginal && original && unedited && m.State != gang.Terminating
+		replicas[cmp.Or(d.Headcount.Owner, m.UID)] = max(d.Headcount.Full, 1)
 	}
 	full := 0
-	for _, pods := range kept {
+	for _, pods := range replicas {
 		full += pods
 	}
-	// With pods to spare it may have run without the one that is left, unless it has never lost any.
 	minimum := p.Tally.Placed + p.Tally.Need
-	spare := len(p.Members) != minimum || full > minimum
-	return leftBehind && (!spare || allOriginal && full == len(p.Members))
+	needsEveryPod := len(p.Members) == minimum && full <= minimum
+	neverLostOne := allOriginal && full == len(p.Members)
+	return originalPending && (needsEveryPod || neverLostOne)
 }
 
+// finishing reports whether a member shows that its gang has work done, and so may be short of pods by design.
 func finishing(m Member) bool {
 	h := m.Declaration.Headcount
 	return m.State == gang.Succeeded || h.Now < h.Full || m.Declaration.Tenure.Finishing
 }
 
-// replaces tells a replacement from a pod that scales a set up: its owner has bound pods, and has never been edited.
+// replaces returns a test for whether a pending pod replaces a lost one, rather than scales its owner
+// up: it is newer than a binding of the same owner, and that owner has never been edited.
 func replaces(placed []Member) func(Member) bool {
 	first := map[types.UID]time.Time{}
 	for _, m := range placed {
@@ -141,13 +153,13 @@ func replaces(placed []Member) func(Member) bool {
 func obstacle(placed []Member) string {
 	losses := map[string]int{}
 	for _, m := range placed {
-		owner, tenure := string(m.Declaration.Headcount.Owner), m.Declaration.Tenure
+		owner, restart := string(m.Declaration.Headcount.Owner), m.Declaration.Tenure
 		switch losses[owner]++; {
 		case !m.Ours:
 			return fmt.Sprintf("pod %s belongs to another scheduler", m.Name)
 		case !m.Controlled:
 			return fmt.Sprintf("no controller is known that would make pod %s again", m.Name)
-		case tenure.Limited && losses[owner] > tenure.Retries:
+		case restart.Limited && losses[owner] > restart.Retries:
 			return fmt.Sprintf("the owner of pod %s would count the evictions as failures, and give up; let its podFailurePolicy ignore DisruptionTarget", m.Name)
 		}
 	}

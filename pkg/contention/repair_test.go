@@ -14,7 +14,7 @@ import (
 
 func member(state gang.State, created int, changes ...func(*Member)) Member {
 	m := Member{Member: gang.Member{State: state, Created: in(created)}, Controlled: true, Ours: true}
-	m.Declaration.Min, m.Declaration.Headcount = 3, gang.Headcount{Owner: "job", Full: 3, Now: 3}
+	m.Declaration.Min, m.Declaration.Headcount = 3, gang.Replicas{Owner: "job", Full: 3, Now: 3}
 	for _, change := range changes {
 		change(&m)
 	}
@@ -34,9 +34,9 @@ func TestDecideRepair(t *testing.T) {
 	const stopped, down = "its start stopped at 2 of its 3 pods", "it is down to 2 of its 3 pods"
 	all := func(m *Member) { m.Declaration.DeclareInseparable(true) }
 	unedited := func(m *Member) { m.Declaration.Tenure.Unedited = true }
-	four := func(m *Member) { m.Declaration.Headcount = gang.Headcount{Owner: "job", Full: 4, Now: 4} }
+	four := func(m *Member) { m.Declaration.Headcount = gang.Replicas{Owner: "job", Full: 4, Now: 4} }
 	retries := func(n int) func(*Member) {
-		return func(m *Member) { m.Declaration.Tenure = gang.Tenure{Limited: true, Retries: n} }
+		return func(m *Member) { m.Declaration.Tenure = gang.RestartInfo{Limited: true, Retries: n} }
 	}
 	original, later := member(gang.Pending, -1), member(gang.Pending, 60)
 	lost := History{Ran: true, Lost: in(1)}

@@ -11,7 +11,7 @@ func newReservations(limit int) *Reservations {
 	return &Reservations{After: 5 * time.Minute, Patience: 30 * time.Minute, Limit: limit}
 }
 
-func TestReservationsAdmits(t *testing.T) {
+func TestReservationsAdmit(t *testing.T) {
 	for name, tc := range map[string]struct {
 		limit int
 		gang  string
@@ -34,28 +34,28 @@ func TestReservationsAdmits(t *testing.T) {
 		}
 	}
 	if newReservations(0).Admits(id("a"), rank(0, -99), now) {
-		t.Error("a book without places admits a gang")
+		t.Error("a gang is admitted with a limit of 0")
 	}
 }
 
-func TestReservationsDisplacesTheLast(t *testing.T) {
+func TestReservationsDisplaceTheLast(t *testing.T) {
 	// The order of a map's keys must not decide between equals.
 	for range 20 {
-		b, twin := newReservations(3), id("twin")
-		twin.Namespace = "other"
+		b, namesake := newReservations(3), id("twin")
+		namesake.Namespace = "other"
 		b.Record(id("twin"), rank(0, -10), Forecast{}, now)
-		b.Record(twin, rank(0, -10), Forecast{}, now)
+		b.Record(namesake, rank(0, -10), Forecast{}, now)
 		b.Record(id("old"), rank(0, -20), Forecast{}, now)
 		if displaced, ok := b.Record(id("old"), rank(0, -20), Forecast{}, now); ok {
 			t.Fatalf("a renewal displaces %v", displaced)
 		}
-		if displaced, ok := b.Record(id("older"), rank(0, -30), Forecast{}, now); !ok || displaced != twin || b.Len() != 3 {
-			t.Fatalf("displaced %#v (%v), leaving %d; want %#v, leaving 3", displaced, ok, b.Len(), twin)
+		if displaced, ok := b.Record(id("older"), rank(0, -30), Forecast{}, now); !ok || displaced != namesake || b.Len() != 3 {
+			t.Fatalf("displaced %#v (%v), leaving %d; want %#v, leaving 3", displaced, ok, b.Len(), namesake)
 		}
 	}
 }
 
-func TestReservationsLetsGoAndComesBack(t *testing.T) {
+func TestReservationExpiresAndComesBack(t *testing.T) {
 	b, a, r := newReservations(1), id("a"), rank(0, -5)
 	for _, step := range []struct {
 		minute  int

@@ -7,19 +7,19 @@ type Forecast struct {
 	// Until is the earliest time at which the gang could use it: the latest
 	// declared end among the pods in it. It is zero if none has declared one.
 	Until time.Time
-	// Awaited is how many pods are in it, and Lacking their size, counted in members.
+	// Awaited is how many pods are in that room. Lacking is their total size, where the gang's largest member is 1.
 	Awaited int
 	Lacking float64
 }
 
-// Reserve looks for the room that is likely to be free soonest: what is free
-// now, then by declared ends, then with the fewest pods to wait for. The last
-// plan that the WhatIf has found is that room. The caller offers only candidates
-// that end, and need not tell of their gangs, budgets or starts.
-func Reserve(cluster WhatIf, c VictimProblem) (_ Forecast, found bool) {
-	// Nothing is known of a pod that has outrun its declaration.
-	declared := func(o *Candidate) bool { return o.Ends.After(c.Now) }
-	s := newSearch(cluster, c, func(a, b *Candidate) int {
+// Reserve looks for the room that is likely to be free soonest: what is free now, then by declared
+// ends, then with the fewest pods to wait for. The last plan that the WhatIf has found is that room.
+// The caller passes only candidates that will end by themselves, and may leave out their Gang,
+// Margins, Budgets and Started.
+func Reserve(cluster WhatIf, p VictimProblem) (_ Forecast, found bool) {
+	// A declared end that has passed says nothing of when the pod will end.
+	declared := func(c *Candidate) bool { return c.Ends.After(p.Now) }
+	s := newSearch(cluster, p, func(a, b *Candidate) int {
 		switch {
 		case declared(a) && declared(b):
 			return a.Ends.Compare(b.Ends)
@@ -32,10 +32,10 @@ func Reserve(cluster WhatIf, c VictimProblem) (_ Forecast, found bool) {
 	})
 	awaited, found := s.run()
 	f := Forecast{Awaited: len(awaited)}
-	for _, o := range awaited {
-		f.Lacking += s.size(o)
-		if declared(o) && !o.Leaving && o.Ends.After(f.Until) {
-			f.Until = o.Ends
+	for _, c := range awaited {
+		f.Lacking += s.size(c)
+		if declared(c) && !c.Leaving && c.Ends.After(f.Until) {
+			f.Until = c.Ends
 		}
 	}
 	return f, found

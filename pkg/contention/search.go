@@ -2,98 +2,99 @@ package contention
 
 import "slices"
 
-// search chooses the candidates that are to make room. It drafts choices in the
-// model (draft.go), and lets the real rules confirm one. If they refuse, it goes
-// by those alone (probe.go).
+// search chooses the candidates that are to make room. It finds victim sets in the model
+// (victimset.go), and lets the WhatIf confirm one. If none is confirmed, it goes by the WhatIf alone
+// (bisect.go).
 type search struct {
 	VictimProblem
 	cluster WhatIf
 	model
-	bill
-	// units are the smallest that there can be: a pod, or an inseparable gang.
-	units []*unit
-	ids   int
+	totalCost
+	// groups are as small as they can be: a pod, or an inseparable gang.
+	groups []*victimGroup
+	ids    int
 }
 
-// maxDrafts is how many drafts are held against the real rules.
-const maxDrafts = 3
+// maxVictimSets is how many victim sets are checked with the WhatIf.
+const maxVictimSets = 3
 
-func newSearch(cluster WhatIf, c VictimProblem, dearer func(a, b *Candidate) int) *search {
-	s := &search{VictimProblem: c, cluster: cluster, model: newModel(c.Problem), bill: bill{drawn: map[*Allowance]int{}, breaches: map[*Gang]int{}}}
-	tiers, gangTiers := tiers(c.Occupants, dearer), map[*Gang]int{}
-	for _, o := range c.Occupants {
-		gangTiers[o.Gang] = max(gangTiers[o.Gang], tiers[o])
+func newSearch(cluster WhatIf, p VictimProblem, compare func(a, b *Candidate) int) *search {
+	s := &search{VictimProblem: p, cluster: cluster, model: newModel(p.Problem), totalCost: totalCost{used: map[*Allowance]int{}, lossCauses: map[*Gang]int{}}}
+	tiers, gangTiers := numberTiers(p.Occupants, compare), map[*Gang]int{}
+	for _, c := range p.Occupants {
+		gangTiers[c.Gang] = max(gangTiers[c.Gang], tiers[c])
 	}
-	for _, o := range c.Occupants {
-		u := s.newUnit(toll{})
-		u.pods = []*Candidate{o}
-		if !o.Leaving {
-			u.toll = newToll(o, tiers[o], gangTiers[o.Gang], s.work(o))
+	for _, c := range p.Occupants {
+		g := s.newGroup(victimCost{})
+		g.pods = []*Candidate{c}
+		if !c.Leaving {
+			g.victimCost = newVictimCost(c, tiers[c], gangTiers[c.Gang], s.work(c))
 		}
-		s.units = append(s.units, u)
+		s.groups = append(s.groups, g)
 	}
-	s.units = s.join(s.units, func(g *Gang) bool { return g.Inseparable })
-	for _, u := range s.units {
-		u.alone = s.extra(u.toll)
+	s.groups = s.join(s.groups, func(g *Gang) bool { return g.Inseparable })
+	for _, g := range s.groups {
+		g.costAlone = s.addedBy(g.victimCost)
 	}
 	return s
 }
 
-func (s *search) work(o *Candidate) int64 {
-	if o.Started.IsZero() {
+func (s *search) work(c *Candidate) int64 {
+	if c.Started.IsZero() {
 		return 0
 	}
-	return int64((max(s.Now.Sub(o.Started).Seconds(), 0) + 1) * min(s.size(o), 1000) * 1000)
+	return int64((max(s.Now.Sub(c.Started).Seconds(), 0) + 1) * min(s.size(c), 1000) * 1000)
 }
 
-// tiers numbers the candidates by how dear they are, from 1. Those that are leaving cost nothing, and get 0.
-func tiers(candidates []*Candidate, compare func(a, b *Candidate) int) map[*Candidate]int {
-	staying := slices.DeleteFunc(slices.Clone(candidates), func(o *Candidate) bool { return o.Leaving })
+// numberTiers gives each candidate a tier, which is its place in the order of compare, from 1. Equal
+// candidates share a tier. Terminating ones cost nothing, and have tier 0.
+func numberTiers(candidates []*Candidate, compare func(a, b *Candidate) int) map[*Candidate]int {
+	staying := slices.DeleteFunc(slices.Clone(candidates), func(c *Candidate) bool { return c.Leaving })
 	slices.SortFunc(staying, compare)
 	tiers, tier := make(map[*Candidate]int, len(staying)), 0
-	for i, o := range staying {
-		if i == 0 || compare(staying[i-1], o) != 0 {
+	for i, c := range staying {
+		if i == 0 || compare(staying[i-1], c) != 0 {
 			tier++
 		}
-		tiers[o] = tier
+		tiers[c] = tier
 	}
 	return tiers
 }
 
 func (s *search) run() ([]*Candidate, bool) {
-	var drafts []draft
-	for domain, units := range s.byDomain(s.units) {
+	var found []victimSet
+	for domain, groups := range s.byDomain(s.groups) {
 		s.scope = domain
-		drafts = append(drafts, s.drafts(units)...)
+		found = append(found, s.victimSets(groups)...)
 	}
-	if len(drafts) == 0 {
+	if len(found) == 0 {
 		return nil, false
 	}
-	slices.SortStableFunc(drafts, draft.compare)
-	drafts = slices.CompactFunc(drafts, func(a, b draft) bool { return slices.Equal(a.units, b.units) })
-	best := drafts[0]
-	for _, d := range drafts[:min(len(drafts), maxDrafts)] {
-		// What the real rules hold against a draft may be mended for less than a budget or a tier.
-		if d.tier != best.tier || d.cost[violations] != best.cost[violations] {
+	slices.SortStableFunc(found, victimSet.compare)
+	found = slices.CompactFunc(found, func(a, b victimSet) bool { return slices.Equal(a.groups, b.groups) })
+	best := found[0]
+	for _, v := range found[:min(len(found), maxVictimSets)] {
+		// Rather than break another budget or go to a higher tier, let bisect look for what the best set lacks.
+		if v.tier != best.tier || v.cost[violations] != best.cost[violations] {
 			break
 		}
-		if _, fits := s.cluster.Without(candidates(d.units)); fits {
-			// A gang that spans domains may have made room in another.
-			return s.trim(d.units, d.units), true
+		if _, fits := s.cluster.Without(podsOf(v.groups)); fits {
+			// A victim gang that spans domains may have made room in another, so some groups may not be needed.
+			return s.trim(v.groups, v.groups), true
 		}
 	}
-	return s.probe(best)
+	return s.bisect(best)
 }
 
-func (s *search) take(units ...*unit)  { s.move(units, 1) }
-func (s *search) spare(units ...*unit) { s.move(units, -1) }
+func (s *search) choose(groups ...*victimGroup) { s.move(groups, 1) }
+func (s *search) spare(groups ...*victimGroup)  { s.move(groups, -1) }
 
-func (s *search) move(units []*unit, sign int) {
-	for _, u := range units {
-		u.taken = sign > 0
-		s.charge(u.toll, sign)
-		for _, o := range u.pods {
-			s.vacate(o, sign)
+func (s *search) move(groups []*victimGroup, sign int) {
+	for _, g := range groups {
+		g.chosen = sign > 0
+		s.charge(g.victimCost, sign)
+		for _, c := range g.pods {
+			s.release(c, sign)
 		}
 	}
 }
