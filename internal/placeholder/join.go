@@ -8,7 +8,7 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// Join adds the pods that a driver will make to its goal, and to the pending members of that.
+// Join returns a driver's goal and pending members, with placeholders for its executors added to both.
 func Join(tally gang.Tally, pending []*v1.Pod) (*gang.Goal, []*v1.Pod) {
 	goal := *tally.Goal
 	placeholders := For(pending[0], Remainder(tally.Declaration.Room, pending[:1]))

@@ -1,5 +1,5 @@
-// Package placeholder makes pods that stand for others that do not exist yet, of
-// which only the total is known. They are planned and held, but never created.
+// Package placeholder makes pods that stand for a driver's executors, which do not exist yet and of
+// which only the total resources are known. The pods are planned and held, but never created.
 package placeholder
 
 import (
@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// most bounds the number of placeholders for one total.
-	most = 256
+	// maxPods bounds the number of placeholders for one total.
+	maxPods = 256
 	// uidPrefix cannot begin the UID of a real pod.
 	uidPrefix = "placeholder/"
 )
@@ -31,7 +31,8 @@ func requests(pod *v1.Pod) v1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
 
-// Remainder returns what is left of a total beside some pods, without what no pod can ask for.
+// Remainder returns a total less the requests of some pods. It keeps only the positive amounts of CPU,
+// memory and devices.
 func Remainder(total v1.ResourceList, pods []*v1.Pod) v1.ResourceList {
 	left := total.DeepCopy()
 	for _, pod := range pods {
@@ -47,19 +48,20 @@ func Remainder(total v1.ResourceList, pods []*v1.Pod) v1.ResourceList {
 	return left
 }
 
-// isDevice leaves out the keys of a quota, such as requests.cpu or count/pods, which Volcano allows too.
+// isDevice leaves out the keys of a ResourceQuota, such as requests.cpu or count/pods, which Volcano
+// allows in minResources.
 func isDevice(name v1.ResourceName) bool {
 	return v1helper.IsExtendedResourceName(name) && !strings.HasPrefix(string(name), "count/")
 }
 
-// For cuts a total into pieces of about the size of the pod that will make the
-// real ones, and with at most one device each.
-func For(maker *v1.Pod, total v1.ResourceList) []*v1.Pod {
+// For divides a total among placeholders of about the driver's size, with one device each, unless that
+// would take more than maxPods.
+func For(driver *v1.Pod, total v1.ResourceList) []*v1.Pod {
 	if len(total) == 0 {
 		return nil
 	}
-	count, own := int64(1), requests(maker)
-	tolerations := slices.Clone(maker.Spec.Tolerations)
+	count, own := int64(1), requests(driver)
+	tolerations := slices.Clone(driver.Spec.Tolerations)
 	for _, name := range slices.Sorted(maps.Keys(total)) {
 		amount, unit := total[name], own[name]
 		if isDevice(name) {
@@ -68,25 +70,25 @@ func For(maker *v1.Pod, total v1.ResourceList) []*v1.Pod {
 			unit = *resource.NewQuantity(1, resource.DecimalSI)
 		}
 		if !unit.IsZero() {
-			count = max(count, int64(min(amount.AsApproximateFloat64()/unit.AsApproximateFloat64(), most)))
+			count = max(count, int64(min(amount.AsApproximateFloat64()/unit.AsApproximateFloat64(), maxPods)))
 		}
 	}
 
 	pods := make([]*v1.Pod, count)
 	for i := range count {
-		share := v1.ResourceList{}
+		requested := v1.ResourceList{}
 		for name, amount := range total {
 			if name == v1.ResourceCPU {
-				share[name] = *resource.NewMilliQuantity(piece(amount.MilliValue(), count, i), amount.Format)
+				requested[name] = *resource.NewMilliQuantity(piece(amount.MilliValue(), count, i), amount.Format)
 			} else {
-				share[name] = *resource.NewQuantity(piece(amount.Value(), count, i), amount.Format)
+				requested[name] = *resource.NewQuantity(piece(amount.Value(), count, i), amount.Format)
 			}
 		}
 		pods[i] = &v1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: maker.Namespace, Name: fmt.Sprint(maker.Name, "-rest-", i), UID: types.UID(fmt.Sprint(uidPrefix, maker.UID, "/", i))},
+			ObjectMeta: metav1.ObjectMeta{Namespace: driver.Namespace, Name: fmt.Sprint(driver.Name, "-rest-", i), UID: types.UID(fmt.Sprint(uidPrefix, driver.UID, "/", i))},
 			Spec: v1.PodSpec{
-				SchedulerName: maker.Spec.SchedulerName, Priority: maker.Spec.Priority, Tolerations: tolerations,
-				Containers: []v1.Container{{Resources: v1.ResourceRequirements{Requests: share}}},
+				SchedulerName: driver.Spec.SchedulerName, Priority: driver.Spec.Priority, Tolerations: tolerations,
+				Containers: []v1.Container{{Resources: v1.ResourceRequirements{Requests: requested}}},
 			},
 		}
 	}
@@ -101,8 +103,8 @@ func piece(amount, count, i int64) int64 {
 	return amount / count
 }
 
-// Served returns the placeholders that are no longer needed to cover what is owed.
-// First among them are those whose place real pods have taken, by node.
+// Served returns the placeholders that are no longer needed to cover the resources still owed. arrived
+// has the real pods by node; placeholders on those nodes are the first to be returned.
 func Served(placeholders []*v1.Pod, owed v1.ResourceList, arrived map[string][]*v1.Pod) (served []*v1.Pod) {
 	var waiting, displaced []*v1.Pod
 	taken := map[string]v1.ResourceList{}

@@ -17,7 +17,7 @@ const (
 	deviceKind = "ResourceClaim"
 )
 
-// Claim names a claim in the namespace of its pod.
+// Claim names a PersistentVolumeClaim or a ResourceClaim in the namespace of its pod.
 type Claim struct{ Kind, Name string }
 
 func (c Claim) String() string { return c.Kind + " " + c.Name }

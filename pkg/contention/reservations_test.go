@@ -41,9 +41,9 @@ func TestReservationsAdmit(t *testing.T) {
 func TestReservationsDisplaceTheLast(t *testing.T) {
 	// The order of a map's keys must not decide between equals.
 	for range 20 {
-		b, namesake := newReservations(3), id("twin")
+		b, namesake := newReservations(3), id("same")
 		namesake.Namespace = "other"
-		b.Record(id("twin"), rank(0, -10), Forecast{}, now)
+		b.Record(id("same"), rank(0, -10), Forecast{}, now)
 		b.Record(namesake, rank(0, -10), Forecast{}, now)
 		b.Record(id("old"), rank(0, -20), Forecast{}, now)
 		if displaced, ok := b.Record(id("old"), rank(0, -20), Forecast{}, now); ok {

@@ -134,7 +134,7 @@ func TestHardGangStopsAtItsBudget(t *testing.T) {
 	}
 }
 
-func TestSweepOverDomainsThatAllFailPausesAndThenConcludes(t *testing.T) {
+func TestSearchOfDomainsThatAllFailPausesAndThenConcludes(t *testing.T) {
 	// Every rack has room by the model, but no two members may share one.
 	c, g := racked(slices.Repeat([]int{2}, 500)...), whole(2)
 	c.kinds[0].apart, g.Required = &term{zone: true}, c.racks()

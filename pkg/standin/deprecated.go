@@ -1,6 +1,6 @@
 // Package standin makes placeholder pods for the executors that a driver will create.
 //
-// Deprecated: Muster no longer uses this package. It remains for those who import it.
+// Deprecated: This package remains only for compatibility.
 package standin
 
 import (

@@ -19,9 +19,9 @@ const (
 	// DefaultWeight outweighs the default plugins that spread pods.
 	DefaultWeight = 4
 
-	// deference divides the scores of a pod with preferences of its own, so that those win.
-	deference = 4
-	half      = fwk.MaxScore / 2
+	// preferenceDivisor lowers the scores of a pod with preferences of its own, so that those win.
+	preferenceDivisor = 4
+	half              = fwk.MaxScore / 2
 
 	stateKey fwk.StateKey = Name
 )
@@ -42,50 +42,53 @@ func New(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { retu
 // Name implements fwk.Plugin.
 func (Plugin) Name() string { return Name }
 
-// wishes is all that a pod's scores depend on.
-type wishes struct {
+// preScoreState is all of a pod that its scores depend on. It is also the pod's signature.
+type preScoreState struct {
 	Accelerators map[v1.ResourceName]int64
 	// Claims is set for a pod that gets its devices through DRA, which nodes do not count.
 	Claims      bool
 	Preferences bool
 }
 
-func (w *wishes) Clone() fwk.StateData { return w }
+func (s *preScoreState) Clone() fwk.StateData { return s }
 
-func wishesOf(pod *v1.Pod) *wishes {
-	w := &wishes{Accelerators: map[v1.ResourceName]int64{}, Claims: len(pod.Spec.ResourceClaims) > 0, Preferences: hasPreferences(&pod.Spec)}
+func newPreScoreState(pod *v1.Pod) *preScoreState {
+	s := &preScoreState{Accelerators: map[v1.ResourceName]int64{}, Claims: len(pod.Spec.ResourceClaims) > 0, Preferences: hasPreferences(&pod.Spec)}
 	for name, quantity := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
 		if isExtended(name) && !quantity.IsZero() {
-			w.Accelerators[name] = quantity.Value()
+			s.Accelerators[name] = quantity.Value()
 		}
 	}
-	return w
+	return s
 }
 
 // isExtended is IsExtendedResourceName for a valid name, without the regular expression.
 func isExtended(name v1.ResourceName) bool { return !v1helper.IsNativeResource(name) }
 
 func hasPreferences(spec *v1.PodSpec) bool {
-	if a := spec.Affinity; a != nil && (a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
-		a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
-		a.PodAntiAffinity != nil && len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0) {
-		return true
+	if a := spec.Affinity; a != nil {
+		node := a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
+		near := a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
+		apart := a.PodAntiAffinity != nil && len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0
+		if node || near || apart {
+			return true
+		}
 	}
 	return slices.ContainsFunc(spec.TopologySpreadConstraints, func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == v1.ScheduleAnyway })
 }
 
 // SignPod implements fwk.SignPlugin.
 func (Plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	return []fwk.SignFragment{{Key: Name, Value: wishesOf(pod)}}, nil
+	return []fwk.SignFragment{{Key: Name, Value: newPreScoreState(pod)}}, nil
 }
 
 // PreScore implements fwk.PreScorePlugin.
 func (Plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) *fwk.Status {
-	w := wishesOf(pod)
-	if w.Claims && len(w.Accelerators) == 0 {
+	s := newPreScoreState(pod)
+	if s.Claims && len(s.Accelerators) == 0 {
 		return fwk.NewStatus(fwk.Skip)
 	}
-	state.Write(stateKey, w)
+	state.Write(stateKey, s)
 	return nil
 }
 
@@ -95,17 +98,17 @@ func (Plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk
 	if err != nil {
 		return 0, fwk.AsStatus(err)
 	}
-	w := data.(*wishes)
-	score := w.score(node.GetAllocatable().GetScalarResources(), node.GetRequested().GetScalarResources())
-	if w.Preferences {
-		score /= deference
+	s := data.(*preScoreState)
+	score := s.score(node.GetAllocatable().GetScalarResources(), node.GetRequested().GetScalarResources())
+	if s.Preferences {
+		score /= preferenceDivisor
 	}
 	return score, nil
 }
 
-func (w *wishes) score(allocatable, requested map[v1.ResourceName]int64) int64 {
-	if len(w.Accelerators) == 0 {
-		// Kinds are counted, because some clusters give every node an extended resource.
+func (s *preScoreState) score(allocatable, requested map[v1.ResourceName]int64) int64 {
+	if len(s.Accelerators) == 0 {
+		// Some clusters give every node an extended resource, so a node loses score for each kind that it has.
 		score := fwk.MaxScore
 		for name, amount := range allocatable {
 			if amount > 0 && isExtended(name) {
@@ -114,9 +117,9 @@ func (w *wishes) score(allocatable, requested map[v1.ResourceName]int64) int64 {
 		}
 		return max(score, 0)
 	}
-	// Any node that is in use comes before any that is whole; then the fuller comes first.
+	// A node whose accelerators are partly in use comes before any unused one; then the fuller comes first.
 	var sum int64
-	for name, amount := range w.Accelerators {
+	for name, amount := range s.Accelerators {
 		if allocatable[name] == 0 {
 			continue
 		}
@@ -128,7 +131,7 @@ func (w *wishes) score(allocatable, requested map[v1.ResourceName]int64) int64 {
 			sum += int64(fullness * float64(half) / 2)
 		}
 	}
-	return sum / int64(len(w.Accelerators))
+	return sum / int64(len(s.Accelerators))
 }
 
 // ScoreExtensions implements fwk.ScorePlugin.
