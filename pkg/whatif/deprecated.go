@@ -7,6 +7,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
 )
 
 // Vacancy plans a gang as if some pods had left.
@@ -30,3 +31,17 @@ func (d *DryRun) Occupant(node int, pod fwk.PodInfo) *contention.Candidate {
 //
 // Deprecated: Use Profile.GatedBy.
 func (p *Profile) HoldsBack(ctx context.Context, pod *v1.Pod) *fwk.Status { return p.GatedBy(ctx, pod) }
+
+// Homes returns the values of a label on some nodes, the most frequent first.
+//
+// Deprecated: Use PlacedDomains.
+func Homes(lister fwk.NodeInfoLister, key string, nodes []string) []string {
+	return PlacedDomains(lister, key, nodes)
+}
+
+// RequiredHome returns the one domain that new members must join, if there is one yet.
+//
+// Deprecated: Use RequiredDomain.
+func RequiredHome(lister fwk.NodeInfoLister, anchor gang.Anchor) []string {
+	return RequiredDomain(lister, anchor)
+}

@@ -14,8 +14,8 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
-// trialBudgetShare divides the budget of a plan that is one of many.
-const trialBudgetShare = 8
+// dryRunBudgetDivisor lowers the search budget of each plan, since a dry run makes many.
+const dryRunBudgetDivisor = 8
 
 // DryRun plans a gang as if some pods had left. It must be closed.
 type DryRun struct {
@@ -44,28 +44,28 @@ func (p Planner) Nodes(req Request) ([]fwk.NodeInfo, error) {
 
 // DryRun prepares the plans of a gang that does not fit.
 func (p Planner) DryRun(ctx context.Context, req Request) (*DryRun, error) {
-	req.Budget, req.Refused, req.Resume = req.Budget/trialBudgetShare, nil, placement.Cursor{}
+	req.Budget, req.Refused, req.Resume = req.Budget/dryRunBudgetDivisor, nil, placement.Cursor{}
 	d := &DryRun{ctx: ctx, planner: p, request: req, pods: map[*contention.Candidate]fwk.PodInfo{}}
 	return d, p.withModel(ctx, req, func(m *model) {
-		m.frame(m.all, req)
+		m.buildProblem(m.all, req)
 		d.Problem, d.snapshot, d.quantities = m.Problem, m.snapshot, m.quantities
 		for i, s := range m.shapes {
-			d.Problem.Shapes[i].Nodes = s.hopeful
+			d.Problem.Shapes[i].Nodes = s.resolvableNodes
 		}
 	})
 }
 
-// Candidate returns the room of a pod on the node with the given index.
+// Candidate describes a pod on the node with the given index, so that Without can remove it.
 func (d *DryRun) Candidate(node int, pod fwk.PodInfo) *contention.Candidate {
-	o := &contention.Candidate{Node: node, Takes: make([]int64, len(d.quantities))}
+	c := &contention.Candidate{Node: node, Takes: make([]int64, len(d.quantities))}
 	asked := pod.CalculateResource().Resource
 	for i, q := range d.quantities {
 		if q.taken != nil {
-			o.Takes[i] = q.taken(asked)
+			c.Takes[i] = q.taken(asked)
 		}
 	}
-	d.pods[o] = pod
-	return o
+	d.pods[c] = pod
+	return c
 }
 
 // Without implements contention.WhatIf. After an error nothing fits.
@@ -95,11 +95,11 @@ func (d *DryRun) leaveOut(gone sets.Set[*contention.Candidate]) (err error) {
 			return err
 		}
 	}
-	for o := range d.gone.Difference(gone) {
-		err = errors.Join(err, d.snapshot.AddPod(d.pods[o], d.pods[o].GetPod().Spec.NodeName))
+	for c := range d.gone.Difference(gone) {
+		err = errors.Join(err, d.snapshot.AddPod(d.pods[c], d.pods[c].GetPod().Spec.NodeName))
 	}
-	for o := range gone.Difference(d.gone) {
-		pod := d.pods[o].GetPod()
+	for c := range gone.Difference(d.gone) {
+		pod := d.pods[c].GetPod()
 		err = errors.Join(err, d.snapshot.RemovePod(klog.FromContext(d.ctx), pod, pod.Spec.NodeName))
 	}
 	d.gone = gone

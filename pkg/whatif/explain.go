@@ -21,7 +21,7 @@ func Blocked(pod *v1.Pod, status *fwk.Status) gang.Wait {
 	return gang.Waitf(gang.MemberBlocked, "%s cannot be scheduled: %s", claims.Describe(pod), status.Message())
 }
 
-// explain says how far an attempt came, and what stopped it there.
+// explain describes a failed search: how many members fit, and what stopped the rest.
 func (m *model) explain(result placement.Result) Outcome {
 	for _, step := range result.Steps {
 		if !m.Fits(step.Lot.Shape, step.Node) {
@@ -30,23 +30,23 @@ func (m *model) explain(result placement.Result) Outcome {
 		m.Place(step.Lot.Shape, step.Node)
 	}
 
-	outcome := Outcome{Verdict: result.Verdict, Rest: result.Rest, Refusers: m.refusers}
+	outcome := Outcome{Verdict: result.Verdict, Rest: result.Rest, Refusers: m.unschedulablePlugins}
 	for _, s := range m.shapes {
 		outcome.Shapes = append(outcome.Shapes, s.pods[0])
-		m.unlisted(s, func(refusal *fwk.Status, _ int) { m.note(refusal) })
+		m.unlisted(s, func(refusal *fwk.Status, _ int) { m.record(refusal) })
 	}
 	short := result.Shortfall
 	// The members that are left over lack room, or are blocked on every node.
-	var roomless, blocked []placement.Lot
+	var lackRoom, blocked []placement.ShapeCount
 	usable := 0
-	for _, lot := range short.Left {
-		s := m.shapes[lot.Shape]
+	for _, members := range short.Left {
+		s := m.shapes[members.Shape]
 		m.preFilter(s)
 		if s.cycle.blocked.IsSuccess() {
-			roomless = append(roomless, lot)
-			usable += lot.Count
+			lackRoom = append(lackRoom, members)
+			usable += members.Count
 		} else {
-			blocked = append(blocked, lot)
+			blocked = append(blocked, members)
 		}
 	}
 	if len(blocked) > 0 && short.Fit+usable < m.goals[short.Group].Least() {
@@ -55,9 +55,9 @@ func (m *model) explain(result placement.Result) Outcome {
 		m.undoAll()
 		return outcome
 	}
-	outcome.Wait = m.noRoom(result, roomless[0])
+	outcome.Wait = m.noRoom(result, lackRoom[0])
 	m.undoAll()
-	outcome.Wait = outcome.Wait.Noting(m.keptOut(m.shapes[roomless[0].Shape]))
+	outcome.Wait = outcome.Wait.Noting(m.describeHolds(m.shapes[lackRoom[0].Shape]))
 	return outcome
 }
 
@@ -67,8 +67,8 @@ func (m *model) undoAll() {
 	}
 }
 
-func (m *model) noRoom(result placement.Result, lot placement.Lot) gang.Wait {
-	short, s := result.Shortfall, m.shapes[lot.Shape]
+func (m *model) noRoom(result placement.Result, members placement.ShapeCount) gang.Wait {
+	short, s := result.Shortfall, m.shapes[members.Shape]
 	goal, pod := m.goals[short.Group], s.next()
 	need := goal.Least()
 	of := ""
@@ -93,14 +93,14 @@ func (m *model) noRoom(result placement.Result, lot placement.Lot) gang.Wait {
 			if len(short.Confined.Required.Home) > 0 {
 				best = "the domain of its bound pods"
 			}
-			figures += fmt.Sprintf(" in %s, %s=%s", best, key, m.divisions[key].values[short.Domain])
+			figures += fmt.Sprintf(" in %s, %s=%s", best, key, m.domainIndexes[key].values[short.Domain])
 		}
 	}
 	if claims.Any(pod) {
 		what += ", " + claims.Describe(pod) + " among them"
 	}
 	unlisted := len(m.all) - len(m.nodes)
-	figures += "; " + theOthers(need-short.Fit, lot.Count, pod) + ". " + gang.Quantify(len(short.Nodes)+unlisted, "node")
+	figures += "; " + theOthers(need-short.Fit, members.Count, pod) + ". " + gang.Quantify(len(short.Nodes)+unlisted, "node")
 
 	cause := "there is no room for " + what
 	if reasons, counted := m.refusals(s, short.Nodes); reasons != "" {
@@ -113,7 +113,7 @@ func (m *model) noRoom(result placement.Result, lot placement.Lot) gang.Wait {
 	return gang.Wait{Reason: gang.NoRoom, Cause: cause + advice, Figures: figures + advice + "."}
 }
 
-// theOthers says what is needed by the members that are lacking, of which some are like the pod.
+// theOthers says what the members that do not fit need. Of those lacking, alike have the pod's shape.
 func theOthers(lacking, alike int, pod *v1.Pod) string {
 	switch {
 	case lacking == 1:
@@ -135,7 +135,7 @@ func needs(pod *v1.Pod) string {
 	return cmp.Or(strings.Join(parts, ", "), "a node")
 }
 
-// refusals lists why nodes refuse a shape: by name, and with counts by frequency.
+// refusals lists why nodes refuse a shape, twice: sorted by text, and with counts, the most frequent first.
 func (m *model) refusals(s *shape, nodes []int) (reasons, counted string) {
 	counts := map[string]int{}
 	count := func(status *fwk.Status, nodes int) {

@@ -10,8 +10,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// askExtenders bars the nodes that the profile's extenders refuse, and returns the
-// others. An extender is not told of trials, so it is asked once.
+// askExtenders excludes the nodes that the profile's extenders refuse, and returns the others. An
+// extender cannot see trial placements, so it is asked only once.
 func (v *view) askExtenders(s *shape, nodes []int) []int {
 	for _, extender := range s.profile.Extenders() {
 		if len(nodes) == 0 || !extender.IsFilter() || !extender.IsInterested(s.next()) {
@@ -34,8 +34,8 @@ func (v *view) askExtenders(s *shape, nodes []int) []int {
 				return false
 			}
 			reason := cmp.Or(unresolvable[name], failed[name], "node(s) were refused by an extender")
-			s.barred[name] = fwk.NewStatus(fwk.Unschedulable, reason).WithPlugin(framework.ExtenderName)
-			v.note(s.barred[name])
+			s.excluded[name] = fwk.NewStatus(fwk.Unschedulable, reason).WithPlugin(framework.ExtenderName)
+			v.record(s.excluded[name])
 			return true
 		})
 	}

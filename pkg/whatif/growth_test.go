@@ -25,29 +25,29 @@ type load struct {
 	rule                               func(*v1.Pod)
 }
 
-func (l load) enter(b *testing.B) (*bench, *world) {
-	bench, w := newBench(b), &world{need: l.members}
+func (l load) apply(b *testing.B) (*harness, *scenario) {
+	h, s := newHarness(b), &scenario{need: l.members}
 	for i := range l.nodes {
 		node := newNode(fmt.Sprint("n", i), nodeCPUs)
 		if node.Labels[zone] = fmt.Sprint(i % 3); l.racks > 0 {
-			node.Labels[rack], w.required = fmt.Sprint(i%l.racks), rack
+			node.Labels[rack], s.required = fmt.Sprint(i%l.racks), rack
 		}
-		bench.cache.AddNode(klog.Background(), node)
+		h.cache.AddNode(klog.Background(), node)
 	}
 	for i := range l.running {
 		pod := newPod(fmt.Sprint("running-", i), "x", l.runningCPUs)
 		pod.Spec.NodeName, pod.Spec.Affinity = fmt.Sprint("n", i%l.nodes), nil
-		bench.bind(pod)
+		h.bind(pod)
 	}
 	for i := range l.members {
 		pod := newPod(fmt.Sprint("m", i), "a", l.cpus)
 		if l.rule != nil {
 			l.rule(pod)
 		}
-		w.members = append(w.members, pod)
+		s.members = append(s.members, pod)
 	}
-	bench.snapshot()
-	return bench, w
+	h.snapshot()
+	return h, s
 }
 
 // BenchmarkPlan has each load at a size and at ten times that.
@@ -57,7 +57,7 @@ func BenchmarkPlan(b *testing.B) {
 	for _, c := range []struct {
 		name string
 		load
-		// cold forgets the atlases before each plan.
+		// cold forgets the result caches before each plan.
 		cold, waits bool
 	}{
 		{name: "3 members on 5,000 nodes", load: load{nodes: 5000, members: 3, cpus: 1}},
@@ -78,17 +78,17 @@ func BenchmarkPlan(b *testing.B) {
 		{name: "16 members wait for 5,000 full nodes", load: load{nodes: 5000, running: 4999, runningCPUs: nodeCPUs, members: 16, cpus: nodeCPUs}, waits: true},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			bench, w := c.enter(b)
-			bench.plan(w, budget)
+			h, s := c.apply(b)
+			h.plan(s, budget)
 			want := placement.Placed
 			if c.waits {
 				want = placement.NoFit
 			}
 			for b.Loop() {
 				if c.cold {
-					clear(bench.profile.atlases)
+					clear(h.profile.caches)
 				}
-				if outcome := bench.plan(w, budget); outcome.Verdict != want {
+				if outcome := h.plan(s, budget); outcome.Verdict != want {
 					b.Fatalf("the verdict is %v", outcome.Verdict)
 				}
 			}
@@ -101,12 +101,12 @@ func BenchmarkPreempt(b *testing.B) {
 	for _, pods := range []int{500, 5000} {
 		b.Run(fmt.Sprint("among ", pods), func(b *testing.B) {
 			l := load{nodes: pods / 4, running: pods, runningCPUs: nodeCPUs / 4, members: pods / 40, cpus: nodeCPUs}
-			bench, w := l.enter(b)
-			nodes, err := bench.snapshot().List()
-			bench.must(err)
+			h, s := l.apply(b)
+			nodes, err := h.snapshot().List()
+			h.must(err)
 			for b.Loop() {
-				dryRun, err := bench.planner().DryRun(b.Context(), w.request(budget))
-				bench.must(err)
+				dryRun, err := h.planner().DryRun(b.Context(), s.request(budget))
+				h.must(err)
 				problem := contention.VictimProblem{Problem: dryRun.Problem, Now: time.Now()}
 				for i, node := range nodes {
 					for _, pod := range node.GetPods() {
@@ -116,7 +116,7 @@ func BenchmarkPreempt(b *testing.B) {
 				if victims, _ := contention.Preempt(dryRun, problem); len(victims) != 4*l.members {
 					b.Fatalf("%d victims, want %d", len(victims), 4*l.members)
 				}
-				bench.must(dryRun.Close())
+				h.must(dryRun.Close())
 			}
 		})
 	}

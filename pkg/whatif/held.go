@@ -14,12 +14,13 @@ import (
 	"muster.dev/muster/pkg/holds"
 )
 
-// assumeHeld puts held pods on their nodes.
+// assumeHeld puts the held pods on their nodes in the snapshot.
 func (v *view) assumeHeld(profile *Profile, req Request) {
 	if len(req.Held) == 0 {
 		return
 	}
-	// The snapshot can take a pod back only once, and one that has changed its gang may still have a hold.
+	// A pod that has changed its gang may still have a hold. Assume no pod twice: the snapshot can forget
+	// it only once.
 	seen := make(sets.Set[types.UID], len(req.Pending)+len(req.Held))
 	for _, pod := range req.Pending {
 		seen.Insert(pod.UID)
@@ -34,18 +35,18 @@ func (v *view) assumeHeld(profile *Profile, req Request) {
 		profile.DeleteNominatedPodIfExists(pod) // It would count twice.
 		v.fail(v.snapshot.AssumePod(h.Pod))
 		v.held = append(v.held, h)
-		if profile.takesAllClaims(h) {
-			v.claimed[h.Node()] = h
+		if profile.blocksClaims(h) {
+			v.holdsWithClaims[h.Node()] = h
 		}
 	}
 	if len(v.held) > 0 {
-		v.refusers.Insert(profile.planner)
+		v.unschedulablePlugins.Insert(profile.planner)
 	}
 }
 
-// takesAllClaims reports whether a hold keeps its node's devices and volumes from others.
-// The held pod has not picked its own yet, so it might need any of them.
-func (p *Profile) takesAllClaims(h holds.Hold) bool { return !h.Beside && p.claims.Competes(h.Pod.Pod) }
+// blocksClaims reports whether a hold keeps other pods with devices or unbound volumes off its node.
+// The held pod has not been allocated its own yet, so it might need any that the node has.
+func (p *Profile) blocksClaims(h holds.Hold) bool { return !h.Beside && p.claims.Competes(h.Pod.Pod) }
 
 // heldAmong returns the indexes of the nodes that have a hold.
 func (v *view) heldAmong(nodes []fwk.NodeInfo) (held []int) {
@@ -76,10 +77,10 @@ func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.
 	if len(held) == 0 {
 		return nil
 	}
-	if i := slices.IndexFunc(held, p.takesAllClaims); i >= 0 && p.claims.Competes(pod) {
+	if i := slices.IndexFunc(held, p.blocksClaims); i >= 0 && p.claims.Competes(pod) {
 		return heldStatus(held[i], pod.Namespace)
 	}
-	state, node = p.withoutBookkeepers(state, otherNodes), node.Snapshot()
+	state, node = p.trialState(state, crossNode), node.Snapshot()
 	for _, h := range held {
 		node.AddPodInfo(h.Pod)
 		if status := p.RunPreFilterExtensionAddPod(ctx, state, pod, h.Pod, node); !status.IsSuccess() {
@@ -101,9 +102,9 @@ func heldStatus(h holds.Hold, namespace string) *fwk.Status {
 	return fwk.NewStatus(fwk.Unschedulable, "node(s) had room "+h.Describe(namespace))
 }
 
-// keptOut says for whom free room is held that a shape could use, or returns "".
-// It takes the held pods off their nodes to find out.
-func (m *model) keptOut(s *shape) string {
+// describeHolds says for whom free room is held that a shape could use, or returns "". It takes the
+// held pods off their nodes to find out.
+func (m *model) describeHolds(s *shape) string {
 	byNode := map[string][]holds.Hold{}
 	for _, h := range m.held {
 		byNode[h.Node()] = append(byNode[h.Node()], h)

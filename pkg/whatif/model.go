@@ -11,22 +11,22 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
-// model is a gang as a problem for the search, and the way back from its answer.
+// model translates a gang into a placement.Problem, and the result back.
 type model struct {
 	placement.Problem
 	*view
-	// These lead from the gang's terms to the search's, and back.
+	// These map the gang's pods and goals to the search's shapes and groups, and back.
 	shapeOf map[types.UID]int
 	pods    map[types.UID]*v1.Pod
-	members map[*placement.Lot][]*v1.Pod
+	members map[*placement.ShapeCount][]*v1.Pod
 	goals   map[*placement.Group]*gang.Goal
-	// divisions holds the nodes divided by each topology key that was asked for.
-	divisions  map[string]*division
-	quantities []*quantity
-	// listed are the places of a shortlist's nodes in the snapshot's list.
+	// domainIndexes has an index for each topology key that was asked for.
+	domainIndexes map[string]*domainIndex
+	quantities    []*quantity
+	// listed are the indexes of a shortlist's nodes in the snapshot's list.
 	listed []int
-	// otherScores is set when scores apply that the atlases do not know.
-	otherScores bool
+	// uncachedScores is set when a Score plugin applies whose results are not cached.
+	uncachedScores bool
 }
 
 func (p Planner) model(v *view, req Request) (_ *model, err error) {
@@ -40,13 +40,13 @@ func (p Planner) model(v *view, req Request) (_ *model, err error) {
 	return m, m.sortIntoShapes(p, req)
 }
 
-// frame states the problem over some nodes.
-func (m *model) frame(nodes []fwk.NodeInfo, req Request) {
+// buildProblem builds the Problem over some nodes.
+func (m *model) buildProblem(nodes []fwk.NodeInfo, req Request) {
 	m.nodes, m.quantities = nodes, nil
 	m.Problem = placement.Problem{Budget: req.Budget, Resume: req.Resume}
-	m.members = map[*placement.Lot][]*v1.Pod{}
+	m.members = map[*placement.ShapeCount][]*v1.Pod{}
 	m.goals = map[*placement.Group]*gang.Goal{}
-	m.divisions = map[string]*division{}
+	m.domainIndexes = map[string]*domainIndex{}
 	everywhere := make([]int, len(nodes))
 	for i := range everywhere {
 		everywhere[i] = i
@@ -54,18 +54,18 @@ func (m *model) frame(nodes []fwk.NodeInfo, req Request) {
 	for _, s := range m.shapes {
 		eligible := m.eligible(s, everywhere)
 		m.Shapes = append(m.Shapes, placement.Shape{
-			Nodes: eligible, Most: m.most(s, eligible),
-			Drawn: s.drawn, Picks: s.cycle.reach == ownBooks, Sociable: sociable(s.next()),
+			Nodes: eligible, Most: m.maxMembers(s, eligible),
+			Drawn: s.nonMonotonic, Picks: s.cycle.scope == stateful, Sociable: hasCrossNodeScore(s.next()),
 		})
 	}
 	m.addQuantities()
-	m.findTwins()
+	m.findEquivalentNodes()
 	m.Root = m.group(req.Tally.Goal)
 	if key := m.selfAffinity(); key != "" {
 		// The members can only end up in one domain, so the search may as well choose it.
 		m.Root = &placement.Group{Parts: []*placement.Group{m.Root}, NeedParts: 1, Required: m.topology(key, nil)}
 		m.goals[m.Root] = &gang.Goal{Anchor: gang.Anchor{Topology: gang.Topology{Required: key}}}
-		m.refusers.Insert(names.InterPodAffinity)
+		m.unschedulablePlugins.Insert(names.InterPodAffinity)
 	}
 }
 
@@ -80,11 +80,11 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 		profile := p[pod.Spec.SchedulerName]
 		// A stale nomination would take room from the pod's own siblings.
 		profile.DeleteNominatedPodIfExists(pod)
-		m.repelled = m.repelled || len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0
+		m.hasAntiAffinity = m.hasAntiAffinity || len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0
 
 		key := string(pod.UID)
 		gated := profile.GatedBy(m.ctx, pod)
-		if !profile.opaque && gated.IsSuccess() {
+		if !profile.opaqueFilters && gated.IsSuccess() {
 			key = shapeKey(pod, selected, m.claims)
 		}
 		index, known := byKey[key]
@@ -97,50 +97,50 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 		s.pods = append(s.pods, pod)
 		m.shapeOf[pod.UID], m.pods[pod.UID] = index, pod
 		for _, node := range req.Refused[pod.UID] {
-			s.barred[node] = fwk.NewStatus(fwk.Unschedulable, "node(s) refused the pod before")
+			s.excluded[node] = fwk.NewStatus(fwk.Unschedulable, "node(s) refused the pod before")
 		}
 	}
 	return nil
 }
 
 func (m *model) newShape(profile *Profile, pod *v1.Pod, gated *fwk.Status) *shape {
-	s := &shape{profile: profile, barred: map[string]*fwk.Status{}}
+	s := &shape{profile: profile, excluded: map[string]*fwk.Status{}}
 	s.info, _ = framework.NewPodInfo(pod) // A term that does not parse fails in PreFilter.
 	s.info.CalculateResource()            // The copies that are placed then share the sum.
 	if !gated.IsSuccess() {
 		s.cycle = &cycle{pod: pod, state: framework.NewCycleState(), blocked: gated}
-		m.note(gated)
+		m.record(gated)
 	}
-	if len(m.claimed) > 0 && profile.claims.Competes(pod) {
-		for node, h := range m.claimed {
-			s.barred[node] = heldStatus(h, pod.Namespace).WithPlugin(profile.planner)
+	if len(m.holdsWithClaims) > 0 && profile.claims.Competes(pod) {
+		for node, h := range m.holdsWithClaims {
+			s.excluded[node] = heldStatus(h, pod.Namespace).WithPlugin(profile.planner)
 		}
 	}
 	return s
 }
 
-// eligible returns the nodes that can ever take a shape. For a drawn shape, the
-// plugins that may change their minds in its favour are not asked.
+// eligible returns the nodes that can ever take a shape. It skips the plugins that may accept a node
+// once another member is placed.
 func (m *model) eligible(s *shape, nodes []int) []int {
-	s.hopeful = nil
+	s.resolvableNodes = nil
 	if !m.preFilter(s) {
 		if s.cycle.blocked.Code() == fwk.Unschedulable {
-			s.hopeful = nodes
+			s.resolvableNodes = nodes
 		}
 		return nil
 	}
 	s.scoring = s.cycle
 	static := *s.cycle
-	if fickle := m.fickle(s); fickle.Len() > 0 {
-		s.drawn = true
-		m.refusers.Insert(fickle.UnsortedList()...)
+	if skipped := m.nonMonotonicPlugins(s); skipped.Len() > 0 {
+		s.nonMonotonic = true
+		m.unschedulablePlugins.Insert(skipped.UnsortedList()...)
 		static.state = static.state.Clone()
-		static.state.SetSkipFilterPlugins(static.state.GetSkipFilterPlugins().Union(fickle))
+		static.state.SetSkipFilterPlugins(static.state.GetSkipFilterPlugins().Union(skipped))
 	}
 	statuses := m.filter(s, &static, nodes)
 	for i, node := range nodes {
 		if statuses[i].Code() != fwk.UnschedulableAndUnresolvable {
-			s.hopeful = append(s.hopeful, node)
+			s.resolvableNodes = append(s.resolvableNodes, node)
 		}
 	}
 	return m.askExtenders(s, passed(nodes, statuses))
@@ -149,26 +149,26 @@ func (m *model) eligible(s *shape, nodes []int) []int {
 func (m *model) group(goal *gang.Goal) *placement.Group {
 	g := &placement.Group{Need: goal.Need, NeedParts: goal.NeedParts}
 	m.goals[g] = goal
-	lots := map[int]*placement.Lot{}
+	counts := map[int]*placement.ShapeCount{}
 	for _, uid := range goal.Members {
 		shape := m.shapeOf[uid]
-		if lots[shape] == nil {
-			lots[shape] = &placement.Lot{Shape: shape}
-			g.Lots = append(g.Lots, lots[shape])
+		if counts[shape] == nil {
+			counts[shape] = &placement.ShapeCount{Shape: shape}
+			g.Lots = append(g.Lots, counts[shape])
 		}
-		lots[shape].Count++
-		m.members[lots[shape]] = append(m.members[lots[shape]], m.pods[uid])
+		counts[shape].Count++
+		m.members[counts[shape]] = append(m.members[counts[shape]], m.pods[uid])
 	}
 	for _, part := range goal.Parts {
 		g.Parts = append(g.Parts, m.group(part))
 	}
 	nodes := m.snapshot.NodeInfos()
 	if goal.Required != "" {
-		g.Required = m.topology(goal.Required, RequiredHome(nodes, goal.Anchor))
-		m.refusers.Insert(m.shapes[0].profile.planner)
+		g.Required = m.topology(goal.Required, RequiredDomain(nodes, goal.Anchor))
+		m.unschedulablePlugins.Insert(m.shapes[0].profile.planner)
 	}
 	if goal.Preferred != "" {
-		g.Preferred = m.topology(goal.Preferred, Homes(nodes, goal.Preferred, goal.Nodes))
+		g.Preferred = m.topology(goal.Preferred, PlacedDomains(nodes, goal.Preferred, goal.Nodes))
 	}
 	return g
 }

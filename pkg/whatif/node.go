@@ -20,17 +20,17 @@ func (p *Profile) StillFits(ctx context.Context, nodes cache.Cache, state fwk.Cy
 	if err := node.RemovePod(klog.FromContext(ctx), pod); err != nil {
 		return fwk.NewStatus(fwk.Unschedulable, "the pod has lost its reservation")
 	}
-	return p.RunFilterPlugins(ctx, p.withoutBookkeepers(state, oneNode), pod, node)
+	return p.RunFilterPlugins(ctx, p.trialState(state, nodeLocal), pod, node)
 }
 
-// withoutBookkeepers copies a real cycle's state for a trial that runs only the
-// plugins within a reach. The others share their state with any copy, and a
-// second Filter would overwrite what their Reserve and PreBind rely on.
-func (p *Profile) withoutBookkeepers(state fwk.CycleState, limit reach) fwk.CycleState {
+// trialState copies a real cycle's state for a trial that skips the plugins whose scope is above a
+// limit. Stateful plugins must be skipped: they share their state with any copy, and a second Filter
+// would overwrite what their Reserve and PreBind rely on.
+func (p *Profile) trialState(state fwk.CycleState, limit pluginScope) fwk.CycleState {
 	state = markTrial(state.Clone())
 	skip := state.GetSkipFilterPlugins().Clone()
 	for name := range p.filters {
-		if reachOf(name) > limit {
+		if scopeOf(name) > limit {
 			skip.Insert(name)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -27,127 +28,132 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
-var seeds = flag.Int("seeds", 400, "how many random clusters to hold against the oracle")
+var seeds = flag.Int("seeds", 400, "how many random clusters to compare with the oracle")
 
 const zone = v1.LabelTopologyZone
 
-// bench is a scheduler with the in-tree plugins and no API server. Pods reach
+// harness is a scheduler with the in-tree plugins and no API server. Pods reach
 // its snapshot through the cache, as real ones do, and not as trials do.
-type bench struct {
+type harness struct {
 	t       testing.TB
 	ctx     context.Context
 	cache   cache.Cache
 	profile *Profile
 }
 
-func newBench(t testing.TB) *bench {
+func newHarness(t testing.TB) *harness {
+	t.Helper()
+	return newHarnessWith(t, nil)
+}
+
+func newHarnessWith(t testing.TB, args []config.PluginConfig, options ...scheduler.Option) *harness {
 	t.Helper()
 	client := fake.NewClientset()
 	sched, err := scheduler.New(t.Context(), client, informers.NewSharedInformerFactory(client, 0), nil,
-		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} })
+		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} }, options...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &bench{t, t.Context(), sched.Cache, NewProfile(sched.Profiles[v1.DefaultSchedulerName], nil, "Muster")}
+	return &harness{t, t.Context(), sched.Cache, NewProfile(sched.Profiles[v1.DefaultSchedulerName], args, "Muster")}
 }
 
-func (b *bench) must(err error) {
-	b.t.Helper()
+func (h *harness) must(err error) {
+	h.t.Helper()
 	if err != nil {
-		b.t.Fatal(err)
+		h.t.Fatal(err)
 	}
 }
 
-func (b *bench) snapshot() *cache.Snapshot {
-	snapshot := b.profile.SnapshotSharedLister().(*cache.Snapshot)
-	b.must(b.cache.UpdateSnapshot(klog.Background(), snapshot))
+func (h *harness) snapshot() *cache.Snapshot {
+	snapshot := h.profile.SnapshotSharedLister().(*cache.Snapshot)
+	h.must(h.cache.UpdateSnapshot(klog.Background(), snapshot))
 	return snapshot
 }
 
 // bind adds a pod that has a node, and returns what removes it.
-func (b *bench) bind(pod *v1.Pod) (undo func()) {
-	b.must(b.cache.AddPod(klog.Background(), pod))
-	return func() { b.must(b.cache.RemovePod(klog.Background(), pod)) }
+func (h *harness) bind(pod *v1.Pod) (undo func()) {
+	h.must(h.cache.AddPod(klog.Background(), pod))
+	return func() { h.must(h.cache.RemovePod(klog.Background(), pod)) }
 }
 
 // feasible returns the nodes that a real cycle would accept for a pod.
-func (b *bench) feasible(pod *v1.Pod) (nodes []*v1.Node) {
-	infos, err := b.snapshot().List()
-	b.must(err)
+func (h *harness) feasible(pod *v1.Pod) (nodes []*v1.Node) {
+	infos, err := h.snapshot().List()
+	h.must(err)
 	state := framework.NewCycleState()
-	if _, status, _ := b.profile.RunPreFilterPlugins(b.ctx, state, pod); !status.IsSuccess() {
+	if _, status, _ := h.profile.RunPreFilterPlugins(h.ctx, state, pod); !status.IsSuccess() {
 		return nil
 	}
 	for _, info := range infos {
-		if b.profile.RunFilterPlugins(b.ctx, state, pod, info).IsSuccess() {
+		if h.profile.RunFilterPlugins(h.ctx, state, pod, info).IsSuccess() {
 			nodes = append(nodes, info.Node())
 		}
 	}
 	return nodes
 }
 
-// world is a cluster, and a gang that needs some of its members to start.
-type world struct {
+// scenario is a cluster, and a gang that needs some of its members to start.
+type scenario struct {
 	nodes                  []*v1.Node
 	running, held, members []*v1.Pod
 	need                   int
 	required, preferred    string
 }
 
-func (b *bench) enter(w *world) (leave func()) {
-	for _, node := range w.nodes {
-		b.cache.AddNode(klog.Background(), node)
+func (h *harness) apply(s *scenario) (cleanUp func()) {
+	for _, node := range s.nodes {
+		h.cache.AddNode(klog.Background(), node)
 	}
 	var undos []func()
-	for _, pod := range w.running {
-		undos = append(undos, b.bind(pod))
+	for _, pod := range s.running {
+		undos = append(undos, h.bind(pod))
 	}
 	return func() {
 		for _, undo := range undos {
 			undo()
 		}
-		for _, node := range w.nodes {
-			b.must(b.cache.RemoveNode(klog.Background(), node))
+		for _, node := range s.nodes {
+			h.must(h.cache.RemoveNode(klog.Background(), node))
 		}
-		b.snapshot()
+		h.snapshot()
 	}
 }
 
-func (w *world) request(budget int) Request {
-	goal := &gang.Goal{Need: w.need, Anchor: gang.Anchor{Topology: gang.Topology{Required: w.required, Preferred: w.preferred}}}
-	for _, pod := range w.members {
+func (s *scenario) request(budget int) Request {
+	goal := &gang.Goal{Need: s.need, Anchor: gang.Anchor{Topology: gang.Topology{Required: s.required, Preferred: s.preferred}}}
+	for _, pod := range s.members {
 		goal.Members = append(goal.Members, pod.UID)
 	}
-	req := Request{Tally: gang.Tally{Goal: goal}, Pending: w.members, Budget: budget}
-	for _, pod := range w.held {
+	req := Request{Tally: gang.Tally{Goal: goal}, Pending: s.members, Budget: budget}
+	for _, pod := range s.held {
 		req.Held = append(req.Held, holds.Hold{Pod: onNode(pod, pod.Spec.NodeName), Claim: &contention.HoldTerms{}})
 	}
 	return req
 }
 
-func (b *bench) planner() Planner { return Planner{v1.DefaultSchedulerName: b.profile} }
+func (h *harness) planner() Planner { return Planner{v1.DefaultSchedulerName: h.profile} }
 
-func (b *bench) plan(w *world, budget int) Outcome {
-	b.snapshot()
-	outcome, err := b.planner().Plan(b.ctx, w.request(budget))
-	b.must(err)
+func (h *harness) plan(s *scenario, budget int) Outcome {
+	h.snapshot()
+	outcome, err := h.planner().Plan(h.ctx, s.request(budget))
+	h.must(err)
 	return outcome
 }
 
 // options returns the nodes on which a member may start after others have.
-func (b *bench) options(w *world, pod *v1.Pod, taken []*v1.Node) []*v1.Node {
-	return slices.DeleteFunc(b.feasible(pod), func(node *v1.Node) bool {
-		value, has := node.Labels[w.required]
-		return w.required != "" && (!has || len(taken) > 0 && value != taken[0].Labels[w.required])
+func (h *harness) options(s *scenario, pod *v1.Pod, taken []*v1.Node) []*v1.Node {
+	return slices.DeleteFunc(h.feasible(pod), func(node *v1.Node) bool {
+		value, has := node.Labels[s.required]
+		return s.required != "" && (!has || len(taken) > 0 && value != taken[0].Labels[s.required])
 	})
 }
 
 // bruteForce tries every member on every node in every order, and returns a plan or nil.
-func (b *bench) bruteForce(w *world) []string {
-	seen, at := map[string]bool{}, make([]string, len(w.members))
+func (h *harness) bruteForce(s *scenario) []string {
+	seen, at := map[string]bool{}, make([]string, len(s.members))
 	var from func(taken []*v1.Node) []string
 	from = func(taken []*v1.Node) []string {
-		if len(taken) == w.need {
+		if len(taken) == s.need {
 			return []string{}
 		}
 		key := strings.Join(at, ",")
@@ -155,13 +161,13 @@ func (b *bench) bruteForce(w *world) []string {
 			return nil
 		}
 		seen[key] = true
-		for i, pod := range w.members {
+		for i, pod := range s.members {
 			if at[i] != "" {
 				continue
 			}
-			for _, node := range b.options(w, pod, taken) {
+			for _, node := range h.options(s, pod, taken) {
 				at[i] = node.Name
-				undo := b.bind(onNode(pod, node.Name).Pod)
+				undo := h.bind(onNode(pod, node.Name).Pod)
 				rest := from(append(taken, node))
 				undo()
 				if at[i] = ""; rest != nil {
@@ -175,29 +181,29 @@ func (b *bench) bruteForce(w *world) []string {
 }
 
 // fault says what is wrong with an outcome, if anything is.
-func (b *bench) fault(w *world, outcome Outcome) string {
-	for _, pod := range w.held {
-		defer b.bind(pod)()
+func (h *harness) fault(s *scenario, outcome Outcome) string {
+	for _, pod := range s.held {
+		defer h.bind(pod)()
 	}
 	if outcome.Verdict != placement.Placed {
-		if plan := b.bruteForce(w); plan != nil {
+		if plan := h.bruteForce(s); plan != nil {
 			return fmt.Sprintf("%v fits, but %s", plan, outcome.Wait.Cause)
 		}
 		return ""
 	}
-	if len(outcome.Plan) < w.need {
+	if len(outcome.Plan) < s.need {
 		return "the plan is too short"
 	}
 	var taken []*v1.Node
 	for _, step := range outcome.Plan {
 		pod := onNode(step.Pod, "").Pod
-		options := b.options(w, pod, taken)
+		options := h.options(s, pod, taken)
 		i := slices.IndexFunc(options, func(node *v1.Node) bool { return node.Name == step.Pod.Spec.NodeName })
 		if i < 0 {
 			return fmt.Sprintf("%s is refused on its planned node %s", pod.Name, step.Pod.Spec.NodeName)
 		}
 		taken = append(taken, options[i])
-		defer b.bind(step.Pod)()
+		defer h.bind(step.Pod)()
 	}
 	return ""
 }
@@ -250,148 +256,148 @@ func spread(pod *v1.Pod, key string, apps ...string) {
 		v1.TopologySpreadConstraint{MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: v1.DoNotSchedule, LabelSelector: selecting(apps...)})
 }
 
-// dice makes a random world, and tells its story for a failure's message.
-type dice struct {
+// generator makes a random scenario, and describes it for a failure's message.
+type generator struct {
 	*rand.Rand
-	story strings.Builder
+	log strings.Builder
 }
 
-func (d *dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
-func (d *dice) pick(options ...string) string { return options[d.IntN(len(options))] }
+func (g *generator) pick(options ...string) string { return options[g.IntN(len(options))] }
 
-func (d *dice) tell(words ...any) { fmt.Fprintln(&d.story, words...) }
+func (g *generator) describe(words ...any) { fmt.Fprintln(&g.log, words...) }
 
-func (d *dice) node(name string, cpu int) *v1.Node {
+func (g *generator) node(name string, cpu int) *v1.Node {
 	node := newNode(name, cpu)
-	if !d.oneIn(10) {
-		node.Labels[zone] = d.pick("east", "west")
+	if !g.oneIn(10) {
+		node.Labels[zone] = g.pick("east", "west")
 	}
-	if d.oneIn(2) {
+	if g.oneIn(2) {
 		node.Labels["disk"] = "fast"
 	}
-	if d.oneIn(10) {
+	if g.oneIn(10) {
 		node.Spec.Taints = []v1.Taint{{Key: "reserved", Effect: v1.TaintEffectNoSchedule}}
 	}
-	d.tell("node", node.Labels, "cpu", cpu, "taints", len(node.Spec.Taints))
+	g.describe("node", node.Labels, "cpu", cpu, "taints", len(node.Spec.Taints))
 	return node
 }
 
-func (d *dice) rule(pod *v1.Pod, odds int, name string, add func(*v1.Pod, string, ...string)) {
-	if d.oneIn(odds) {
-		key, apps := d.pick(zone, v1.LabelHostname), strings.Fields(d.pick("a", "b", "a b", "x"))
+func (g *generator) rule(pod *v1.Pod, odds int, name string, add func(*v1.Pod, string, ...string)) {
+	if g.oneIn(odds) {
+		key, apps := g.pick(zone, v1.LabelHostname), strings.Fields(g.pick("a", "b", "a b", "x"))
 		add(pod, key, apps...)
-		d.tell("  ", name, apps, "by", key)
+		g.describe("  ", name, apps, "by", key)
 	}
 }
 
-func (d *dice) pod(name, app string, cpu int) *v1.Pod {
+func (g *generator) pod(name, app string, cpu int) *v1.Pod {
 	pod := newPod(name, app, cpu)
-	d.tell("pod", name, "app", app, "cpu", cpu)
-	d.rule(pod, 3, "apart from", apart)
-	if d.oneIn(6) {
-		ip := d.pick("", "0.0.0.0", "192.0.2.1", "192.0.2.2")
+	g.describe("pod", name, "app", app, "cpu", cpu)
+	g.rule(pod, 3, "apart from", apart)
+	if g.oneIn(6) {
+		ip := g.pick("", "0.0.0.0", "192.0.2.1", "192.0.2.2")
 		pod.Spec.Containers[0].Ports = []v1.ContainerPort{{HostPort: 80, HostIP: ip, Protocol: v1.ProtocolTCP}}
-		d.tell("   host port", ip)
+		g.describe("   host port", ip)
 	}
 	return pod
 }
 
-func (d *dice) member(name string) *v1.Pod {
-	pod := d.pod(name, d.pick("a", "b"), 1+d.IntN(2))
-	d.rule(pod, 3, "near", near)
-	d.rule(pod, 12, "near", near)
-	d.rule(pod, 4, "spread with", spread)
-	if d.oneIn(6) {
+func (g *generator) member(name string) *v1.Pod {
+	pod := g.pod(name, g.pick("a", "b"), 1+g.IntN(2))
+	g.rule(pod, 3, "near", near)
+	g.rule(pod, 12, "near", near)
+	g.rule(pod, 4, "spread with", spread)
+	if g.oneIn(6) {
 		pod.Spec.NodeSelector = map[string]string{"disk": "fast"}
-		d.tell("   needs a fast disk")
+		g.describe("   needs a fast disk")
 	}
-	if d.oneIn(3) {
+	if g.oneIn(3) {
 		pod.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
-		d.tell("   tolerates all")
+		g.describe("   tolerates all")
 	}
 	return pod
 }
 
-func (d *dice) world() *world {
-	w := &world{}
-	size := 2 + d.IntN(3)
-	for i := range 2 + d.IntN(3) {
-		w.nodes = append(w.nodes, d.node(fmt.Sprint("n", i), size+d.IntN(2)))
+func (g *generator) scenario() *scenario {
+	s := &scenario{}
+	size := 2 + g.IntN(3)
+	for i := range 2 + g.IntN(3) {
+		s.nodes = append(s.nodes, g.node(fmt.Sprint("n", i), size+g.IntN(2)))
 	}
-	for i, node := range w.nodes {
-		if d.oneIn(2) {
+	for i, node := range s.nodes {
+		if g.oneIn(2) {
 			continue
 		}
-		pod := d.pod(fmt.Sprint("on-n", i), d.pick("a", "b", "x", "x"), d.IntN(2))
-		if pod.Spec.NodeName = node.Name; d.oneIn(4) {
-			w.held = append(w.held, pod)
-			d.tell("   is only held")
+		pod := g.pod(fmt.Sprint("on-n", i), g.pick("a", "b", "x", "x"), g.IntN(2))
+		if pod.Spec.NodeName = node.Name; g.oneIn(4) {
+			s.held = append(s.held, pod)
+			g.describe("   is only held")
 		} else {
-			w.running = append(w.running, pod)
+			s.running = append(s.running, pod)
 		}
 	}
-	for i := range 1 + d.IntN(3) {
-		template, count := d.member(fmt.Sprint("m", i)), min(1+d.IntN(2), 5-len(w.members))
-		d.tell("   times", count)
+	for i := range 1 + g.IntN(3) {
+		template, count := g.member(fmt.Sprint("m", i)), min(1+g.IntN(2), 5-len(s.members))
+		g.describe("   times", count)
 		for j := range count {
 			pod := template.DeepCopy()
 			pod.Name = fmt.Sprint(template.Name, "-", j)
 			pod.UID = types.UID(pod.Name)
-			w.members = append(w.members, pod)
+			s.members = append(s.members, pod)
 		}
 	}
-	w.need = max(len(w.members)-d.IntN(3)/2, 1)
-	w.required, w.preferred = d.pick(zone, "", "", "", ""), d.pick(zone, v1.LabelHostname, "", "", "")
-	d.tell("need", w.need, "required", w.required, "preferred", w.preferred)
-	return w
+	s.need = max(len(s.members)-g.IntN(3)/2, 1)
+	s.required, s.preferred = g.pick(zone, "", "", "", ""), g.pick(zone, v1.LabelHostname, "", "", "")
+	g.describe("need", s.need, "required", s.required, "preferred", s.preferred)
+	return s
 }
 
-// lookalikes makes nodes that differ only in the labels and rules of the one pod on each.
-func (d *dice) lookalikes() *world {
-	w, size := &world{}, 2+d.IntN(3)
-	perhaps := func(odds int, pod *v1.Pod, name string, add func(*v1.Pod, string, ...string), app string) {
-		if d.oneIn(odds) {
+// similarNodes makes nodes that differ only in the labels and rules of the one pod on each.
+func (g *generator) similarNodes() *scenario {
+	s, size := &scenario{}, 2+g.IntN(3)
+	maybeAdd := func(odds int, pod *v1.Pod, name string, add func(*v1.Pod, string, ...string), app string) {
+		if g.oneIn(odds) {
 			add(pod, v1.LabelHostname, app)
-			d.tell("  ", name, app)
+			g.describe("  ", name, app)
 		}
 	}
 	for i := range 3 {
-		node, pod := newNode(fmt.Sprint("n", i), size), newPod(fmt.Sprint("on-n", i), d.pick("x", "y"), 0)
+		node, pod := newNode(fmt.Sprint("n", i), size), newPod(fmt.Sprint("on-n", i), g.pick("x", "y"), 0)
 		pod.Spec.NodeName = node.Name
-		d.tell("node", node.Name, "cpu", size, "runs app", pod.Labels["app"])
-		perhaps(4, pod, "apart from", apart, d.pick("a", "b"))
-		w.nodes, w.running = append(w.nodes, node), append(w.running, pod)
+		g.describe("node", node.Name, "cpu", size, "runs app", pod.Labels["app"])
+		maybeAdd(4, pod, "apart from", apart, g.pick("a", "b"))
+		s.nodes, s.running = append(s.nodes, node), append(s.running, pod)
 	}
-	for i := range 2 + d.IntN(3) {
-		app, cpu := d.pick("a", "b"), 1+d.IntN(2)
+	for i := range 2 + g.IntN(3) {
+		app, cpu := g.pick("a", "b"), 1+g.IntN(2)
 		pod := newPod(fmt.Sprint("m", i), app, cpu)
-		d.tell("pod", pod.Name, "app", app, "cpu", cpu)
-		perhaps(2, pod, "near", near, d.pick("a", "b"))
-		perhaps(2, pod, "apart from", apart, d.pick("x", "x", "b"))
-		w.members = append(w.members, pod)
+		g.describe("pod", pod.Name, "app", app, "cpu", cpu)
+		maybeAdd(2, pod, "near", near, g.pick("a", "b"))
+		maybeAdd(2, pod, "apart from", apart, g.pick("x", "x", "b"))
+		s.members = append(s.members, pod)
 	}
-	w.need = len(w.members)
-	return w
+	s.need = len(s.members)
+	return s
 }
 
 func TestPlannerAgreesWithBruteForceOnTheRealPlugins(t *testing.T) {
-	t.Run("mixed clusters", func(t *testing.T) { holdAgainstBruteForce(t, (*dice).world) })
-	t.Run("nodes that look alike", func(t *testing.T) { holdAgainstBruteForce(t, (*dice).lookalikes) })
+	t.Run("mixed clusters", func(t *testing.T) { compareWithBruteForce(t, (*generator).scenario) })
+	t.Run("nodes that look alike", func(t *testing.T) { compareWithBruteForce(t, (*generator).similarNodes) })
 }
 
-func holdAgainstBruteForce(t *testing.T, roll func(*dice) *world) {
-	b, verdicts := newBench(t), map[placement.Verdict]int{}
+func compareWithBruteForce(t *testing.T, generate func(*generator) *scenario) {
+	h, verdicts := newHarness(t), map[placement.Verdict]int{}
 	for seed := range *seeds {
-		d := &dice{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
-		w := roll(d)
-		leave := b.enter(w)
-		outcome := b.plan(w, 1<<30)
+		g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
+		s := generate(g)
+		cleanUp := h.apply(s)
+		outcome := h.plan(s, 1<<30)
 		verdicts[outcome.Verdict]++
-		if fault := b.fault(w, outcome); fault != "" {
-			t.Errorf("seed %d: %s\n%s", seed, fault, &d.story)
+		if fault := h.fault(s, outcome); fault != "" {
+			t.Errorf("seed %d: %s\n%s", seed, fault, &g.log)
 		}
-		leave()
+		cleanUp()
 	}
 	t.Log(verdicts)
 	if min(verdicts[placement.Placed], verdicts[placement.NoFit]) < *seeds/5 || verdicts[placement.GaveUp] > 0 {

@@ -43,12 +43,13 @@ type Outcome struct {
 	Claims map[types.UID]claims.Use
 
 	Wait gang.Wait
-	// Rest, unless zero, is where the search is to go on.
+	// Rest, unless zero, is the Request.Resume with which to go on searching.
 	Rest placement.Cursor
 	// Stale are device claims that are allocated for members that will not start.
 	Stale []*resourcev1.ResourceClaim
-	// Refusers are the plugins that stood in the way, and Shapes one pod of each
-	// shape. An event helps only if one of the former says so for one of the latter.
+	// Refusers are the unschedulable plugins: those that refused a member something. Shapes has one pod of
+	// each shape. An event can help the gang only if a queueing hint of one of these plugins says so for
+	// one of these pods.
 	Refusers sets.Set[string]
 	Shapes   []*v1.Pod
 }
@@ -96,8 +97,8 @@ func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (
 		return fmt.Errorf("cannot try placements on a snapshot of type %T", profile.SnapshotSharedLister())
 	}
 	v := &view{
-		ctx: ctx, snapshot: snapshot, refusers: sets.New[string](), claimed: map[string]holds.Hold{},
-		claims: profile.claims.Survey(req.Pending), begun: map[claims.Claim]int{}, shared: framework.NewCycleState(),
+		ctx: ctx, snapshot: snapshot, unschedulablePlugins: sets.New[string](), holdsWithClaims: map[string]holds.Hold{},
+		claims: profile.claims.States(req.Pending), trialUsers: map[claims.Claim]int{}, shared: framework.NewCycleState(),
 	}
 	v.assumeHeld(profile, req)
 	defer func() {
@@ -111,9 +112,9 @@ func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (
 	return err
 }
 
-// assign gives each step of a plan a member of its lot.
+// assign picks a member for each step of a plan.
 func (m *model) assign(steps []placement.Step) []*framework.PodInfo {
-	plan, used := make([]*framework.PodInfo, len(steps)), map[*placement.Lot]int{}
+	plan, used := make([]*framework.PodInfo, len(steps)), map[*placement.ShapeCount]int{}
 	for i, step := range steps {
 		plan[i] = m.shapes[step.Lot.Shape].onNode(m.members[step.Lot][used[step.Lot]], m.nodes[step.Node].Node().Name)
 		used[step.Lot]++

@@ -16,33 +16,33 @@ import (
 	"muster.dev/muster/pkg/claims"
 )
 
-// reach is how far the effect of a placement goes in the eyes of a Filter plugin.
-type reach int
+// pluginScope says what a Filter plugin's result depends on, and so what a trial placement can change.
+type pluginScope int
 
 const (
-	// oneNode plugins judge by the pod and the NodeInfo alone.
-	oneNode reach = iota
-	// otherNodes plugins count pods across nodes in PreFilter.
-	otherNodes
-	// ownBooks plugins account for something themselves, at Reserve.
-	ownBooks
+	// nodeLocal plugins read only the pod and the NodeInfo.
+	nodeLocal pluginScope = iota
+	// crossNode plugins count pods across nodes in PreFilter.
+	crossNode
+	// stateful plugins keep their own record of what is in use, which they update at Reserve.
+	stateful
 )
 
-var knownPlugins = map[string]reach{
-	names.NodeName:             oneNode,
-	names.NodeUnschedulable:    oneNode,
-	names.TaintToleration:      oneNode,
-	names.NodeAffinity:         oneNode,
-	names.NodePorts:            oneNode,
-	names.NodeResourcesFit:     oneNode,
-	names.NodeDeclaredFeatures: oneNode,
-	names.VolumeZone:           oneNode,
-	names.NodeVolumeLimits:     oneNode,
-	names.VolumeRestrictions:   otherNodes,
-	names.PodTopologySpread:    otherNodes,
-	names.InterPodAffinity:     otherNodes,
-	names.VolumeBinding:        ownBooks,
-	names.DynamicResources:     ownBooks,
+var knownPlugins = map[string]pluginScope{
+	names.NodeName:             nodeLocal,
+	names.NodeUnschedulable:    nodeLocal,
+	names.TaintToleration:      nodeLocal,
+	names.NodeAffinity:         nodeLocal,
+	names.NodePorts:            nodeLocal,
+	names.NodeResourcesFit:     nodeLocal,
+	names.NodeDeclaredFeatures: nodeLocal,
+	names.VolumeZone:           nodeLocal,
+	names.NodeVolumeLimits:     nodeLocal,
+	names.VolumeRestrictions:   crossNode,
+	names.PodTopologySpread:    crossNode,
+	names.InterPodAffinity:     crossNode,
+	names.VolumeBinding:        stateful,
+	names.DynamicResources:     stateful,
 }
 
 // Profile is a scheduling profile, with what the what-if knows of its plugins.
@@ -51,20 +51,20 @@ type Profile struct {
 	// planner is the plugin that plans, and filters are the other Filter plugins.
 	planner string
 	filters sets.Set[string]
-	// opaque is set when an extender, an unknown plugin or a default spread filters.
-	// They may read anything of a pod, so no two pods are taken for alike.
-	opaque bool
+	// opaqueFilters is set when an extender, an unknown plugin or a default topology spread filters. They
+	// may read anything of a pod, so each pod is a shape of its own.
+	opaqueFilters bool
 	// weights are those of the Score plugins, and opaqueScores is set when one of them is unknown.
 	weights      map[string]int64
 	opaqueScores bool
-	// unknown are the plugins because of which opaque or opaqueScores is set.
+	// unknown are the plugins because of which opaqueFilters or opaqueScores is set.
 	unknown sets.Set[string]
-	// atlases are kept by the kind of pod, and atlasUses is the clock of their last use.
-	// Like credit, they belong to the scheduling goroutine.
-	atlases   map[string]*atlas
-	atlasUses int
-	// credit is how many nodes each kind of plain pod may have charted.
-	credit map[string]int
+	// caches are kept by cacheKey, and cacheUses is the clock for their lastUse. These and refreshCredit
+	// belong to the scheduling goroutine.
+	caches    map[string]*resultCache
+	cacheUses int
+	// refreshCredit is, by cacheKey, how many nodes Suggest may refresh for plain pods.
+	refreshCredit map[string]int
 	// gates are the profile's other PreEnqueue plugins.
 	gates  []fwk.PreEnqueuePlugin
 	fit    config.NodeResourcesFitArgs
@@ -76,7 +76,7 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 	core := f.SharedInformerFactory().Core().V1()
 	p := &Profile{
 		Framework: f, planner: planner, unknown: sets.New[string](),
-		filters: sets.New[string](), weights: map[string]int64{}, atlases: map[string]*atlas{}, credit: map[string]int{},
+		filters: sets.New[string](), weights: map[string]int64{}, caches: map[string]*resultCache{}, refreshCredit: map[string]int{},
 		claims: claims.Reader{
 			Volumes: core.PersistentVolumeClaims().Lister(),
 			Supply:  core.PersistentVolumes().Lister(),
@@ -88,7 +88,7 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 		case *config.NodeResourcesFitArgs:
 			p.fit = *args
 		case *config.PodTopologySpreadArgs:
-			p.opaque = slices.ContainsFunc(args.DefaultConstraints, func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == v1.DoNotSchedule })
+			p.opaqueFilters = slices.ContainsFunc(args.DefaultConstraints, func(c v1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == v1.DoNotSchedule })
 		}
 	}
 	plugins := f.ListPlugins()
@@ -96,7 +96,7 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 		switch {
 		case plugin.Name == planner:
 		case !isKnown(plugin.Name):
-			p.opaque = true
+			p.opaqueFilters = true
 			p.unknown.Insert(plugin.Name)
 			p.filters.Insert(plugin.Name)
 		case slices.Contains(plugins.Filter.Enabled, plugin): // With only its PreFilter, it enforces nothing.
@@ -105,12 +105,12 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 	}
 	for _, plugin := range plugins.Score.Enabled {
 		p.weights[plugin.Name] = int64(plugin.Weight)
-		if plugin.Name != planner && !isKnown(plugin.Name) && !chartedScores.Has(plugin.Name) {
+		if plugin.Name != planner && !isKnown(plugin.Name) && !cachedScores.Has(plugin.Name) {
 			p.opaqueScores = true
 			p.unknown.Insert(plugin.Name)
 		}
 	}
-	p.opaque = p.opaque || slices.ContainsFunc(f.Extenders(), fwk.Extender.IsFilter)
+	p.opaqueFilters = p.opaqueFilters || slices.ContainsFunc(f.Extenders(), fwk.Extender.IsFilter)
 	for _, gate := range f.PreEnqueuePlugins() {
 		if gate.Name() != planner {
 			p.gates = append(p.gates, gate)
@@ -125,7 +125,7 @@ func (p *Profile) UnknownPlugins() []string { return sets.List(p.unknown) }
 
 // ReusesResults reports whether plans can take the fast path, which reuses the plugins' results for
 // unchanged nodes. An unknown plugin, a filtering extender or a hard default topology spread rules that out.
-func (p *Profile) ReusesResults() bool { return !p.opaque && !p.opaqueScores }
+func (p *Profile) ReusesResults() bool { return !p.opaqueFilters && !p.opaqueScores }
 
 // GatedBy returns the status of the PreEnqueue plugin that keeps the pod out of the queue, or nil.
 func (p *Profile) GatedBy(ctx context.Context, pod *v1.Pod) *fwk.Status {
@@ -148,14 +148,14 @@ func (p *Profile) active(state fwk.CycleState) sets.Set[string] {
 	return p.filters.Difference(state.GetSkipFilterPlugins())
 }
 
-// reaching returns the active plugins that do not judge a pod by the node alone.
-func (p *Profile) reaching(state fwk.CycleState, pod *v1.Pod) sets.Set[string] {
+// nonLocalPlugins returns the active plugins whose result for the pod depends on more than the node.
+func (p *Profile) nonLocalPlugins(state fwk.CycleState, pod *v1.Pod) sets.Set[string] {
 	active := p.active(state)
 	// Of a volume that is bound, only its node affinity matters.
 	if active.Has(names.VolumeBinding) && !p.claims.Competes(pod) {
 		active.Delete(names.VolumeBinding)
 	}
-	maps.DeleteFunc(active, func(name string, _ sets.Empty) bool { return reachOf(name) == oneNode })
+	maps.DeleteFunc(active, func(name string, _ sets.Empty) bool { return scopeOf(name) == nodeLocal })
 	return active
 }
 
@@ -164,11 +164,11 @@ func isKnown(plugin string) bool {
 	return known
 }
 
-func reachOf(plugin string) reach {
-	if r, known := knownPlugins[plugin]; known {
-		return r
+func scopeOf(plugin string) pluginScope {
+	if scope, known := knownPlugins[plugin]; known {
+		return scope
 	}
-	return ownBooks
+	return stateful
 }
 
 const trialKey fwk.StateKey = "muster.dev/trial"
@@ -177,8 +177,7 @@ type trialMark struct{}
 
 func (m trialMark) Clone() fwk.StateData { return m }
 
-// IsTrial reports whether a cycle state belongs to a what-if, in which the
-// planning plugin must stand aside.
+// IsTrial reports whether a cycle state belongs to a what-if, in which the planning plugin must do nothing.
 func IsTrial(state fwk.CycleState) bool {
 	_, err := state.Read(trialKey)
 	return err == nil

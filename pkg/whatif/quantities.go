@@ -13,11 +13,11 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
-// maxQuantities bounds the model's size. Leaving a quantity out only makes it less sharp.
+// maxQuantities bounds the model's size. Leaving a quantity out only makes the model more optimistic.
 const maxQuantities = 16
 
-// quantity is something of which a node has only so much. The search takes its
-// "no" for a proof, so each must be one that a plugin of the profile enforces.
+// quantity is something of which a node has only so much. The search takes a lack of it as proof that
+// a member does not fit, so a plugin of the profile must enforce it.
 type quantity struct {
 	plugin string
 	free   func(fwk.NodeInfo) int64
@@ -52,8 +52,8 @@ func (m *model) addQuantities() {
 	for d, name := range kept {
 		q := byName[name]
 		m.quantities = append(m.quantities, q)
-		// The search does not ask the plugin about room that the model rules out.
-		m.refusers.Insert(q.plugin)
+		// The plugin is never run on nodes that the model rules out, so it counts as having refused them.
+		m.unschedulablePlugins.Insert(q.plugin)
 		for i, node := range m.nodes {
 			m.Nodes[i].Free[d] = q.free(node)
 		}
@@ -63,8 +63,9 @@ func (m *model) addQuantities() {
 	}
 }
 
-// demands names what a shape's pod takes of a node. Each name begins with a letter
-// that says which are kept if there are too many: resources, ports, anti-affinities.
+// demands calls add with each quantity that a shape's pod takes of a node. Names begin with a letter
+// that sorts them, for when there are too many: resources are kept first, then ports, then
+// anti-affinities.
 func demands(s *shape, add func(name string, amount int64, q quantity)) {
 	pod := s.info
 	asked := pod.CalculateResource().Resource
@@ -99,8 +100,8 @@ func demands(s *shape, add func(name string, amount int64, q quantity)) {
 			add(fmt.Sprint("b ", port.Protocol, port.HostPort), 1, quantity{plugin: names.NodePorts, free: func(fwk.NodeInfo) int64 { return 1 }})
 		}
 	}
-	// Members that are kept apart from their own kind cannot share a node.
-	for _, term := range repellents(pod) {
+	// Members with an anti-affinity to each other cannot share a node.
+	for _, term := range selfAntiAffinityTerms(pod) {
 		add(fmt.Sprint("c ", term.TopologyKey, " ", term.Selector), 1, quantity{plugin: names.InterPodAffinity, free: func(n fwk.NodeInfo) int64 {
 			if _, has := n.Node().Labels[term.TopologyKey]; !has {
 				return placement.Unlimited

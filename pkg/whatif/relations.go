@@ -14,21 +14,21 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
-// fickle returns the plugins that may accept a node for a shape only once
-// another member is placed. Of an unknown plugin, anything must be expected.
-func (m *model) fickle(s *shape) sets.Set[string] {
-	fickle := sets.New[string]()
+// nonMonotonicPlugins returns the plugins that may refuse a node for a shape now, and accept it once
+// another member is placed. An unknown plugin might do so too.
+func (m *model) nonMonotonicPlugins(s *shape) sets.Set[string] {
+	plugins := sets.New[string]()
 	for name := range s.profile.active(s.cycle.state) {
 		if !isKnown(name) || name == names.PodTopologySpread {
-			fickle.Insert(name)
+			plugins.Insert(name)
 		}
 	}
 	for _, term := range affinityTerms(s) {
 		if slices.ContainsFunc(m.shapes, func(other *shape) bool { return term.Selector.Matches(labels.Set(other.next().Labels)) }) {
-			fickle.Insert(names.InterPodAffinity)
+			plugins.Insert(names.InterPodAffinity)
 		}
 	}
-	return fickle
+	return plugins
 }
 
 func affinityTerms(s *shape) []fwk.AffinityTerm {
@@ -38,32 +38,33 @@ func affinityTerms(s *shape) []fwk.AffinityTerm {
 	return s.info.GetRequiredAffinityTerms()
 }
 
-// repellents returns the terms by which a pod is kept apart from pods like itself.
-func repellents(pod *framework.PodInfo) []fwk.AffinityTerm {
+// selfAntiAffinityTerms returns the required anti-affinity terms of a pod that select the pod itself.
+func selfAntiAffinityTerms(pod *framework.PodInfo) []fwk.AffinityTerm {
 	return slices.DeleteFunc(slices.Clone(pod.GetRequiredAntiAffinityTerms()), func(term fwk.AffinityTerm) bool {
 		return !term.Namespaces.Has(pod.Pod.Namespace) || !term.Selector.Matches(labels.Set(pod.Pod.Labels))
 	})
 }
 
-// most counts the domains of a shape whose members need one each, and else returns zero.
-func (m *model) most(s *shape, nodes []int) (most int) {
+// maxMembers bounds the members of a shape with an anti-affinity to itself by the number of domains.
+// It returns zero if there is no bound.
+func (m *model) maxMembers(s *shape, nodes []int) (limit int) {
 	if !s.profile.filters.Has(names.InterPodAffinity) {
 		return 0
 	}
-	for _, term := range repellents(s.info) {
-		division, domains := m.topology(term.TopologyKey, nil), sets.New[int]()
+	for _, term := range selfAntiAffinityTerms(s.info) {
+		topology, domains := m.topology(term.TopologyKey, nil), sets.New[int]()
 		for _, node := range nodes {
-			domains.Insert(division.Domains[node])
+			domains.Insert(topology.Domains[node])
 		}
-		if !domains.Has(placement.NoDomain) && (most == 0 || domains.Len() < most) {
-			most = domains.Len()
+		if !domains.Has(placement.NoDomain) && (limit == 0 || domains.Len() < limit) {
+			limit = domains.Len()
 		}
 	}
-	return most
+	return limit
 }
 
-// selfAffinity returns a topology key of which the members can only use one
-// domain: each needs a pod of the gang there, and no such pod runs yet.
+// selfAffinity returns a topology key of which the members can only use one domain, or "". That is so
+// if each has a required affinity to the gang by that key, and the terms select no pod on a node yet.
 func (m *model) selfAffinity() string {
 	var keys sets.Set[string]
 	checked := sets.New[string]()

@@ -14,27 +14,29 @@ import (
 )
 
 // shapeKey is equal for pods that in-tree plugins cannot tell apart. Of the labels it takes those that a selector reads.
-func shapeKey(pod *v1.Pod, selectedLabels []string, survey claims.Survey) string {
+func shapeKey(pod *v1.Pod, selectedLabels []string, states claims.States) string {
 	var key strings.Builder
 	key.WriteString(specKey(pod.Spec))
 	for _, label := range selectedLabels {
 		value, has := pod.Labels[label]
 		fmt.Fprint(&key, " ", has, value)
 	}
-	key.WriteString(survey.Likeness(pod))
+	key.WriteString(states.ShapeKey(pod))
 	return key.String()
 }
 
-// specKey leaves out the claims, and what is known not to matter, so that a new
-// field splits shapes rather than merging them wrongly.
+// specKey encodes a spec without its claims and the fields that are known not to matter. Listing what
+// to leave out means that a new field splits shapes, rather than merging them wrongly.
 func specKey(spec v1.PodSpec) string {
 	volumes := spec.Volumes
 	spec.Hostname, spec.Subdomain, spec.HostnameOverride = "", "", nil
-	spec.InitContainers, spec.Containers = anonymous(spec.InitContainers), anonymous(spec.Containers)
+	spec.InitContainers, spec.Containers = stripContainers(spec.InitContainers), stripContainers(spec.Containers)
 	spec.Volumes, spec.ResourceClaims = nil, nil
 	for i := range volumes {
-		if v := &volumes[i]; v.ConfigMap == nil && v.Secret == nil && v.Projected == nil && v.DownwardAPI == nil &&
-			v.PersistentVolumeClaim == nil && v.Ephemeral == nil {
+		v := &volumes[i]
+		fromAPI := v.ConfigMap != nil || v.Secret != nil || v.Projected != nil || v.DownwardAPI != nil
+		isClaim := v.PersistentVolumeClaim != nil || v.Ephemeral != nil
+		if !fromAPI && !isClaim {
 			spec.Volumes = append(spec.Volumes, *v)
 		}
 	}
@@ -42,8 +44,8 @@ func specKey(spec v1.PodSpec) string {
 	return string(encoded)
 }
 
-// anonymous copies containers without what differs between members and cannot matter to a node.
-func anonymous(containers []v1.Container) []v1.Container {
+// stripContainers copies containers without what differs between members and cannot matter to a node.
+func stripContainers(containers []v1.Container) []v1.Container {
 	stripped := make([]v1.Container, len(containers))
 	for i := range containers {
 		c := containers[i]
@@ -112,8 +114,8 @@ func preferredTerms(pod *v1.Pod) []v1.PodAffinityTerm {
 	return terms
 }
 
-// sociable reports whether a pod's score on one node depends on pods on others.
-func sociable(pod *v1.Pod) bool {
+// hasCrossNodeScore reports whether a pod's score on one node depends on pods on others.
+func hasCrossNodeScore(pod *v1.Pod) bool {
 	for _, c := range pod.Spec.TopologySpreadConstraints {
 		if c.WhenUnsatisfiable == v1.ScheduleAnyway {
 			return true

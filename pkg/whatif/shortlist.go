@@ -10,20 +10,22 @@ import (
 )
 
 const (
-	// maxCharted is the most shapes that a gang on the fast path may have.
-	maxCharted = 8
-	// leeway is how many more nodes the scores that are not charted get to choose from. kube-scheduler gives them no fewer.
-	leeway = 100
-	// widening is how much longer each shortlist is than the last.
-	widening = 4
+	// maxCachedShapes is the most shapes that a gang on the fast path may have.
+	maxCachedShapes = 8
+	// extraNodes lengthens a shortlist when scores apply that are not cached, so that they have a choice.
+	// kube-scheduler also scores at least as many nodes.
+	extraNodes = 100
+	// growthFactor is how much longer each shortlist is than the last.
+	growthFactor = 4
 )
 
-// search takes the fast path if it can.
+// search takes the fast path if it can: it plans on shortlists of the best nodes by the cached
+// results. Otherwise it plans on all nodes.
 func (m *model) search(req Request) placement.Result {
-	if held, ok := m.chartAll(req); ok {
+	if held, ok := m.refreshCaches(req); ok {
 		return m.searchShortlists(req, held)
 	}
-	m.frame(m.all, req)
+	m.buildProblem(m.all, req)
 	return placement.Plan(m.view, m.Problem)
 }
 
@@ -32,15 +34,15 @@ func (m *model) search(req Request) placement.Result {
 func (m *model) searchShortlists(req Request, held []int) placement.Result {
 	// Each member may want a node of its own.
 	count := max(req.Tally.Goal.Least(), 1)
-	if m.otherScores {
-		count = 2*count + leeway
+	if m.uncachedScores {
+		count = 2*count + extraNodes
 	}
-	for ; ; count *= widening {
+	for ; ; count *= growthFactor {
 		m.listed = slices.Clone(held)
 		complete := true
 		for _, s := range m.shapes {
 			var all bool
-			m.listed, all = s.atlas.best(m.listed, count)
+			m.listed, all = s.resultCache.best(m.listed, count)
 			complete = complete && all
 		}
 		slices.Sort(m.listed)
@@ -49,7 +51,7 @@ func (m *model) searchShortlists(req Request, held []int) placement.Result {
 		for i, node := range m.listed {
 			nodes[i] = m.all[node]
 		}
-		m.frame(nodes, req)
+		m.buildProblem(nodes, req)
 		if !complete {
 			m.Budget = 0 // More nodes help sooner than backtracking does.
 		}
@@ -59,25 +61,28 @@ func (m *model) searchShortlists(req Request, held []int) placement.Result {
 	}
 }
 
-// chartAll prepares the fast path, if the gang can take it. It returns the held nodes.
-func (m *model) chartAll(req Request) (held []int, ok bool) {
-	if len(m.shapes) > maxCharted || hasTopology(req.Tally.Goal) || slices.ContainsFunc(m.shapes, func(s *shape) bool { return !m.chartable(s) }) {
+// refreshCaches prepares the fast path, and reports whether the gang can take it. It returns the held nodes.
+func (m *model) refreshCaches(req Request) (held []int, ok bool) {
+	if len(m.shapes) > maxCachedShapes || hasTopology(req.Tally.Goal) {
+		return nil, false
+	}
+	if slices.ContainsFunc(m.shapes, func(s *shape) bool { return !m.cacheable(s) }) {
 		return nil, false
 	}
 	held = m.heldAmong(m.all)
 	for _, s := range m.shapes {
-		s.atlas = s.profile.atlasOf(s.cycle.pod)
-		m.otherScores = m.chart(s, held) || m.otherScores
+		s.resultCache = s.profile.cacheFor(s.cycle.pod)
+		m.uncachedScores = m.refreshCache(s, held) || m.uncachedScores
 	}
 	return held, m.err == nil
 }
 
-// chartable reports whether a shape's best nodes can be told without looking at other pods.
-func (m *model) chartable(s *shape) bool {
+// cacheable reports whether the cached results are enough to pick a shape's best nodes.
+func (m *model) cacheable(s *shape) bool {
 	if !s.profile.ReusesResults() || !m.preFilter(s) {
 		return false
 	}
-	return s.cycle.reach != ownBooks && m.fickle(s).Len() == 0 && !sociable(s.next())
+	return s.cycle.scope != stateful && m.nonMonotonicPlugins(s).Len() == 0 && !hasCrossNodeScore(s.next())
 }
 
 func hasTopology(goal *gang.Goal) bool {
@@ -89,18 +94,18 @@ func (m *model) unlisted(s *shape, visit func(refusal *fwk.Status, nodes int)) {
 	if len(m.nodes) == len(m.all) {
 		return
 	}
-	listed := map[*answer]int{}
+	listed := map[*nodeResult]int{}
 	for _, node := range m.listed {
-		listed[s.atlas.nodes[node].answer]++
+		listed[s.resultCache.nodes[node].nodeResult]++
 	}
-	for _, a := range s.atlas.refusals {
-		if a.nodes > listed[a] {
-			visit(a.refusal, a.nodes-listed[a])
+	for _, r := range s.resultCache.refusals {
+		if r.nodes > listed[r] {
+			visit(r.refusal, r.nodes-listed[r])
 		}
 	}
 }
 
-// indexInAll returns the place in the snapshot's list of one of the model's nodes.
+// indexInAll returns the index in the snapshot's list of one of the model's nodes.
 func (m *model) indexInAll(node int) int {
 	if len(m.nodes) == len(m.all) {
 		return node

@@ -13,46 +13,46 @@ import (
 )
 
 // planGenerally plans as for a profile with a plugin that Muster does not know.
-func (b *bench) planGenerally(w *world) Outcome {
-	b.profile.opaqueScores = true
-	defer func() { b.profile.opaqueScores = false }()
-	return b.plan(w, 1<<30)
+func (h *harness) planGenerally(s *scenario) Outcome {
+	h.profile.opaqueScores = true
+	defer func() { h.profile.opaqueScores = false }()
+	return h.plan(s, 1<<30)
 }
 
-func sites(outcome Outcome) (nodes []string) {
+func plannedNodes(outcome Outcome) (nodes []string) {
 	for _, pod := range outcome.Plan {
 		nodes = append(nodes, pod.Pod.Spec.NodeName)
 	}
 	return nodes
 }
 
-// One cluster lives through all the seeds, so that what the atlases remember goes out of date.
+// One cluster lives through all the seeds, so that cached results go out of date.
 func TestFastAndGeneralPathsAgree(t *testing.T) {
-	b, d, logger := newBench(t), &dice{Rand: rand.New(rand.NewPCG(1, 0))}, klog.Background()
+	h, g, logger := newHarness(t), &generator{Rand: rand.New(rand.NewPCG(1, 0))}, klog.Background()
 	nodes, running, verdicts := map[string]*v1.Node{}, map[string][]func(){}, map[placement.Verdict]int{}
 	churn := func(step int) {
-		name := fmt.Sprint("n", d.IntN(40))
-		switch old, node := nodes[name], d.node(name, 2+d.IntN(4)); {
+		name := fmt.Sprint("n", g.IntN(40))
+		switch old, node := nodes[name], g.node(name, 2+g.IntN(4)); {
 		case old == nil:
-			b.cache.AddNode(logger, node)
+			h.cache.AddNode(logger, node)
 			nodes[name] = node
-		case d.oneIn(6):
-			b.cache.UpdateNode(logger, old, node)
+		case g.oneIn(6):
+			h.cache.UpdateNode(logger, old, node)
 			nodes[name] = node
-		case d.oneIn(4):
+		case g.oneIn(4):
 			for _, undo := range running[name] {
 				undo()
 			}
-			if delete(running, name); d.oneIn(4) {
-				b.must(b.cache.RemoveNode(logger, old))
+			if delete(running, name); g.oneIn(4) {
+				h.must(h.cache.RemoveNode(logger, old))
 				delete(nodes, name)
 			}
 		default:
-			pod := newPod(fmt.Sprint("running-", step), d.pick("a", "x"), 1+d.IntN(3))
-			if pod.Spec.NodeName = name; d.oneIn(8) {
+			pod := newPod(fmt.Sprint("running-", step), g.pick("a", "x"), 1+g.IntN(3))
+			if pod.Spec.NodeName = name; g.oneIn(8) {
 				apart(pod, v1.LabelHostname, "a")
 			}
-			running[name] = append(running[name], b.bind(pod))
+			running[name] = append(running[name], h.bind(pod))
 		}
 	}
 
@@ -60,72 +60,72 @@ func TestFastAndGeneralPathsAgree(t *testing.T) {
 		for i := range 5 {
 			churn(5*seed + i)
 		}
-		d.story.Reset()
-		w, shapes := &world{}, 1+d.IntN(4)/3
+		g.log.Reset()
+		s, shapes := &scenario{}, 1+g.IntN(4)/3
 		for shape := range shapes {
-			template := d.pod("member", d.pick("a", "b"), 1+d.IntN(3))
-			if d.oneIn(3) {
+			template := g.pod("member", g.pick("a", "b"), 1+g.IntN(3))
+			if g.oneIn(3) {
 				template.Spec.NodeSelector = map[string]string{"disk": "fast"}
 			}
-			for i := range 1 + d.IntN(12)/shapes {
+			for i := range 1 + g.IntN(12)/shapes {
 				pod := newPod(fmt.Sprint("m", shape, "-", i), template.Labels["app"], 0)
 				pod.Spec = template.Spec
-				w.members = append(w.members, pod)
+				s.members = append(s.members, pod)
 			}
 		}
-		for i := range d.IntN(3) {
-			w.held = append(w.held, newPod(fmt.Sprint("held-", i), "x", 2))
-			w.held[i].Spec.NodeName = fmt.Sprint("n", d.IntN(40))
+		for i := range g.IntN(3) {
+			s.held = append(s.held, newPod(fmt.Sprint("held-", i), "x", 2))
+			s.held[i].Spec.NodeName = fmt.Sprint("n", g.IntN(40))
 		}
-		w.need = len(w.members)
+		s.need = len(s.members)
 
-		fast, general := b.plan(w, 1<<30), b.planGenerally(w)
+		fast, general := h.plan(s, 1<<30), h.planGenerally(s)
 		verdicts[fast.Verdict]++
 		switch {
 		case fast.Verdict != general.Verdict:
-			t.Errorf("seed %d: the fast path says %v, the general one %v\n%s", seed, fast.Verdict, general.Verdict, &d.story)
+			t.Errorf("seed %d: the fast path says %v, the general one %v\n%s", seed, fast.Verdict, general.Verdict, &g.log)
 		case fast.Plan == nil && !fast.Refusers.IsSuperset(general.Refusers):
-			t.Errorf("seed %d: the gang would listen to %v, not to %v", seed, fast.Refusers, general.Refusers)
+			t.Errorf("seed %d: the gang would wait for events of %v, not to %v", seed, fast.Refusers, general.Refusers)
 		case shapes == 1 && fast.Wait != general.Wait:
 			t.Errorf("seed %d: the fast path says\n%v\nand the general one\n%v", seed, fast.Wait.Figures, general.Wait.Figures)
-		case shapes == 1 && len(requiredTerms(w.members[0])) == 0 && w.members[0].Labels["app"] == "b" && !slices.Equal(sites(fast), sites(general)):
-			t.Errorf("seed %d: the fast path takes %v, the general one %v\n%s", seed, sites(fast), sites(general), &d.story)
+		case shapes == 1 && len(requiredTerms(s.members[0])) == 0 && s.members[0].Labels["app"] == "b" && !slices.Equal(plannedNodes(fast), plannedNodes(general)):
+			t.Errorf("seed %d: the fast path takes %v, the general one %v\n%s", seed, plannedNodes(fast), plannedNodes(general), &g.log)
 		}
 	}
-	if min(verdicts[placement.Placed], verdicts[placement.NoFit]) < *seeds/5 || len(b.profile.atlases) == 0 {
-		t.Errorf("the verdicts are %v with %d atlases, want many of both kinds", verdicts, len(b.profile.atlases))
+	if min(verdicts[placement.Placed], verdicts[placement.NoFit]) < *seeds/5 || len(h.profile.caches) == 0 {
+		t.Errorf("the verdicts are %v with %d result caches, want many of both kinds", verdicts, len(h.profile.caches))
 	}
 }
 
 func TestFrequentPlainPodsAreSuggestedTheBestNodeUnlessTheyAreToSpread(t *testing.T) {
-	b := newBench(t)
+	h := newHarness(t)
 	for i, cpu := range []int{2, 8, 4} {
-		b.cache.AddNode(klog.Background(), newNode(fmt.Sprint("n", i), cpu))
+		h.cache.AddNode(klog.Background(), newNode(fmt.Sprint("n", i), cpu))
 	}
-	b.snapshot()
+	h.snapshot()
 	suggest := func(pod *v1.Pod) string {
-		w := &world{members: []*v1.Pod{pod}, need: 1}
-		node, err := b.planner().Suggest(b.ctx, pod, func() Request { return w.request(0) })
-		b.must(err)
+		s := &scenario{members: []*v1.Pod{pod}, need: 1}
+		node, err := h.planner().Suggest(h.ctx, pod, func() Request { return s.request(0) })
+		h.must(err)
 		return node
 	}
 	plain, spreading := newPod("plain", "a", 1), newPod("spreading", "a", 2)
 	spread(spreading, v1.LabelHostname, "a")
 	spreading.Spec.TopologySpreadConstraints[0].WhenUnsatisfiable = v1.ScheduleAnyway
-	drawn := newPod("drawn", "a", 1)
-	near(drawn, v1.LabelHostname, "a")
-	// With three nodes, each pod earns the charting of one.
+	attracted := newPod("attracted", "a", 1)
+	near(attracted, v1.LabelHostname, "a")
+	// With three nodes, each pod earns the refresh of one.
 	for seen := 1; seen <= 4; seen++ {
 		if node := suggest(plain); (node == "n1") != (seen >= 3) {
-			t.Errorf("pod %d of its kind is suggested %q", seen, node)
+			t.Errorf("pod %d with this spec is suggested %q", seen, node)
 		}
-		if nodes := suggest(spreading) + suggest(drawn); nodes != "" {
+		if nodes := suggest(spreading) + suggest(attracted); nodes != "" {
 			t.Errorf("a pod that depends on others is suggested %q", nodes)
 		}
 	}
 }
 
-func TestPodsThatAChartedPluginTellsApartShareNoAtlas(t *testing.T) {
+func TestPodsThatACachedPluginTellsApartShareNoCache(t *testing.T) {
 	for name, change := range map[string]func(*v1.PodSpec){
 		"an image volume": func(s *v1.PodSpec) {
 			s.Volumes = []v1.Volume{{VolumeSource: v1.VolumeSource{Image: &v1.ImageVolumeSource{Reference: "model"}}}}
@@ -135,17 +135,17 @@ func TestPodsThatAChartedPluginTellsApartShareNoAtlas(t *testing.T) {
 		},
 	} {
 		plain, other := newPod("plain", "a", 1), newPod("other", "a", 1)
-		if change(&other.Spec); kindOf(plain) == kindOf(other) {
-			t.Errorf("%s makes no other kind", name)
+		if change(&other.Spec); cacheKey(plain) == cacheKey(other) {
+			t.Errorf("%s does not change the cache key", name)
 		}
 	}
 }
 
-func TestClaimsMakeNoOtherKind(t *testing.T) {
+func TestClaimsDoNotChangeTheCacheKey(t *testing.T) {
 	plain, other := newPod("plain", "a", 1), newPod("other", "a", 1)
 	other.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("gpu")}}
 	other.Spec.Volumes = []v1.Volume{{VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
-	if kindOf(plain) != kindOf(other) {
-		t.Error("pods that differ only in their claims have an atlas each")
+	if cacheKey(plain) != cacheKey(other) {
+		t.Error("pods that differ only in their claims have a result cache each")
 	}
 }

@@ -10,57 +10,59 @@ import (
 )
 
 const (
-	// kube-scheduler looks at 5% of the nodes for a pod, or more. Each pod of a
-	// kind earns its atlas as many, so that charting never costs much more than it saves.
-	podsPerChart = 20
-	// maxKinds bounds a profile's credit. Beyond it, all kinds start anew.
-	maxKinds = 1024
+	// podsPerRefresh is how many pods earn the credit to refresh all nodes of a cache. kube-scheduler
+	// filters at least 5% of the nodes for each pod, so refreshing never costs much more than it saves.
+	podsPerRefresh = 20
+	// maxCreditKeys bounds the size of a profile's refreshCredit, which is cleared when it is full.
+	maxCreditKeys = 1024
 )
 
-// Suggest returns the best node for a pod by itself, if its kind is frequent and
-// the atlas tells all that counts. Otherwise it returns "", and the scheduler looks as usual.
+// Suggest returns the best node for a plain pod, if pods like it are frequent and the cached plugins
+// are all that score it. Otherwise it returns "", and the scheduler searches as usual.
 func (p Planner) Suggest(ctx context.Context, pod *v1.Pod, request func() Request) (node string, err error) {
 	profile := p[pod.Spec.SchedulerName]
 	// A held pod would satisfy an affinity in the plan, but not in the pod's own cycle.
-	if len(profile.Extenders()) > 0 || pod.Status.NominatedNodeName != "" || len(fwk.GetPodAffinityTerms(pod.Spec.Affinity)) > 0 {
+	hasAffinity := len(fwk.GetPodAffinityTerms(pod.Spec.Affinity)) > 0
+	if hasAffinity || len(profile.Extenders()) > 0 || pod.Status.NominatedNodeName != "" {
 		return "", nil
 	}
 	nodes, err := profile.SnapshotSharedLister().NodeInfos().List()
-	kind := kindOf(pod)
-	if err != nil || !profile.affords(kind, nodes) {
+	key := cacheKey(pod)
+	if err != nil || !profile.payForRefresh(key, nodes) {
 		return "", err
 	}
 	req := request()
 	err = p.withModel(ctx, req, func(m *model) {
-		if held, ok := m.chartAll(req); ok && !m.otherScores {
+		if held, ok := m.refreshCaches(req); ok && !m.uncachedScores {
 			if result := m.searchShortlists(req, held); result.Verdict == placement.Placed {
 				node = m.nodes[result.Steps[0].Node].Node().Name
 			}
 		}
 	})
 	if node == "" {
-		profile.credit[kind] -= podsPerChart * len(nodes) // It is not worth asking again soon.
+		profile.refreshCredit[key] -= podsPerRefresh * len(nodes) // It is not worth asking again soon.
 	}
 	return node, err
 }
 
-// affords pays for bringing a kind's atlas up to date, if the kind has earned that.
-func (p *Profile) affords(kind string, nodes []fwk.NodeInfo) bool {
-	if len(p.credit) >= maxKinds {
-		clear(p.credit)
+// payForRefresh adds one pod's credit to a cache. If the credit then covers the nodes that are out of
+// date, it takes that much off and returns true.
+func (p *Profile) payForRefresh(key string, nodes []fwk.NodeInfo) bool {
+	if len(p.refreshCredit) >= maxCreditKeys {
+		clear(p.refreshCredit)
 	}
-	p.credit[kind] = min(p.credit[kind]+len(nodes)/podsPerChart+1, len(nodes))
+	p.refreshCredit[key] = min(p.refreshCredit[key]+len(nodes)/podsPerRefresh+1, len(nodes))
 	stale := len(nodes)
-	if a := p.atlases[kind]; a != nil && p.credit[kind] > 0 {
-		for i, node := range nodes[:min(len(nodes), len(a.nodes))] {
-			if a.nodes[i].current(node) {
+	if c := p.caches[key]; c != nil && p.refreshCredit[key] > 0 {
+		for i, node := range nodes[:min(len(nodes), len(c.nodes))] {
+			if c.nodes[i].current(node) {
 				stale--
 			}
 		}
 	}
-	if stale > p.credit[kind] {
+	if stale > p.refreshCredit[key] {
 		return false
 	}
-	p.credit[kind] -= stale
+	p.refreshCredit[key] -= stale
 	return true
 }

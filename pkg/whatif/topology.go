@@ -11,8 +11,8 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
-// Homes returns the values of a label on some nodes, the most frequent first.
-func Homes(lister fwk.NodeInfoLister, key string, nodes []string) []string {
+// PlacedDomains returns the values of a label on the nodes of placed members, the most frequent first.
+func PlacedDomains(lister fwk.NodeInfoLister, key string, nodes []string) []string {
 	counts := map[string]int{}
 	for _, name := range nodes {
 		if node, err := lister.Get(name); err == nil {
@@ -29,22 +29,22 @@ func mostFirst(counts map[string]int) []string {
 	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 }
 
-// RequiredHome returns the one domain that new members must join, if there is
-// one yet. Members that others have bound may be scattered; then most decide.
-func RequiredHome(lister fwk.NodeInfoLister, anchor gang.Anchor) []string {
-	homes := Homes(lister, anchor.Required, anchor.Nodes)
-	return homes[:min(len(homes), 1)]
+// RequiredDomain returns the one domain that new members must join, or none while no member is placed.
+// If another scheduler has bound members in several domains, it is the one with the most.
+func RequiredDomain(lister fwk.NodeInfoLister, anchor gang.Anchor) []string {
+	placed := PlacedDomains(lister, anchor.Required, anchor.Nodes)
+	return placed[:min(len(placed), 1)]
 }
 
-// division numbers the values of a node label.
-type division struct {
+// domainIndex numbers the values of a node label. domains has the number of each node.
+type domainIndex struct {
 	domains []int
 	values  []string
 	index   map[string]int
 }
 
-func divide(nodes []fwk.NodeInfo, key string) *division {
-	d := &division{domains: make([]int, len(nodes)), index: map[string]int{}}
+func newDomainIndex(nodes []fwk.NodeInfo, key string) *domainIndex {
+	d := &domainIndex{domains: make([]int, len(nodes)), index: map[string]int{}}
 	for i, node := range nodes {
 		value, has := node.Node().Labels[key]
 		if !has {
@@ -60,14 +60,14 @@ func divide(nodes []fwk.NodeInfo, key string) *division {
 	return d
 }
 
-func (m *model) topology(key string, homes []string) *placement.Topology {
-	if m.divisions[key] == nil {
-		m.divisions[key] = divide(m.nodes, key)
+func (m *model) topology(key string, placed []string) *placement.Topology {
+	if m.domainIndexes[key] == nil {
+		m.domainIndexes[key] = newDomainIndex(m.nodes, key)
 	}
-	d := m.divisions[key]
+	d := m.domainIndexes[key]
 	t := &placement.Topology{Domains: d.domains}
-	for _, home := range homes {
-		t.Home = append(t.Home, d.index[home])
+	for _, value := range placed {
+		t.Home = append(t.Home, d.index[value])
 	}
 	return t
 }

@@ -26,15 +26,15 @@ const (
 	filterSteps    = 100
 	scoreSteps     = 60
 	preFilterSteps = 3500
-	// A plugin that reaches other nodes looks at every node and pod in PreFilter.
+	// A cross-node plugin looks at every node and pod in PreFilter.
 	perNodeSteps = 12
 	perPodSteps  = 2
-	// booksFactor is how much dearer it is to find devices or volumes.
-	booksFactor = 10
+	// statefulFactor is how much more it costs to find devices or volumes.
+	statefulFactor = 10
 )
 
-// maxFollowing is the most shapes whose cycles are kept up to date with each trial.
-const maxFollowing = 8
+// maxIncrementalShapes is the most shapes whose cycles are updated with each trial.
+const maxIncrementalShapes = 8
 
 // view is a placement.WhatIf over the snapshot. After an error it offers no
 // more room, so that the search ends and its caller finds the error.
@@ -46,26 +46,26 @@ type view struct {
 	// running is the number of pods on all nodes.
 	running int
 	shapes  []*shape
-	// repelled is set when a member has an anti-affinity, which reaches members
-	// that have no rule of their own.
-	repelled bool
+	// hasAntiAffinity is set when any member has one. It then affects members that have no rule of their own.
+	hasAntiAffinity bool
 
-	claims claims.Survey
-	// begun counts the trials that use each claim.
-	begun map[claims.Claim]int
+	claims claims.States
+	// trialUsers counts the trial placements that use each claim.
+	trialUsers map[claims.Claim]int
 	// shared lets the members of a gang use a device that is allocated on trial.
 	shared *framework.CycleState
-	// held are the holds that are on their nodes, and claimed those of pods with claims, by node.
-	held    []holds.Hold
-	claimed map[string]holds.Hold
+	// held are the holds whose pods are in the snapshot. holdsWithClaims has, by node, one for which
+	// blocksClaims is true.
+	held            []holds.Hold
+	holdsWithClaims map[string]holds.Hold
 
 	trials []trial
 	// epoch changes with every placement and undo.
 	epoch int
 	steps int
-	// refusers are the plugins that have refused a member something.
-	refusers sets.Set[string]
-	err      error
+	// unschedulablePlugins are those that have refused a member something.
+	unschedulablePlugins sets.Set[string]
+	err                  error
 }
 
 var _ placement.WhatIf = (*view)(nil)
@@ -75,15 +75,16 @@ type shape struct {
 	profile *Profile
 	pods    []*v1.Pod
 	placed  int
-	// barred are the nodes that are refused whatever else is placed, with why.
-	barred map[string]*fwk.Status
-	drawn  bool
-	// hopeful are the nodes that are eligible, or may be once pods have left them.
-	hopeful []int
+	// excluded are the nodes that are refused whatever else is placed, with why.
+	excluded map[string]*fwk.Status
+	// nonMonotonic is set when placing another member can make a node feasible for the shape.
+	nonMonotonic bool
+	// resolvableNodes are the nodes that are eligible, or may be once pods have left them.
+	resolvableNodes []int
 	// info has the parsed terms and the summed requests that all the pods share.
 	info *framework.PodInfo
-	// atlas is set on the fast path.
-	atlas *atlas
+	// resultCache is set on the fast path.
+	resultCache *resultCache
 
 	// cycle is that of the next pod, and scoring that in which scores are computed.
 	cycle, scoring *cycle
@@ -95,10 +96,10 @@ type cycle struct {
 	state   fwk.CycleState
 	allowed *fwk.PreFilterResult
 	blocked *fwk.Status
-	reach   reach
+	scope   pluginScope
 	epoch   int
-	// follows is set when the state is kept up to date with each trial, rather than made anew.
-	follows bool
+	// incremental is set when the state is updated with each trial, rather than made anew by PreFilter.
+	incremental bool
 }
 
 // next is the pod that stands for the shape.
@@ -114,26 +115,27 @@ type trial struct {
 
 func (v *view) fail(err error) { v.err = errors.Join(v.err, err) }
 
-// note records the plugin behind a refusal, or the first error.
-func (v *view) note(status *fwk.Status) {
+// record notes the plugin behind a refusal, or the first error.
+func (v *view) record(status *fwk.Status) {
 	switch {
 	case status.IsRejected():
-		v.refusers.Insert(status.Plugin())
+		v.unschedulablePlugins.Insert(status.Plugin())
 	case !status.IsSuccess() && v.err == nil:
 		v.fail(status.AsError())
 	}
 }
 
 func (v *view) charge(c *cycle, steps int) {
-	if c.reach == ownBooks {
-		steps *= booksFactor
+	if c.scope == stateful {
+		steps *= statefulFactor
 	}
 	v.steps += steps
 }
 
 // preFilter brings a shape's cycle up to date, and reports whether any node is worth a look.
 func (v *view) preFilter(s *shape) bool {
-	if s.cycle == nil || s.cycle.epoch != v.epoch && s.cycle.reach != oneNode {
+	outdated := s.cycle != nil && s.cycle.epoch != v.epoch && s.cycle.scope != nodeLocal
+	if s.cycle == nil || outdated {
 		s.cycle = v.newCycle(s)
 	}
 	return s.cycle.blocked.IsSuccess() && v.err == nil
@@ -142,22 +144,23 @@ func (v *view) preFilter(s *shape) bool {
 func (v *view) newCycle(s *shape) *cycle {
 	state := framework.NewCycleState()
 	state.SetPodGroupSchedulingCycle(v.shared)
-	c := &cycle{pod: v.claims.Following(s.next(), v.begun), state: markTrial(state), epoch: v.epoch}
-	var narrowers sets.Set[string]
-	c.allowed, c.blocked, narrowers = s.profile.RunPreFilterPlugins(v.ctx, c.state, c.pod)
-	v.refusers.Insert(narrowers.UnsortedList()...)
-	v.note(c.blocked)
+	c := &cycle{pod: v.claims.WithoutPendingSharedVolumes(s.next(), v.trialUsers), state: markTrial(state), epoch: v.epoch}
+	var narrowingPlugins sets.Set[string]
+	c.allowed, c.blocked, narrowingPlugins = s.profile.RunPreFilterPlugins(v.ctx, c.state, c.pod)
+	v.unschedulablePlugins.Insert(narrowingPlugins.UnsortedList()...)
+	v.record(c.blocked)
 
-	// A shape's reach never shrinks: its next pod is asked again after an undo.
-	if v.repelled || s.cycle != nil {
-		c.reach = otherNodes
+	// A shape that has been crossNode once stays so, even if its plugins now skip: an undo may bring them back.
+	if v.hasAntiAffinity || s.cycle != nil {
+		c.scope = crossNode
 	}
-	reaching := s.profile.reaching(c.state, c.pod)
-	for name := range reaching {
-		c.reach = max(c.reach, reachOf(name))
+	nonLocal := s.profile.nonLocalPlugins(c.state, c.pod)
+	for name := range nonLocal {
+		c.scope = max(c.scope, scopeOf(name))
 	}
 	// InterPodAffinity's AddPod is exact. That of spread, or of a plugin that has skipped, is not.
-	c.follows = c.blocked.IsSuccess() && len(v.shapes) <= maxFollowing && reaching.Len() == 1 && reaching.Has(names.InterPodAffinity)
+	onlyAffinity := nonLocal.Len() == 1 && nonLocal.Has(names.InterPodAffinity)
+	c.incremental = c.blocked.IsSuccess() && onlyAffinity && len(v.shapes) <= maxIncrementalShapes
 
 	v.charge(c, preFilterSteps+perNodeSteps*len(v.all))
 	v.steps += perPodSteps * (v.running + len(v.trials))
@@ -174,15 +177,15 @@ func (v *view) filter(s *shape, c *cycle, nodes []int) []*fwk.Status {
 		switch name := node.Node().Name; {
 		case !c.allowed.AllNodes() && !c.allowed.NodeNames.Has(name):
 			statuses[i] = notAllowed
-		case s.barred[name] != nil:
-			statuses[i] = s.barred[name]
+		case s.excluded[name] != nil:
+			statuses[i] = s.excluded[name]
 		default:
 			statuses[i] = s.profile.RunFilterPluginsWithNominatedPods(v.ctx, c.state, c.pod, node)
 		}
 	}
 	v.each(s.profile, len(nodes), check)
 	for _, status := range statuses {
-		v.note(status)
+		v.record(status)
 	}
 	v.charge(c, filterSteps*len(nodes))
 	return statuses
@@ -199,7 +202,7 @@ func (v *view) each(p *Profile, count int, do func(i int)) {
 		return
 	}
 	p.Parallelizer().Until(v.ctx, count, do, p.planner)
-	v.note(fwk.AsStatus(v.ctx.Err()))
+	v.record(fwk.AsStatus(v.ctx.Err()))
 }
 
 func passed(nodes []int, statuses []*fwk.Status) []int {
@@ -220,11 +223,11 @@ func (v *view) infos(nodes []int) []fwk.NodeInfo {
 	return infos
 }
 
-// Survey implements placement.WhatIf. A shape that is not drawn has passed its
-// Filters on these nodes before, and is scored in that cycle.
-func (v *view) Survey(index int, nodes []int) []placement.Candidate {
+// Survey implements placement.WhatIf. A monotonic shape has passed its Filters on these nodes before,
+// and is scored in that cycle.
+func (v *view) Survey(index int, nodes []int) []placement.NodeScore {
 	s := v.shapes[index]
-	if s.drawn {
+	if s.nonMonotonic {
 		if !v.preFilter(s) {
 			return nil
 		}
@@ -234,24 +237,24 @@ func (v *view) Survey(index int, nodes []int) []placement.Candidate {
 		return nil
 	}
 	infos := v.infos(nodes)
-	v.note(s.profile.RunPreScorePlugins(v.ctx, s.scoring.state, s.scoring.pod, infos))
-	candidates := make([]placement.Candidate, len(nodes))
+	v.record(s.profile.RunPreScorePlugins(v.ctx, s.scoring.state, s.scoring.pod, infos))
+	candidates := make([]placement.NodeScore, len(nodes))
 	for i, score := range v.score(s, infos) {
-		candidates[i] = placement.Candidate{Node: nodes[i], Score: score}
+		candidates[i] = placement.NodeScore{Node: nodes[i], Score: score}
 	}
 	return candidates
 }
 
-// Score implements placement.WhatIf. A node that is scored alone has no rivals to be normalized against.
+// Score implements placement.WhatIf. It leaves out normalized scores, which mean nothing for one node alone.
 func (v *view) Score(index, node int) (total int64) {
 	s := v.shapes[index]
 	if s.profile.opaqueScores {
 		return v.score(s, v.nodes[node:node+1])[0]
 	}
 	scores, status := s.profile.RunRawScorePlugins(v.ctx, s.scoring.state, s.scoring.pod, v.nodes[node])
-	v.note(status)
+	v.record(status)
 	for _, score := range scores {
-		if roomScores.Has(score.Name) {
+		if usageScores.Has(score.Name) {
 			total += score.Score * s.profile.weights[score.Name]
 		}
 	}
@@ -265,7 +268,7 @@ func (v *view) score(s *shape, nodes []fwk.NodeInfo) []int64 {
 		return totals
 	}
 	scores, status := s.profile.RunScorePlugins(v.ctx, s.scoring.state, s.scoring.pod, nodes)
-	v.note(status)
+	v.record(status)
 	for i := range scores {
 		totals[i] = scores[i].TotalScore
 	}
@@ -282,9 +285,9 @@ func (v *view) Fits(index, node int) bool {
 // Place implements placement.WhatIf.
 func (v *view) Place(index, node int) {
 	s, name := v.shapes[index], v.nodes[node].Node().Name
-	t := trial{shape: s, node: v.nodes[node], pod: s.onNode(v.claims.Following(s.next(), v.begun), name)}
+	t := trial{shape: s, node: v.nodes[node], pod: s.onNode(v.claims.WithoutPendingSharedVolumes(s.next(), v.trialUsers), name)}
 	v.fail(v.snapshot.AssumePod(t.pod))
-	if s.cycle.reach == ownBooks {
+	if s.cycle.scope == stateful {
 		t.reserved = s.cycle.state
 		if status := s.profile.RunReservePluginsReserve(v.ctx, t.reserved, t.pod.Pod, name); !status.IsSuccess() {
 			v.fail(fmt.Errorf("reserving node %s for pod %s on trial: %w", name, t.pod.Pod.Name, status.AsError()))
@@ -305,24 +308,24 @@ func (v *view) Undo() {
 	v.account(t, -1)
 }
 
-// account follows a placement, or with a change of -1 its undoing.
+// account updates counts and cycles after a placement, or with a change of -1 after its undoing.
 func (v *view) account(t trial, change int) {
 	for _, claim := range claims.Of(t.pod.Pod) {
-		v.begun[claim] += change
+		v.trialUsers[claim] += change
 	}
 	t.shape.placed += change
 	v.epoch++
 	v.steps += filterSteps
-	if len(v.shapes) > maxFollowing {
+	if len(v.shapes) > maxIncrementalShapes {
 		return
 	}
 	for _, s := range v.shapes {
-		if c := s.cycle; c != nil && c.follows && c.epoch == v.epoch-1 {
+		if c := s.cycle; c != nil && c.incremental && c.epoch == v.epoch-1 {
 			extension := s.profile.RunPreFilterExtensionAddPod
 			if change < 0 {
 				extension = s.profile.RunPreFilterExtensionRemovePod
 			}
-			v.note(extension(v.ctx, c.state, c.pod, t.pod, t.node))
+			v.record(extension(v.ctx, c.state, c.pod, t.pod, t.node))
 			c.epoch = v.epoch
 			v.steps += filterSteps
 		}

@@ -12,9 +12,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
-// findTwins marks the nodes that are alike in every label that a rule between
-// members reads. Where anything else may matter, no node has a twin.
-func (m *model) findTwins() {
+// findEquivalentNodes puts nodes into one class if they agree in every label that a rule between pods
+// reads. Where anything else may matter, it leaves each node in a class of its own.
+func (m *model) findEquivalentNodes() {
 	keys, counted, ok := m.rulesBetweenPods()
 	if !ok {
 		return
@@ -22,42 +22,43 @@ func (m *model) findTwins() {
 	isCounted := func(p fwk.PodInfo) bool {
 		return slices.ContainsFunc(counted, func(s labels.Selector) bool { return s.Matches(labels.Set(p.GetPod().Labels)) })
 	}
-	// Hosts differ by name, which matters only where a rule counts their pods.
+	// The hostname label differs on every node, but matters only on a node with a pod that a rule counts.
 	nameMatters := func(node fwk.NodeInfo) bool {
 		return len(counted) > 0 && (slices.ContainsFunc(node.GetPods(), isCounted) || len(node.GetPodsWithRequiredAntiAffinity()) > 0)
 	}
-	twins := map[string]int{}
+	classes := map[string]int{}
 	for i, node := range m.nodes {
-		kind := ""
+		labelValues := ""
 		for _, key := range keys {
 			value, has := node.Node().Labels[key]
 			if key == v1.LabelHostname && !nameMatters(node) {
 				value = ""
 			}
-			kind += strconv.FormatBool(has) + value + " "
+			labelValues += strconv.FormatBool(has) + value + " "
 		}
-		if twins[kind] == 0 {
-			twins[kind] = len(twins) + 1
+		if classes[labelValues] == 0 {
+			classes[labelValues] = len(classes) + 1
 		}
-		m.Nodes[i].Twins = twins[kind]
+		m.Nodes[i].Twins = classes[labelValues]
 	}
 }
 
-// rulesBetweenPods returns the node labels that such rules read, and the selectors
-// of the pods that they count. It reports false if the members depend on more.
+// rulesBetweenPods returns the node labels that affinity and spread rules read, and the selectors of
+// the pods that they count. It reports false if the members depend on more than those.
 func (m *model) rulesBetweenPods() (_ []string, counted []labels.Selector, ok bool) {
 	keys := sets.New[string]()
 	for _, s := range m.shapes {
 		pod := s.next()
 		active := s.profile.active(s.cycle.state)
-		byDefault := active.Has(names.PodTopologySpread) && len(pod.Spec.TopologySpreadConstraints) == 0
-		if s.cycle.reach == ownBooks || active.HasAny(names.NodeVolumeLimits, names.VolumeRestrictions) || byDefault {
+		hasDefaultSpread := active.Has(names.PodTopologySpread) && len(pod.Spec.TopologySpreadConstraints) == 0
+		hasVolumeRules := active.HasAny(names.NodeVolumeLimits, names.VolumeRestrictions)
+		if s.cycle.scope == stateful || hasVolumeRules || hasDefaultSpread {
 			return nil, nil, false
 		}
 		for _, term := range requiredTerms(pod) {
 			keys.Insert(term.TopologyKey)
 		}
-		if s.drawn {
+		if s.nonMonotonic {
 			for _, term := range s.info.GetRequiredAntiAffinityTerms() {
 				counted = append(counted, term.Selector)
 			}
