@@ -26,7 +26,7 @@ func (g *Gang) Outlook(members []*v1.Pod, now time.Time) (ends time.Time, queued
 // Bases returns the objects that the declarations of some members were read from.
 //
 // Deprecated: Use Revisions.
-func (g *Gang) Bases(members []*v1.Pod) []gang.Basis { return g.Revisions(members) }
+func (g *Gang) Bases(members []*v1.Pod) []gang.ObjectRevision { return g.Revisions(members) }
 
 // Patient returns what the decision to repair the gang is based on.
 //

@@ -131,14 +131,14 @@ func (g *Gang) DeclaredEnd(members []*v1.Pod, now time.Time) (ends time.Time, qu
 }
 
 // Revisions returns the objects that the declarations of some members were read from, at the revisions that were read.
-func (g *Gang) Revisions(members []*v1.Pod) []gang.Basis {
-	bases := map[gang.Basis]bool{}
+func (g *Gang) Revisions(members []*v1.Pod) []gang.ObjectRevision {
+	revisions := map[gang.ObjectRevision]bool{}
 	for _, pod := range members {
-		for _, basis := range g.members[pod.UID].Declaration.Bases() {
-			bases[basis] = true
+		for _, rev := range g.members[pod.UID].Declaration.Revisions() {
+			revisions[rev] = true
 		}
 	}
-	return slices.Collect(maps.Keys(bases))
+	return slices.Collect(maps.Keys(revisions))
 }
 
 // Ours reports whether any member asks for Muster.

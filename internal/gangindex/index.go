@@ -125,7 +125,7 @@ func (x *Index) put(pod *v1.Pod, assumed string) {
 	if old != nil {
 		x.unlink(old)
 		// If a group is deleted and created again, the members that Muster has placed stay in the old gang.
-		if old.Member && e.Member && e.Ours && e.placed() && old.placed() && e.Declaration.Gang.Succeeds(old.Declaration.Gang) {
+		if old.Member && e.Member && e.Ours && e.placed() && old.placed() && e.Declaration.Gang.Replaces(old.Declaration.Gang) {
 			e.Declaration = old.Declaration
 		}
 		if old.Member && (!e.Member || e.Declaration.Gang != old.Declaration.Gang) {

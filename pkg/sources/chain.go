@@ -139,14 +139,14 @@ var ErrOutdated = errors.New("has changed")
 // Confirm checks with the API server that a declaration was read from the current
 // object. Pods and groups arrive on different watches, so new pods can be seen
 // while the cache still holds an old group of the same name.
-func (c *Chain) Confirm(ctx context.Context, basis gang.Basis) error {
-	source, ok := sourceOf[NamedSource](c, basis.Ref)
+func (c *Chain) Confirm(ctx context.Context, rev gang.ObjectRevision) error {
+	source, ok := sourceOf[NamedSource](c, rev.Ref)
 	if !ok {
 		return nil
 	}
-	live, err := source.Live(ctx, basis.Ref)
-	if apierrors.IsNotFound(err) || err == nil && string(live) != basis.Revision {
-		return fmt.Errorf("%s %q %w", basis.Kind, basis.Name, ErrOutdated)
+	live, err := source.Live(ctx, rev.Ref)
+	if apierrors.IsNotFound(err) || err == nil && string(live) != rev.Revision {
+		return fmt.Errorf("%s %q %w", rev.Kind, rev.Name, ErrOutdated)
 	}
 	return err
 }

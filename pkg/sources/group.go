@@ -29,8 +29,8 @@ type GroupSpec struct {
 }
 
 // Declare returns the gang of the group.
-func (s *GroupSpec) Declare(basis gang.Basis) gang.Declaration {
-	d := gang.Declaration{Gang: gang.ID{Ref: basis.Ref}, Basis: basis}
+func (s *GroupSpec) Declare(rev gang.ObjectRevision) gang.Declaration {
+	d := gang.Declaration{Gang: gang.ID{Ref: rev.Ref}, Basis: rev}
 	// minMember is optional, and then asks for nothing.
 	d.Min, d.Problem = GroupMinimum("minMember", cmp.Or(s.MinMember, 1))
 	// A group with a minimum of one is a driver's, such as Spark's. Its minResources include the executors that it will make.

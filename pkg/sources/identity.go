@@ -67,22 +67,22 @@ func (n Named[T, P]) Live(ctx context.Context, object gang.Ref) (watch.Revision,
 
 // Find returns the object that the pod names, and the revision that was read.
 // That has the object's name even if there is an error.
-func (n Named[T, P]) Find(q *Query, name string) (P, gang.Basis, error) {
-	basis := gang.Basis{Ref: gang.Ref{APIVersion: n.served().GroupVersion().String(), Kind: n.Kind.Kind, Namespace: q.Pod.Namespace, Name: name}}
+func (n Named[T, P]) Find(q *Query, name string) (P, gang.ObjectRevision, error) {
+	rev := gang.ObjectRevision{Ref: gang.Ref{APIVersion: n.served().GroupVersion().String(), Kind: n.Kind.Kind, Namespace: q.Pod.Namespace, Name: name}}
 	if tooLong(name) {
-		return nil, basis, fmt.Errorf("%s %.63q %w: its name has more than %d characters", basis.Kind, name, watch.ErrInvalid, gang.MaxValueLength)
+		return nil, rev, fmt.Errorf("%s %.63q %w: its name has more than %d characters", rev.Kind, name, watch.ErrInvalid, gang.MaxValueLength)
 	}
-	q.DependOn(n.Key(basis.Namespace, name))
-	found, revision, err := n.Get(basis.Namespace, name)
+	q.DependOn(n.Key(rev.Namespace, name))
+	found, revision, err := n.Get(rev.Namespace, name)
 	if err != nil {
-		return nil, basis, fmt.Errorf("%s %q %w", basis.Kind, name, err)
+		return nil, rev, fmt.Errorf("%s %q %w", rev.Kind, name, err)
 	}
 	object := P(found)
-	if q.belongsToAnother(object, basis.Ref) {
-		return nil, basis, fmt.Errorf("%s %q was made for another generation of pods; its successor does not exist", basis.Kind, name)
+	if q.belongsToAnother(object, rev.Ref) {
+		return nil, rev, fmt.Errorf("%s %q was made for another generation of pods; its successor does not exist", rev.Kind, name)
 	}
-	basis.UID, basis.Revision = object.GetUID(), string(revision)
-	return object, basis, nil
+	rev.UID, rev.Revision = object.GetUID(), string(revision)
+	return object, rev, nil
 }
 
 // belongsToAnother reports whether the pod belongs to an earlier or a later object

@@ -24,9 +24,9 @@ type Owner struct {
 	Above *Owner
 
 	// Headcount is how many pods the owner keeps. Those of the owners below it do not count.
-	Headcount gang.Headcount
+	Headcount gang.Replicas
 	// Tenure says whether the owner replaces a pod that is lost, and Lifespan by when it ends its pods.
-	Tenure   gang.Tenure
+	Tenure   gang.RestartInfo
 	Lifespan gang.Lifespan
 	// Suspended is set when the owner wants no pods at present.
 	Suspended bool

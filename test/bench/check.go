@@ -14,7 +14,7 @@ import (
 
 const faultsShown = 10
 
-// checkPlacement judges the end of a trial. It shares no code with a scheduler,
+// checkPlacement checks the end of a trial. It shares no code with a scheduler,
 // and knows only the constraints that the loads use.
 func checkPlacement(o objects, wantBound int) error {
 	var faults []error

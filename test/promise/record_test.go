@@ -13,7 +13,7 @@ import (
 	"muster.dev/muster/test/cluster"
 )
 
-// fixture plays events to a record of two nodes, in two racks, with room for two pods each.
+// fixture feeds events to a record of two nodes, in two racks, with room for two pods each.
 type fixture struct {
 	*record
 	now time.Time
@@ -95,7 +95,7 @@ func TestVerdicts(t *testing.T) {
 		f.faultEnded = f.now
 	}
 	for name, test := range map[string]struct {
-		play func(f *fixture)
+		events func(f *fixture)
 		// want is empty if no promise is broken.
 		want string
 	}{
@@ -124,7 +124,7 @@ func TestVerdicts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture()
-			test.play(f)
+			test.events(f)
 			expect(t, f.violations, test.want)
 		})
 	}
@@ -139,8 +139,8 @@ func TestProblemsOnceThingsAreQuiet(t *testing.T) {
 		f.setMessage(message, names...)
 	}
 	for name, test := range map[string]struct {
-		play func(f *fixture)
-		want string
+		events func(f *fixture)
+		want   string
 	}{
 		"no room":        {func(f *fixture) { waits(f, three, 0, "no room") }, ""},
 		"no explanation": {func(f *fixture) { waits(f, three, 0, "") }, "does not say why"},
@@ -154,7 +154,7 @@ func TestProblemsOnceThingsAreQuiet(t *testing.T) {
 			f := newFixture()
 			f.create(Gang{Name: "busy", Min: 2}, 0, "a", "b")
 			f.bind("n1", "a", "b")
-			test.play(f)
+			test.events(f)
 			expect(t, f.unsettled(), test.want)
 		})
 	}

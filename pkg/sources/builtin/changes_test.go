@@ -88,12 +88,12 @@ func TestConfirm(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c := start(t, nativeGroup(2))
-				basis := c.Resolve(pod(inNative)).Declaration.Basis
+				rev := c.Resolve(pod(inNative)).Declaration.Basis
 				if tc.then != nil {
 					c.put(tc.then)
 				}
 				c.dynamic.PrependReactor("get", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return tc.get != nil, nil, tc.get })
-				if err := c.Confirm(t.Context(), basis); !errors.Is(err, tc.want) {
+				if err := c.Confirm(t.Context(), rev); !errors.Is(err, tc.want) {
 					t.Errorf("got %v, want %v", err, tc.want)
 				}
 			})
@@ -104,15 +104,15 @@ func TestConfirm(t *testing.T) {
 func TestConfirmAsksForTheKindThatThePodNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := start(t, sigGroup(2), newWorkload(template("workers", 2)), trainJob(2, 2))
-		bases := []gang.Basis{c.Resolve(pod(inSig)).Declaration.Basis, c.Resolve(pod(inPattern, ofTrain)).Declaration.Basis}
-		for _, basis := range bases {
-			must(t, c.Confirm(t.Context(), basis))
+		revisions := []gang.ObjectRevision{c.Resolve(pod(inSig)).Declaration.Basis, c.Resolve(pod(inPattern, ofTrain)).Declaration.Basis}
+		for _, rev := range revisions {
+			must(t, c.Confirm(t.Context(), rev))
 		}
 		c.put(sigGroup(3))
 		c.put(newWorkload(template("workers", 3)))
-		for _, basis := range bases {
-			if err := c.Confirm(t.Context(), basis); !errors.Is(err, sources.ErrOutdated) {
-				t.Errorf("%+v has changed, but got %v", basis.Ref, err)
+		for _, rev := range revisions {
+			if err := c.Confirm(t.Context(), rev); !errors.Is(err, sources.ErrOutdated) {
+				t.Errorf("%+v has changed, but got %v", rev.Ref, err)
 			}
 		}
 	})

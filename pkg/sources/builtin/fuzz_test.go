@@ -165,9 +165,9 @@ func checkDeclaration(t *testing.T, d gang.Declaration) {
 			t.Errorf("a gang is planned with the role %.300q of %d pods", role.Name, role.Min)
 		}
 	}
-	for _, basis := range d.Bases() {
-		if basis.Namespace != namespace {
-			t.Errorf("a gang rests on %+v", basis)
+	for _, rev := range d.Revisions() {
+		if rev.Namespace != namespace {
+			t.Errorf("a gang rests on %+v", rev)
 		}
 	}
 }

@@ -42,7 +42,7 @@ func runCases(t *testing.T, cases map[string]testCase) {
 				if !strings.Contains(got.Problem.Cause, s.says) {
 					t.Errorf("the cause %q lacks %q", got.Problem.Cause, s.says)
 				}
-				got.Problem.Cause, got.Basis, got.Headcount, got.Tenure = "", gang.Basis{}, gang.Headcount{}, gang.Tenure{}
+				got.Problem.Cause, got.Basis, got.Headcount, got.Tenure = "", gang.ObjectRevision{}, gang.Replicas{}, gang.RestartInfo{}
 				want := gang.Declaration{Gang: s.gang, Min: s.min, Inferred: s.inferred, Priority: s.priority, Problem: gang.Wait{Reason: s.reason}}
 				if diff := cmp.Diff(want, got); diff != "" {
 					t.Errorf("declaration (-want +got):\n%s", diff)
@@ -234,7 +234,7 @@ func TestWorkloads(t *testing.T) {
 func TestAJobGivesItsReplicasToAGangOfAnotherSource(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		got := start(t, trainJob(4, 5, succeeded(4)), sigGroup(4)).Resolve(pod(ofTrain, inSig)).Declaration.Headcount
-		if want := (gang.Headcount{Owner: "train", Full: 4, Now: 1}); got != want {
+		if want := (gang.Replicas{Owner: "train", Full: 4, Now: 1}); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	})

@@ -37,9 +37,9 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	if name == "" {
 		return sources.Pass()
 	}
-	group, basis, err := s.Find(q, name)
+	group, rev, err := s.Find(q, name)
 	if err != nil {
-		return sources.LookupFailed(gang.ID{Ref: basis.Ref}, gang.PodGroupNotFound, err)
+		return sources.LookupFailed(gang.ID{Ref: rev.Ref}, gang.PodGroupNotFound, err)
 	}
-	return sources.Member(group.Spec.Declare(basis))
+	return sources.Member(group.Spec.Declare(rev))
 }

@@ -72,7 +72,7 @@ func (s *source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, e
 
 func scaled(owner *sources.Owner, replicas *int32) *sources.Owner {
 	n := int(ptr.Deref(replicas, 1))
-	owner.Headcount, owner.Suspended = gang.Headcount{Full: n, Now: n}, n == 0
+	owner.Headcount, owner.Suspended = gang.Replicas{Full: n, Now: n}, n == 0
 	return owner
 }
 

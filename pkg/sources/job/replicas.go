@@ -11,7 +11,7 @@ import (
 )
 
 // replicas follows the Job controller's rule for how many pods it keeps alive.
-func replicas(job *batchv1.Job) gang.Headcount {
+func replicas(job *batchv1.Job) gang.Replicas {
 	full := int(ptr.Deref(job.Spec.Parallelism, 1))
 	succeeded := int(job.Status.Succeeded)
 	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
@@ -28,7 +28,7 @@ func replicas(job *batchv1.Job) gang.Headcount {
 		now = min(full, int(job.Status.Active))
 	}
 	// The caller has a pod of this Job, so there is at least one.
-	return gang.Headcount{Owner: job.UID, Full: max(full, 1), Now: max(now, 1)}
+	return gang.Replicas{Owner: job.UID, Full: max(full, 1), Now: max(now, 1)}
 }
 
 // countIndexes counts a list such as "1,3-5", which the API server has validated.

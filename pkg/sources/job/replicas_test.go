@@ -40,7 +40,7 @@ func TestReplicas(t *testing.T) {
 			if tc.completions > 0 {
 				job.Spec.Completions = &tc.completions
 			}
-			if got, want := replicas(job), (gang.Headcount{Owner: "job", Full: tc.full, Now: tc.now}); got != want {
+			if got, want := replicas(job), (gang.Replicas{Owner: "job", Full: tc.full, Now: tc.now}); got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		})

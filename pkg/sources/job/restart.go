@@ -14,8 +14,8 @@ import (
 )
 
 // restartInfo follows the Job controller's rules, by which an evicted pod has failed. The pod may be nil.
-func restartInfo(job *batchv1.Job, pod *v1.Pod) gang.Tenure {
-	t := gang.Tenure{Finishing: job.Status.Succeeded > 0}
+func restartInfo(job *batchv1.Job, pod *v1.Pod) gang.RestartInfo {
+	t := gang.RestartInfo{Finishing: job.Status.Succeeded > 0}
 	switch action, matched := actionOnEviction(job.Spec.PodFailurePolicy); {
 	case matched && action == batchv1.PodFailurePolicyActionIgnore:
 	case matched && action != batchv1.PodFailurePolicyActionCount, pod != nil && onLastTry(job, pod):

@@ -18,15 +18,15 @@ func TestRestartInfo(t *testing.T) {
 	rules := func(list string) string { return "spec: {backoffLimit: 6, podFailurePolicy: {rules: [" + list + "]}}" }
 	for name, tc := range map[string]struct {
 		job  string
-		want gang.Tenure
+		want gang.RestartInfo
 	}{
-		"failures use up the retries":    {"{spec: {backoffLimit: 6}, status: {failed: 2}}", gang.Tenure{Limited: true, Retries: 4}},
-		"disruptions are ignored":        {rules(ignore + ", " + fatal), gang.Tenure{}},
-		"a kill fails the Job first":     {rules(fatal + ", " + ignore), gang.Tenure{Limited: true}},
-		"another exit code is fatal":     {rules("{action: FailJob, onExitCodes: {operator: In, values: [42]}}"), gang.Tenure{Limited: true, Retries: 6}},
-		"the index has a try left":       {"spec: {backoffLimit: 9, backoffLimitPerIndex: 2}", gang.Tenure{Limited: true, Retries: 9}},
-		"the index is on its last try":   {"spec: {backoffLimit: 9, backoffLimitPerIndex: 1}", gang.Tenure{Limited: true}},
-		"some of the Job's work is done": {"{spec: {backoffLimit: 1}, status: {succeeded: 1}}", gang.Tenure{Limited: true, Retries: 1, Finishing: true}},
+		"failures use up the retries":    {"{spec: {backoffLimit: 6}, status: {failed: 2}}", gang.RestartInfo{Limited: true, Retries: 4}},
+		"disruptions are ignored":        {rules(ignore + ", " + fatal), gang.RestartInfo{}},
+		"a kill fails the Job first":     {rules(fatal + ", " + ignore), gang.RestartInfo{Limited: true}},
+		"another exit code is fatal":     {rules("{action: FailJob, onExitCodes: {operator: In, values: [42]}}"), gang.RestartInfo{Limited: true, Retries: 6}},
+		"the index has a try left":       {"spec: {backoffLimit: 9, backoffLimitPerIndex: 2}", gang.RestartInfo{Limited: true, Retries: 9}},
+		"the index is on its last try":   {"spec: {backoffLimit: 9, backoffLimitPerIndex: 1}", gang.RestartInfo{Limited: true}},
+		"some of the Job's work is done": {"{spec: {backoffLimit: 1}, status: {succeeded: 1}}", gang.RestartInfo{Limited: true, Retries: 1, Finishing: true}},
 	} {
 		var job batchv1.Job
 		if err := yaml.UnmarshalStrict([]byte(tc.job), &job); err != nil {

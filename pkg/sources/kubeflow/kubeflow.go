@@ -100,7 +100,7 @@ func (j *job) Describe() sources.Owner {
 			size += role.Size
 		}
 	}
-	return sources.Owner{Headcount: gang.Headcount{Full: size, Now: size, Staged: j.later()}, Suspended: j.Spec.RunPolicy.Suspend}
+	return sources.Owner{Headcount: gang.Replicas{Full: size, Now: size, Staged: j.later()}, Suspended: j.Spec.RunPolicy.Suspend}
 }
 
 func (s source) Declare(q *sources.Query) sources.Answer {

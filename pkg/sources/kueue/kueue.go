@@ -154,11 +154,11 @@ func (s *source) admitted(q *sources.Query) (*workload, gang.Ref, error) {
 		}
 		name = found
 	}
-	w, basis, err := s.workloads.Find(q, name)
+	w, rev, err := s.workloads.Find(q, name)
 	if err == nil && w.Status.Admission == nil {
-		err = fmt.Errorf("%s %q is not admitted", basis.Kind, name)
+		err = fmt.Errorf("%s %q is not admitted", rev.Kind, name)
 	}
-	return w, basis.Ref, err
+	return w, rev.Ref, err
 }
 
 // value reads a key that a feature gate of Kueue turns from a label into an annotation.

@@ -50,8 +50,8 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	if named == nil || named.PodGroupName == nil {
 		return sources.Pass()
 	}
-	group, basis, err := s.groups.Find(q, *named.PodGroupName)
-	id := gang.ID{Ref: basis.Ref}
+	group, rev, err := s.groups.Find(q, *named.PodGroupName)
+	id := gang.ID{Ref: rev.Ref}
 	if err != nil {
 		return sources.LookupFailed(id, gang.PodGroupNotFound, err)
 	}
@@ -62,7 +62,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	}
 
 	// A basic group that has a parent or a topology is a gang with a minimum of one.
-	d := gang.Declaration{Gang: id, Basis: basis, Min: 1, Topology: Topology(spec.SchedulingConstraints), Priority: priority(spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy)}
+	d := gang.Declaration{Gang: id, Basis: rev, Min: 1, Topology: Topology(spec.SchedulingConstraints), Priority: priority(spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy)}
 	d.DeclareInseparable(spec.DisruptionMode != nil && spec.DisruptionMode.All != nil)
 	switch policy := spec.SchedulingPolicy.Gang; {
 	case policy != nil && q.Owner != nil && q.Owner.SizesGroup && sources.ControllerOf(group) == q.Controller:
@@ -89,14 +89,14 @@ func (s *source) addParents(q *sources.Query, d gang.Declaration, parent *string
 			return sources.Stopped(own, gang.Waitf(gang.InvalidValue, "the groups above PodGroup %q are nested more than %d deep, or form a cycle",
 				own.Name, scheduling.WorkloadMaxTreeDepth))
 		}
-		composite, basis, err := s.composites.Find(q, *parent)
+		composite, rev, err := s.composites.Find(q, *parent)
 		if err != nil {
 			return sources.LookupFailed(own, gang.PodGroupNotFound, err)
 		}
 		spec := &composite.Spec
 		below := gang.Part{Kind: d.Gang.Kind, Name: d.Gang.Name, Min: d.Min, MinParts: d.MinParts, Topology: d.Topology, Basis: d.Basis}
 		d = gang.Declaration{
-			Gang: gang.ID{Ref: basis.Ref}, Basis: basis, Problem: d.Problem,
+			Gang: gang.ID{Ref: rev.Ref}, Basis: rev, Problem: d.Problem,
 			Parts:    slices.Insert(d.Parts, 0, below),
 			Priority: priority(spec.PriorityClassName, spec.Priority, spec.PreemptionPolicy),
 			// Under a basic policy each child starts by itself.

@@ -63,7 +63,7 @@ func (c *cluster) Describe() sources.Owner {
 	for _, role := range c.roles() {
 		size += role.Size
 	}
-	return sources.Owner{Headcount: gang.Headcount{Full: size, Now: size}, Suspended: c.Spec.Suspend}
+	return sources.Owner{Headcount: gang.Replicas{Full: size, Now: size}, Suspended: c.Spec.Suspend}
 }
 
 type clusterSource struct {

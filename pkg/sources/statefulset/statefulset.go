@@ -52,7 +52,7 @@ func (s *source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, e
 		return nil, err
 	}
 	replicas := int(ptr.Deref(set.Spec.Replicas, 1))
-	owner := &sources.Owner{Object: set, Headcount: gang.Headcount{Full: replicas, Now: replicas}, Suspended: replicas == 0}
+	owner := &sources.Owner{Object: set, Headcount: gang.Replicas{Full: replicas, Now: replicas}, Suspended: replicas == 0}
 	if revision := set.Status.UpdateRevision; revision != "" && revision != q.Pod.Labels[appsv1.StatefulSetRevisionLabel] {
 		owner.Outdated, owner.Template = willBeUpdated(set, q.Pod), &set.Spec.Template
 	}

@@ -57,11 +57,11 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	if name == "" {
 		return sources.Pass()
 	}
-	group, basis, err := s.Find(q, name)
+	group, rev, err := s.Find(q, name)
 	if err != nil {
-		return sources.LookupFailed(gang.ID{Ref: basis.Ref}, gang.PodGroupNotFound, err)
+		return sources.LookupFailed(gang.ID{Ref: rev.Ref}, gang.PodGroupNotFound, err)
 	}
-	d := group.Spec.Declare(basis)
+	d := group.Spec.Declare(rev)
 
 	sum, own := int64(0), cmp.Or(q.Pod.Annotations[taskKey], q.Pod.Labels[taskKey])
 	for _, task := range group.tasks() {

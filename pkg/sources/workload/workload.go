@@ -49,7 +49,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		return sources.Pass()
 	}
 
-	workload, basis, err := s.Find(q, sources.ObjectName(name))
+	workload, rev, err := s.Find(q, sources.ObjectName(name))
 	// A Workload is only a template: the pods of each owner are a gang of their own.
 	id := gang.ID{Ref: q.Controller}
 	for owner := range q.Owners() {
@@ -59,7 +59,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 		}
 	}
 	if id.UID == "" {
-		id.Ref = basis.Ref
+		id.Ref = rev.Ref
 	}
 	if err != nil {
 		return sources.LookupFailed(id, gang.WorkloadNotFound, err)
@@ -77,7 +77,7 @@ func (s *source) Declare(q *sources.Query) sources.Answer {
 	if len(workload.Spec.PodGroupTemplates) > 1 {
 		id.Part = template.Name
 	}
-	d := gang.Declaration{Gang: id, Basis: basis, Topology: podgroup.Topology(template.SchedulingConstraints)}
+	d := gang.Declaration{Gang: id, Basis: rev, Topology: podgroup.Topology(template.SchedulingConstraints)}
 	d.DeclareInseparable(template.DisruptionMode != nil && template.DisruptionMode.All != nil)
 	if d.Min = 1; template.SchedulingPolicy.Gang != nil {
 		d.Min, d.Problem = sources.GroupMinimum("minCount", template.SchedulingPolicy.Gang.MinCount)
