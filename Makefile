@@ -23,7 +23,7 @@ ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 .PHONY: install image dist FORCE
-.PHONY: help build demo playground simulate test test-1.34 test-ecosystem race soak fuzz flood recovery bench lint vet clean
+.PHONY: help build demo playground simulate test test-1.34 test-ecosystem race soak fuzz flood recovery bench lint vet apidiff record-release clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -61,6 +61,7 @@ test: build ## Run the unit and integration tests.
 	go run ./test/cluster/prebuild
 	go test $(TEST_FLAGS) ./...
 	go test -C tools/image $(TEST_FLAGS) ./...
+	go test -C tools/apidiff $(TEST_FLAGS) ./...
 
 test-1.34: build ## Run the integration tests against a Kubernetes 1.34 API server.
 	go run ./test/cluster/prebuild -kubernetes=1.34
@@ -100,9 +101,19 @@ bench: build ## Measure Muster against kube-scheduler. BENCH_FLAGS=-help lists t
 lint: bin/golangci-lint ## Run golangci-lint on all code, tests included.
 	bin/golangci-lint run ./...
 	cd tools/image && ../../bin/golangci-lint run ./...
+	cd tools/apidiff && ../../bin/golangci-lint run ./...
 
 vet: ## Run go vet.
 	go vet -tags=ecosystem ./...
+
+APIDIFF = go run -C tools/apidiff . -module ../.. -record ../../test/release/testdata/api
+
+apidiff: ## Check that pkg/ still exports all that the release did.
+	$(APIDIFF)
+
+record-release: apidiff ## At a release, add what is new to the records in test/release.
+	$(APIDIFF) -write
+	go test ./test/release $(TEST_FLAGS) -record
 
 clean: ## Remove bin/. The control plane stays in muster/ in your user cache directory.
 	rm -rf bin
