@@ -29,6 +29,10 @@ extraArgs: []
 # One holds the lease; the others stand by with warm caches.
 replicas: 2
 
+# Puts the lease's requests in the priority level leader-election, so that a busy API server
+# does not cost Muster the lead. The installer needs the right to create FlowSchemas.
+flowSchema: false
+
 # No limits: memory grows with the cluster, and throttling delays every pod.
 resources:
   requests:

@@ -124,7 +124,11 @@ func TestChartAndKustomizeGiveTheSameObjects(t *testing.T) {
 			t.Errorf("with the values %q (-kustomize +chart):\n%s", values, diff)
 		}
 	}
-	_, err := f.Helm(f.ctx, allMonitoring, "lint", "--strict", cluster.Chart(), "--kube-version="+version.String()+".0", "--values=-")
+	overlay := f.parse(f.kubectl("kustomize", flowSchemaOverlay(t)))
+	if diff := cmp.Diff(f.normalized(overlay), f.normalized(f.renderChart("flowSchema: true"))); diff != "" {
+		t.Errorf("with the FlowSchema (-kustomize +chart):\n%s", diff)
+	}
+	_, err := f.Helm(f.ctx, allMonitoring+"flowSchema: true", "lint", "--strict", cluster.Chart(), "--kube-version="+version.String()+".0", "--values=-")
 	f.must(err)
 }
 
