@@ -21,7 +21,8 @@ func setOwnGates(logger klog.Logger) error {
 
 	// GenericWorkload would take grouped pods through the scheduler's own cycle,
 	// past Muster. Coordinated election always competes for kube-scheduler's lease.
-	unwanted := []featuregate.Feature{features.GenericWorkload, features.CoordinatedLeaderElection}
+	// Preemption for a resize puts bound pods in the queue, where Muster takes every pod for a pending one.
+	unwanted := []featuregate.Feature{features.GenericWorkload, features.CoordinatedLeaderElection, features.InPlacePodVerticalScalingSchedulerPreemption}
 	for i := 0; i < len(unwanted); i++ {
 		if gate.Enabled(unwanted[i]) {
 			logger.Info("Turning off a feature gate that Muster cannot run with", "gate", unwanted[i])

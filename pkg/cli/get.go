@@ -14,6 +14,7 @@ import (
 
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -32,7 +33,9 @@ type gangReport struct {
 type gangStatus struct {
 	Source string         `json:"source"`
 	State  snapshot.State `json:"state"`
-	Bound  int            `json:"bound"`
+	// Phase is empty for a gang that is gone.
+	Phase lifecycle.Phase `json:"phase,omitempty"`
+	Bound int             `json:"bound"`
 	// Minimum is zero where it is not known, or nothing is left to run.
 	Minimum  int         `json:"minimum,omitempty"`
 	Members  int         `json:"members"`
@@ -45,7 +48,7 @@ func reportOn(g *snapshot.Gang) gangReport {
 	tally := g.Tally()
 	r := gangReport{
 		header: newHeader("Gang", g.Namespace, g.ShortName()),
-		Status: gangStatus{Source: g.Source(), State: g.State(), Bound: tally.Placed, Members: len(g.Pods)},
+		Status: gangStatus{Source: g.Source(), State: g.State(), Phase: g.Phase(), Bound: tally.Placed, Members: len(g.Pods)},
 	}
 	r.CreationTimestamp = metav1.NewTime(g.Created())
 	r.Status.Reason, r.Status.Message = g.Wait()
@@ -90,7 +93,7 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 	if c.allNamespaces {
 		namespace, columns = "", slices.Insert(columns, 0, "Namespace")
 	}
-	c.table = c.newTable(c.Out, columns, "Priority", "Message")
+	c.table = c.newTable(c.Out, columns, "Priority", "Phase", "Message")
 	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace, Narrow: namespace != "", Follow: c.watch})
 	if err != nil {
 		return err
@@ -178,7 +181,7 @@ func (c *getCommand) print(reports []gangReport) error {
 			minimum = strconv.Itoa(s.Minimum)
 		}
 		cells := []string{r.Name, s.Source, strconv.Itoa(s.Bound), minimum, strconv.Itoa(s.Members), string(s.State), age(r.CreationTimestamp.Time),
-			cmp.Or(string(s.Reason), "-"), fmt.Sprint(s.Priority), cmp.Or(s.Message, "-")}
+			cmp.Or(string(s.Reason), "-"), fmt.Sprint(s.Priority), cmp.Or(string(s.Phase), "-"), cmp.Or(s.Message, "-")}
 		if c.allNamespaces {
 			cells = slices.Insert(cells, 0, r.Namespace)
 		}

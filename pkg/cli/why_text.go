@@ -33,6 +33,7 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 		state += ": " + string(s.Reason)
 	}
 	field(w, "State", state)
+	field(w, "Phase", string(s.Phase))
 	field(w, "Message", s.Message)
 	if s.Reason == "" && r.Explanation != nil {
 		field(w, "Message", "None yet. If that lasts, check that the scheduler runs.")

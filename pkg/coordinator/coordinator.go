@@ -1,9 +1,9 @@
-// Package coordinator decides whose turn it is in each gang.
+// Package coordinator runs the state machine of package lifecycle in a scheduler.
+// It turns each call into an event, and carries out the effects. It decides nothing itself.
 //
-// While a gang lacks its minimum, at most one member is let into the scheduling
-// queue: first a scout, in whose cycle the gang is planned, then the planned
-// members one after the other. The rest stay in the lobby, and cost the scheduling loop
-// nothing. Once the gang has its minimum, all its pending members are let in.
+// One lock guards the machine and the index of gangs. The scheduling queue calls
+// in while it holds its own lock, so nothing under this one may call the queue,
+// another plugin or the API server. Such effects wait until the lock is released.
 package coordinator
 
 import (
@@ -13,17 +13,18 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
+	"muster.dev/muster/internal/clusterview"
+	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
-	"muster.dev/muster/pkg/launch"
-	"muster.dev/muster/pkg/roster"
 	"muster.dev/muster/pkg/sources"
-	"muster.dev/muster/pkg/sources/watch"
 	"muster.dev/muster/pkg/status"
+	"muster.dev/muster/pkg/whatif"
 )
 
 // Scheduler is what the Coordinator asks of the scheduler around it.
@@ -34,12 +35,15 @@ type Scheduler interface {
 	RoomFreed(held *v1.Pod)
 	// Reject ends a pod's wait at Permit, if it waits.
 	Reject(pod *v1.Pod, cause error)
-	// HoldsBack says why another plugin keeps a pod out of the queue, if one does.
+	// HoldsBack says why another PreEnqueue plugin keeps a pod out of the queue, if one does.
 	HoldsBack(pod *v1.Pod) gang.Wait
-	// MayEvict says why disruption budgets would not let the members go.
-	MayEvict(members []*v1.Pod) error
 	// Evict removes the members of a stuck gang. It blocks.
 	Evict(members []*v1.Pod, why string) error
+
+	// Only these two are called under the Coordinator's lock. They must not block, or call back.
+
+	// MayEvict says why disruption budgets would not let the members go.
+	MayEvict(members []*v1.Pod) error
 	// ReportChanged says that a gang's Report may have changed.
 	ReportChanged(id gang.ID)
 }
@@ -49,182 +53,139 @@ type Config struct {
 	Args      *config.MusterArgs
 	Resolve   func(*v1.Pod) sources.Resolution
 	Holds     *holds.Ledger
-	Suits     Suits
-	Herald    status.Herald
+	Herald    status.Announcer
 	Scheduler Scheduler
+
+	// Planner and Evictor make room. If the Planner is nil, no gang preempts or reserves.
+	Planner whatif.Planner
+	Evictor *evict.Evictor
+	// NoneBelow, unless nil, reports that no pod on a node has a lower priority. It spares a look at them all.
+	NoneBelow func(priority int32) bool
+	// BoundPods, unless nil, describes pods in the place of the Coordinator's own index.
+	BoundPods func([]*v1.Pod) []gangindex.BoundPod
+
+	// Deprecated: Set Planner and Evictor instead.
+	Suits Suits
 }
 
-// Coordinator is safe for concurrent use.
+// Coordinator is safe for concurrent use. Methods that take a Cycle or return one belong to the scheduling goroutine.
 type Coordinator struct {
-	args      *config.MusterArgs
-	resolve   func(*v1.Pod) sources.Resolution
-	holds     *holds.Ledger
-	suits     Suits
-	herald    status.Herald
-	scheduler Scheduler
-	// unsettled are the gangs that have changed or reached a deadline.
-	unsettled workqueue.TypedDelayingInterface[gang.ID]
+	config Config
+	views  clusterview.Config
+	// timers has the gangs that have asked for a Tick.
+	timers workqueue.TypedDelayingInterface[gang.ID]
 
-	// mu guards what follows. The scheduling queue calls in with its own lock
-	// held, so the queue must never be called under mu: such calls wait in
-	// effects until unlock.
-	mu     sync.Mutex
-	roster *roster.Roster
-	gangs  map[gang.ID]*progress
-	// seats holds the members between their PreFilter and their outcome.
-	seats      map[types.UID]*launch.Seat
-	stragglers map[types.UID]straggler
-	drivers    map[*progress]*driver
-	throttle   throttle
-	audience   audience
-	effects    effects
-	closed     bool
-}
-
-type effects struct {
-	activate []*v1.Pod
-	freed    []*v1.Pod
-	reject   []rejection
-}
-
-type rejection struct {
-	pod   *v1.Pod
-	cause error
+	mu sync.Mutex
+	// ctx is that of Start. It outlasts the scheduling cycle in which an eviction is decided.
+	ctx     context.Context
+	machine *lifecycle.Machine
+	index   *gangindex.Index
+	// attempts has each gang's attempt, and assignments its members that are between their PreFilter and their outcome.
+	attempts    map[gang.ID]*Attempt
+	assignments map[types.UID]*Assignment
+	surplus     map[types.UID]inFlightSurplus
+	waiters     waiters
+	cycle       cycleEvents
+	// reservations is the number that the metric shows.
+	reservations int
+	// deferred is empty whenever mu is free.
+	deferred deferredEffects
 }
 
 // New returns a Coordinator that knows no pod yet.
 func New(cfg Config) *Coordinator {
 	c := &Coordinator{
-		args:       cfg.Args,
-		resolve:    cfg.Resolve,
-		holds:      cfg.Holds,
-		suits:      cfg.Suits,
-		herald:     cfg.Herald,
-		scheduler:  cfg.Scheduler,
-		unsettled:  workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[gang.ID]{Name: "muster_gangs"}),
-		gangs:      map[gang.ID]*progress{},
-		seats:      map[types.UID]*launch.Seat{},
-		stragglers: map[types.UID]straggler{},
-		drivers:    map[*progress]*driver{},
+		config:      cfg,
+		timers:      workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[gang.ID]{Name: "muster_gangs"}),
+		ctx:         context.Background(),
+		attempts:    map[gang.ID]*Attempt{},
+		assignments: map[types.UID]*Assignment{},
+		surplus:     map[types.UID]inFlightSurplus{},
 	}
-	c.roster = roster.New(c.resolve, listener{c})
+	c.views = clusterview.Config{Planner: cfg.Planner, Holds: cfg.Holds, Evictor: cfg.Evictor, Describe: c.describe, NoneBelow: cfg.NoneBelow}
+	c.index = gangindex.New(cfg.Resolve, indexListener{c})
+	args := *cfg.Args
+	if cfg.Planner == nil {
+		args.Preemption.Mode, args.Reservation.Mode = config.Disabled, config.Disabled
+	}
+	c.machine = lifecycle.New(&args, cluster{c.index, cfg.Scheduler})
 	return c
 }
 
-// unlock releases mu, and then carries out what was decided under it.
-func (c *Coordinator) unlock() {
-	e := c.effects
-	c.effects = effects{}
-	c.mu.Unlock()
-
-	for _, r := range e.reject {
-		c.scheduler.Reject(r.pod, r.cause)
-	}
-	for _, pod := range e.freed {
-		c.scheduler.RoomFreed(pod)
-	}
-	if len(e.activate) > 0 {
-		c.scheduler.Activate(e.activate)
-	}
+// cluster is what the machine reads.
+type cluster struct {
+	*gangindex.Index
+	Scheduler
 }
 
-// Start settles every gang that is known, so that the queue is complete and in
-// order before its first pod is taken. Then it follows changes until the context ends.
+// Start syncs every gang that is known, so that the queue is complete and in
+// order before its first pod is taken. Then it runs the timers until the context ends.
 func (c *Coordinator) Start(ctx context.Context) {
 	c.mu.Lock()
-	for _, g := range c.gangs {
-		c.settle(g)
-	}
+	c.ctx = ctx
+	c.step(lifecycle.Resync{})
 	c.unlock()
 
-	context.AfterFunc(ctx, c.unsettled.ShutDown)
+	context.AfterFunc(ctx, c.timers.ShutDown)
 	go func() {
-		for c.settleNext() {
+		for c.tick() {
 		}
 	}()
+}
+
+func (c *Coordinator) tick() bool {
+	id, shutdown := c.timers.Get()
+	if shutdown {
+		return false
+	}
+	defer c.timers.Done(id)
+	c.send(lifecycle.Tick{Gang: id})
+	return true
 }
 
 // Close lets no more gangs begin to bind, and returns how many still are binding. It may be called again.
 func (c *Coordinator) Close() (binding int) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closed = true
-	for _, g := range c.gangs {
-		if g.launch == nil {
-			continue
+	defer c.unlock()
+	c.step(lifecycle.Closing{})
+	return c.machine.Binding()
+}
+
+// send takes the lock for one event.
+func (c *Coordinator) send(event lifecycle.Event) lifecycle.Reply {
+	c.mu.Lock()
+	defer c.unlock()
+	return c.step(event)
+}
+
+// step is called under the lock, which must then be released by unlock.
+func (c *Coordinator) step(event lifecycle.Event) lifecycle.Reply {
+	effects := c.machine.Step(time.Now(), event)
+	for _, effect := range effects {
+		c.apply(effect)
+		c.informSuits(effect)
+	}
+	if n := c.machine.Reservations(); n != c.reservations {
+		c.reservations = n
+		status.Reservations.WithLabelValues(string(c.config.Args.Reservation.Mode)).Set(float64(n))
+	}
+	return lifecycle.ReplyIn(effects)
+}
+
+// unlock releases the lock, and carries out the effects that had to wait for that. Some have answers, with effects of their own.
+func (c *Coordinator) unlock() {
+	for {
+		deferred := c.deferred
+		c.deferred = deferredEffects{}
+		c.mu.Unlock()
+
+		answers := deferred.run(c.config.Scheduler)
+		if len(answers) == 0 {
+			return
 		}
-		if phase, _ := g.launch.Phase(); phase == launch.Binding {
-			binding++
+		c.mu.Lock()
+		for _, event := range answers {
+			c.step(event)
 		}
 	}
-	return binding
-}
-
-func (c *Coordinator) settleNext() bool {
-	id, shutdown := c.unsettled.Get()
-	if shutdown {
-		return false
-	}
-	defer c.unsettled.Done(id)
-	c.mu.Lock()
-	defer c.unlock()
-	if g := c.gangs[id]; g != nil {
-		c.settle(g)
-	}
-	return true
-}
-
-// PodChanged takes a new or updated pod from a watch.
-func (c *Coordinator) PodChanged(pod *v1.Pod) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.roster.Put(pod)
-}
-
-// PodRemoved takes a pod that has left the watch of active or of succeeded pods.
-func (c *Coordinator) PodRemoved(pod types.UID, fromSucceeded bool) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.roster.Remove(pod, fromSucceeded)
-}
-
-// ObjectChanged takes a change to a group or an owner.
-func (c *Coordinator) ObjectChanged(key watch.Key) {
-	c.mu.Lock()
-	defer c.unlock()
-	c.roster.Refresh(key)
-}
-
-// listener is called by the roster, under mu.
-type listener struct{ *Coordinator }
-
-func (c listener) Changed(id gang.ID) {
-	now := time.Now()
-	g := c.gangs[id]
-	if g == nil {
-		g = &progress{id: id, seen: now, stragglers: sets.New[types.UID]()}
-		c.gangs[id] = g
-	}
-	g.changed, g.retry, g.unchecked = now, true, true
-	c.settleSoon(g)
-}
-
-// settlePerMember is several times what it takes to count a member.
-const settlePerMember = 5 * time.Microsecond
-
-// settleSoon lets the changes to a large gang add up, since settling counts all of it.
-func (c *Coordinator) settleSoon(g *progress) {
-	c.unsettled.AddAfter(g.id, settlePerMember*time.Duration(c.roster.Gang(g.id).Size()))
-}
-
-func (c listener) Touched(id gang.ID) { c.scheduler.ReportChanged(id) }
-
-func (c listener) Ungrouped(pod *v1.Pod) { c.effects.activate = append(c.effects.activate, pod) }
-
-// gangOf returns the gang of a pod, or nil.
-func (c *Coordinator) gangOf(pod *v1.Pod) *progress {
-	if id, ok := c.roster.GangOf(pod.UID); ok {
-		return c.gangs[id]
-	}
-	return nil
 }

@@ -16,23 +16,25 @@ type Admission struct {
 	Rank *gang.Rank
 }
 
-// Admit says whether it is a pod's turn. A member that is refused is activated when it is.
+// Admit says whether a pod may enter the queue. A member that may not is activated when it may.
 func (c *Coordinator) Admit(pod *v1.Pod) Admission {
-	if !c.resolve(pod).Member {
+	if !c.config.Resolve(pod).Member {
 		return Admission{Admitted: true}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if g := c.gangOf(pod); g != nil && g.admits(pod.UID) {
-		return Admission{Admitted: true, Rank: new(g.rank)}
+	if id, known := c.index.GangOf(pod.UID); known {
+		if rank, admitted := c.machine.Admits(id, pod.UID); admitted {
+			return Admission{Admitted: true, Rank: &rank}
+		}
 	}
 	return Admission{}
 }
 
-// Alone reports whether a pod is scheduled by itself, and so listens for its own events.
+// Alone reports whether a pod is scheduled by itself, so that the queue is to wake it for its own events.
 func (c *Coordinator) Alone(pod *v1.Pod) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	g := c.gangOf(pod)
-	return g == nil || g.invites(pod.UID)
+	id, member := c.index.GangOf(pod.UID)
+	return !member || c.machine.IsSurplus(id, pod.UID)
 }

@@ -1,6 +1,9 @@
 package evict
 
 import (
+	"fmt"
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +19,6 @@ import (
 type Budgets struct {
 	lister      policylisters.PodDisruptionBudgetLister
 	byNamespace map[string][]*budget
-	names       map[*contention.Allowance]string
 }
 
 type budget struct {
@@ -27,15 +29,13 @@ type budget struct {
 
 // Budgets begins a reading.
 func (e *Evictor) Budgets() *Budgets {
-	return &Budgets{lister: e.Lister, byNamespace: map[string][]*budget{}, names: map[*contention.Allowance]string{}}
+	return &Budgets{lister: e.Lister, byNamespace: map[string][]*budget{}}
 }
 
-// Of returns the budgets on which a pod's eviction would draw.
+// Of returns the budgets on which a pod's preemption would draw.
 func (b *Budgets) Of(pod *v1.Pod) (allowances []*contention.Allowance) {
 	for _, budget := range b.in(pod.Namespace) {
-		_, drawn := budget.Status.DisruptedPods[pod.Name]
-		exempt := !podutil.IsPodReady(pod) && ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
-		if !drawn && !exempt && budget.selector.Matches(labels.Set(pod.Labels)) {
+		if budget.selects(pod) && !budget.exempts(pod) {
 			allowances = append(allowances, &budget.allowance)
 		}
 	}
@@ -51,23 +51,48 @@ func (b *Budgets) in(namespace string) []*budget {
 	for _, pdb := range all {
 		// The API server takes a selector that does not parse to match nothing.
 		if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil {
-			budget := &budget{pdb, selector, contention.Allowance{Left: int(pdb.Status.DisruptionsAllowed)}}
-			budgets, b.names[&budget.allowance] = append(budgets, budget), pdb.Name
+			budgets = append(budgets, &budget{pdb, selector, contention.Allowance{Left: int(pdb.Status.DisruptionsAllowed)}})
 		}
 	}
 	b.byNamespace[namespace] = budgets
 	return budgets
 }
 
-// exceeded returns the name of a budget that does not allow all the pods to go, or "".
-func (b *Budgets) exceeded(pods []*v1.Pod) string {
+// refusal says why the Eviction API would not let all the pods go, or returns nil. It follows that API's rules,
+// which are not those of preemption: a budget guards only pods that run, and a pod may have only one.
+func (b *Budgets) refusal(pods []*v1.Pod) error {
 	for _, pod := range pods {
-		for _, allowance := range b.Of(pod) {
-			allowance.Left--
-			if allowance.Left < 0 {
-				return b.names[allowance]
-			}
+		if ignoresBudgets(pod) {
+			continue
+		}
+		matching := slices.DeleteFunc(slices.Clone(b.in(pod.Namespace)), func(budget *budget) bool { return !budget.selects(pod) })
+		if len(matching) > 1 {
+			return fmt.Errorf("pod %s has more than one PodDisruptionBudget, which the Eviction API refuses", pod.Name)
+		}
+		if len(matching) == 0 || !matching[0].isDrawnOnBy(pod) {
+			continue
+		}
+		if matching[0].allowance.Left--; matching[0].allowance.Left < 0 {
+			return fmt.Errorf("PodDisruptionBudget %q does not allow them all to go", matching[0].Name)
 		}
 	}
-	return ""
+	return nil
+}
+
+func ignoresBudgets(pod *v1.Pod) bool {
+	return pod.Status.Phase == v1.PodPending || podutil.IsPodTerminal(pod) || pod.DeletionTimestamp != nil
+}
+
+func (b *budget) selects(pod *v1.Pod) bool { return b.selector.Matches(labels.Set(pod.Labels)) }
+
+// exempts reports whether the budget has counted the pod's end already, or never guards such a pod.
+func (b *budget) exempts(pod *v1.Pod) bool {
+	_, counted := b.Status.DisruptedPods[pod.Name]
+	return counted || !podutil.IsPodReady(pod) && ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
+}
+
+// isDrawnOnBy is for the Eviction API, which also lets an unready pod go while enough others are ready.
+func (b *budget) isDrawnOnBy(pod *v1.Pod) bool {
+	enoughReady := b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
+	return !b.exempts(pod) && (podutil.IsPodReady(pod) || !enoughReady)
 }

@@ -1,4 +1,4 @@
-// Package evict removes pods through the API. Each removal is rehearsed for all
+// Package evict removes pods through the API. Each removal is a dry run for all
 // its pods first, since evicting only some of them would help nobody.
 package evict
 
@@ -29,8 +29,8 @@ import (
 
 const (
 	parallelism = 16
-	// patience outlasts an outage that the lease survives. To give up halfway would waste those that have gone.
-	patience = 30 * time.Second
+	// retryTimeout outlasts an outage that the lease survives. To give up halfway would waste the pods that have gone.
+	retryTimeout = 30 * time.Second
 )
 
 // Evictor removes pods. That blocks on the API server, so it belongs off the scheduling loop.
@@ -60,9 +60,9 @@ type Victim struct {
 }
 
 // Preempt deletes victims, whatever their budgets say, and tells each why. It
-// deletes none if that is no longer wanted after the rehearsal.
+// deletes none if that is no longer wanted after the dry run.
 func (e *Evictor) Preempt(ctx context.Context, victims []Victim, wanted func() bool) (_ []Refusal, done bool) {
-	return e.rehearsed(ctx, victims, wanted, func(v Victim, options metav1.DeleteOptions) error {
+	return e.removeAll(ctx, victims, wanted, func(v Victim, options metav1.DeleteOptions) error {
 		asked := ptr.Deref(cmp.Or(v.DeletionGracePeriodSeconds, v.Spec.TerminationGracePeriodSeconds), 0)
 		if seconds := int64(math.Ceil(v.Grace.Seconds())); seconds > 0 && seconds < asked {
 			options.GracePeriodSeconds = &seconds
@@ -96,12 +96,7 @@ func (e *Evictor) setCondition(ctx context.Context, pod *v1.Pod, condition v1.Po
 }
 
 // Allows says why the budgets, as they are cached, would not let all the pods go. It does not block.
-func (e *Evictor) Allows(pods []*v1.Pod) error {
-	if name := e.Budgets().exceeded(pods); name != "" {
-		return fmt.Errorf("PodDisruptionBudget %q does not allow them all to go", name)
-	}
-	return nil
-}
+func (e *Evictor) Allows(pods []*v1.Pod) error { return e.Budgets().refusal(pods) }
 
 // Repair evicts the members of a gang, within their budgets.
 func (e *Evictor) Repair(ctx context.Context, members []*v1.Pod, why string) error {
@@ -109,7 +104,7 @@ func (e *Evictor) Repair(ctx context.Context, members []*v1.Pod, why string) err
 	for i, pod := range members {
 		victims[i].Pod = pod
 	}
-	refusals, _ := e.rehearsed(ctx, victims, func() bool { return true }, func(v Victim, options metav1.DeleteOptions) error {
+	refusals, _ := e.removeAll(ctx, victims, func() bool { return true }, func(v Victim, options metav1.DeleteOptions) error {
 		err := e.Client.CoreV1().Pods(v.Namespace).EvictV1(ctx, &policyv1.Eviction{
 			ObjectMeta: metav1.ObjectMeta{Namespace: v.Namespace, Name: v.Name}, DeleteOptions: &options,
 		})
@@ -124,7 +119,7 @@ func (e *Evictor) Repair(ctx context.Context, members []*v1.Pod, why string) err
 	return ctx.Err()
 }
 
-func (e *Evictor) rehearsed(ctx context.Context, victims []Victim, wanted func() bool, remove func(Victim, metav1.DeleteOptions) error) (_ []Refusal, done bool) {
+func (e *Evictor) removeAll(ctx context.Context, victims []Victim, wanted func() bool, remove func(Victim, metav1.DeleteOptions) error) (_ []Refusal, done bool) {
 	for _, dryRun := range [][]string{{metav1.DryRunAll}, nil} {
 		if !wanted() {
 			return nil, false
@@ -149,16 +144,16 @@ func (e *Evictor) rehearsed(ctx context.Context, victims []Victim, wanted func()
 	return nil, ctx.Err() == nil
 }
 
-// retryPolicy says which errors of one pass over the pods are retried. All pods share its patience, from the first error on.
-func retryPolicy(rehearsal bool) func(error) bool {
-	limit := patience
-	if rehearsal {
+// retryPolicy says which errors of one pass over the pods are retried. All pods share one timeout, from the first error on.
+func retryPolicy(dryRun bool) func(error) bool {
+	limit := retryTimeout
+	if dryRun {
 		limit = apicall.Briefly
 	}
 	deadline := sync.OnceValue(func() time.Time { return time.Now().Add(limit) })
 	return func(err error) bool {
 		// What has just been allowed is forbidden only by an API server that has yet to read its roles.
-		return (apicall.Transient(err) || !rehearsal && apierrors.IsForbidden(err)) && time.Now().Before(deadline())
+		return (apicall.Transient(err) || !dryRun && apierrors.IsForbidden(err)) && time.Now().Before(deadline())
 	}
 }
 

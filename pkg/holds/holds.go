@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -17,9 +18,9 @@ import (
 type Hold struct {
 	// Pod has its node's name set.
 	Pod *framework.PodInfo
-	// Claim is shared by the holds that were made together, and never changes.
-	*contention.Claim
-	// Beside is set, in an answer to a seeker, when that has a hold on the same node.
+	// Claim is the terms, which the holds that were made together share. They never change.
+	*contention.Claim //nolint:staticcheck // An embedded field has its type's name, and this one is released.
+	// Beside is set, in an answer to a requester, when that has a hold on the same node.
 	Beside bool
 }
 
@@ -38,8 +39,7 @@ func (h Hold) Describe(namespace string) string {
 	return fmt.Sprintf("%s for gang %s", verb, h.Gang)
 }
 
-// Ledger is the set of holds. Whoever adds a hold must end it. It is safe for
-// concurrent use, and its zero value is ready.
+// Ledger is the set of holds, by node. It is safe for concurrent use, and its zero value is ready.
 type Ledger struct {
 	mu     sync.RWMutex
 	byNode map[string][]Hold
@@ -54,6 +54,21 @@ func (l *Ledger) Add(h Hold) {
 		l.byNode = map[string][]Hold{}
 	}
 	l.byNode[h.Node()] = append(l.byNode[h.Node()], h)
+}
+
+// AddPods holds the room of pods that have their nodes' names set.
+func (l *Ledger) AddPods(terms contention.HoldTerms, pods []*v1.Pod) {
+	for _, pod := range pods {
+		info, _ := framework.NewPodInfo(pod) // Its affinity was parsed when it was planned.
+		l.Add(Hold{Pod: info, Claim: &terms})
+	}
+}
+
+// ReleasePods undoes AddPods.
+func (l *Ledger) ReleasePods(purpose contention.Purpose, pods []*v1.Pod) {
+	for _, pod := range pods {
+		l.Release(pod.UID, pod.Spec.NodeName, purpose)
+	}
 }
 
 // Release ends a pod's hold on a node, and reports whether there was one.
@@ -90,26 +105,26 @@ func (l *Ledger) Count() map[contention.Purpose]int {
 	return counts
 }
 
-// On returns the holds on a node that bar a seeker.
-func (l *Ledger) On(node string, s contention.Seeker) []Hold {
+// On returns the holds on a node that bar a requester.
+func (l *Ledger) On(node string, r contention.Requester) []Hold {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return appendBarring(nil, l.byNode[node], s)
+	return appendBarring(nil, l.byNode[node], r)
 }
 
-// Backfills reports whether a seeker may use a node only because it will end in time for a reservation.
-func (l *Ledger) Backfills(node string, s contention.Seeker) bool {
+// Backfills reports whether a requester may use a node only because it will end in time for a reservation.
+func (l *Ledger) Backfills(node string, r contention.Requester) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return slices.ContainsFunc(l.byNode[node], func(h Hold) bool { return h.Backfills(s) })
+	return slices.ContainsFunc(l.byNode[node], func(h Hold) bool { return h.Backfills(r) })
 }
 
-// Barring returns all holds that bar a seeker.
-func (l *Ledger) Barring(s contention.Seeker) (barring []Hold) {
+// Barring returns all holds that bar a requester.
+func (l *Ledger) Barring(r contention.Requester) (barring []Hold) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	for _, holds := range l.byNode {
-		barring = appendBarring(barring, holds, s)
+		barring = appendBarring(barring, holds, r)
 	}
 	return barring
 }
@@ -132,16 +147,20 @@ func (l *Ledger) ByNode() (all [][]Hold) {
 }
 
 // appendBarring takes the holds of one node, the oldest first.
-func appendBarring(barring, holds []Hold, s contention.Seeker) []Hold {
-	own := slices.IndexFunc(holds, func(h Hold) bool { return h.Gang == s.Gang && !h.Bars(s) })
+func appendBarring(barring, holds []Hold, r contention.Requester) []Hold {
+	own := slices.IndexFunc(holds, func(h Hold) bool { return h.Gang == r.Gang && !h.Bars(r) })
+	preempts := own >= 0 && holds[own].Purpose == contention.Preemption
 	for i, h := range holds {
-		// Later holds were planned around a preemptor's. They lie on top of the pods
-		// that they wait for, and would seem to cover the room that it has freed.
-		yields := own >= 0 && i > own && holds[own].Purpose == contention.Preemption && h.Purpose != contention.Start && h.Rank.Priority <= s.Rank.Priority
 		h.Beside = own >= 0
-		if h.Bars(s) && !yields {
+		if h.Bars(r) && (!preempts || i < own || !waitsBehind(h, r)) {
 			barring = append(barring, h)
 		}
 	}
 	return barring
+}
+
+// waitsBehind reports whether a hold that is newer than a preemptor's, on the same node, must let the preemptor
+// go first. Such a hold waits for other pods to leave. Until they have, it would seem to take the room that the preemptor has freed.
+func waitsBehind(newer Hold, preemptor contention.Requester) bool {
+	return newer.Purpose != contention.Start && newer.Rank.Priority <= preemptor.Rank.Priority
 }

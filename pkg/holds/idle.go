@@ -2,6 +2,8 @@ package holds
 
 import (
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"muster.dev/muster/pkg/contention"
@@ -19,7 +21,14 @@ func AddIdle(idle map[Use]float64, node fwk.NodeInfo, held []Hold) {
 	for name, used := range amounts(node.GetRequested()) {
 		free[name] -= used
 	}
+	present := sets.New[types.UID]()
+	for _, pod := range node.GetPods() {
+		present.Insert(pod.GetPod().UID)
+	}
 	for _, h := range held {
+		if present.Has(h.Pod.Pod.UID) {
+			continue // A preemptor's holds last until all its members are bound.
+		}
 		for name, asked := range amounts(h.Pod.CalculateResource().Resource) {
 			if amount := min(asked, free[name]); amount > 0 {
 				idle[Use{h.Purpose, name}] += amount

@@ -4,22 +4,23 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
 
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/gang"
 )
 
 // The reasons of Events about contention. Those that start with Would come from a Report mode.
 const (
-	ReasonEvictingVictims = "EvictingVictims"
-	ReasonWouldPreempt    = "WouldPreempt"
+	ReasonEvictingVictims = lifecycle.ReasonEvictingVictims
+	ReasonWouldPreempt    = lifecycle.ReasonWouldPreempt
 	ReasonPreempted       = "Preempted"
 
-	ReasonReserved            = "Reserved"
-	ReasonWouldReserve        = "WouldReserve"
-	ReasonReservationReleased = "ReservationReleased"
+	ReasonReserved            = lifecycle.ReasonReserved
+	ReasonWouldReserve        = lifecycle.ReasonWouldReserve
+	ReasonReservationReleased = lifecycle.ReasonReservationReleased
 
-	ReasonRepairing     = "Repairing"
-	ReasonWouldRepair   = "WouldRepair"
-	ReasonRepairBlocked = "RepairBlocked"
+	ReasonRepairing     = lifecycle.ReasonRepairing
+	ReasonWouldRepair   = lifecycle.ReasonWouldRepair
+	ReasonRepairBlocked = lifecycle.ReasonRepairBlocked
 )
 
 // Announcer records Events about what is done for or to a gang. It never blocks.

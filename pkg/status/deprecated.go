@@ -33,3 +33,15 @@ func NewOutbox(client kubernetes.Interface, lull *Lull) *Outbox {
 //
 // Deprecated: Use EventTarget.
 func Witness(member *v1.Pod) gang.Ref { return EventTarget(member) }
+
+// gangCounts falls back on Gangs, whose series have an empty phase.
+func (r *Readings) gangCounts() map[GangLabels]int {
+	if r.CountGangs != nil {
+		return r.CountGangs()
+	}
+	counts := map[GangLabels]int{}
+	for condition, gangs := range r.Gangs() {
+		counts[GangLabels{Condition: condition}] = gangs
+	}
+	return counts
+}

@@ -1,9 +1,12 @@
 package status
 
 import (
+	"strings"
+
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
@@ -27,13 +30,38 @@ type Condition struct {
 	Reason gang.Reason
 }
 
+// GangLabels are what the metric counts gangs by.
+type GangLabels struct {
+	Condition
+	Phase lifecycle.Phase
+}
+
+// alwaysCounted has a series for each phase, so that a sum over a state or a phase is never absent.
+var alwaysCounted = map[lifecycle.Phase]State{
+	lifecycle.Incomplete: Waiting, lifecycle.Queued: Waiting, lifecycle.Waiting: Waiting, lifecycle.Reserved: Waiting,
+	lifecycle.Preempting: Waiting, lifecycle.BackingOff: Waiting, lifecycle.Starting: Starting,
+	lifecycle.Degraded: Partial, lifecycle.Repairing: Partial, lifecycle.Running: Running,
+}
+
+// phaseLabel spells a phase as the other labels' values are.
+func phaseLabel(phase lifecycle.Phase) string {
+	if phase == lifecycle.BackingOff {
+		return "backing_off"
+	}
+	return strings.ToLower(string(phase))
+}
+
 // Readings are taken at each scrape, on the leader alone.
 type Readings struct {
 	metrics.BaseStableCollector
-	Gangs    func() map[Condition]int
-	Holds    func() map[contention.Purpose]int
-	HeldIdle func() map[holds.Use]float64
-	Parked   func() int
+	CountGangs func() map[GangLabels]int
+	Holds      func() map[contention.Purpose]int
+	HeldIdle   func() map[holds.Use]float64
+	// Parked counts the members that wait outside the scheduling queue.
+	Parked func() int
+
+	// Deprecated: Set CountGangs, which has the phases too.
+	Gangs func() map[Condition]int
 }
 
 func describe(name, help string, labels ...string) *metrics.Desc {
@@ -41,10 +69,10 @@ func describe(name, help string, labels ...string) *metrics.Desc {
 }
 
 var (
-	gangs    = describe("gangs", "Gangs by state (waiting, starting, partial or running) and by the reason of their wait.", "state", "reason")
+	gangs    = describe("gangs", "Gangs by state (waiting, starting, partial or running), by the reason of their wait, and by phase.", "state", "reason", "phase")
 	held     = describe("holds", "Members for which room is held"+purposeHelp, "purpose")
 	heldIdle = describe("held_idle_resources", "Free room that is held for gangs, in cores, bytes or pieces"+purposeHelp, "purpose", "resource")
-	parked   = describe("parked_pods", "Pending members that are outside the scheduling queue until it is their turn.")
+	parked   = describe("parked_pods", "Pending members that are outside the scheduling queue until their gang needs them.")
 )
 
 // Serve adds the readings to the scheduler's metrics.
@@ -63,12 +91,12 @@ func (r *Readings) CollectWithStability(samples chan<- metrics.Metric) {
 	gauge := func(desc *metrics.Desc, value float64, labels ...string) {
 		samples <- metrics.NewLazyConstMetric(desc, metrics.GaugeValue, value, labels...)
 	}
-	counts := r.Gangs()
-	for _, state := range []State{Waiting, Starting, Partial, Running} {
-		counts[Condition{State: state}] += 0 // A sum over a state is then never absent.
+	counts := r.gangCounts()
+	for phase, state := range alwaysCounted {
+		counts[GangLabels{Condition{State: state}, phase}] += 0
 	}
-	for c, count := range counts {
-		gauge(gangs, float64(count), string(c.State), string(c.Reason))
+	for labels, count := range counts {
+		gauge(gangs, float64(count), string(labels.State), string(labels.Reason), phaseLabel(labels.Phase))
 	}
 	holdCounts := r.Holds()
 	for _, purpose := range contention.Purposes {

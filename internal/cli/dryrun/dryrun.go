@@ -19,10 +19,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"muster.dev/muster/internal/cli/snapshot"
-	"muster.dev/muster/internal/gangindex"
-	"muster.dev/muster/pkg/arbiter"
+	"muster.dev/muster/internal/clusterview"
+	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/pkg/evict"
-	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/plugins/muster"
 	"muster.dev/muster/pkg/plugins/packing"
@@ -44,7 +43,7 @@ type Scheduler struct {
 	cache   cache.Cache
 	nodes   *cache.Snapshot
 	planner whatif.Planner
-	arbiter *arbiter.Arbiter
+	views   clusterview.Config
 }
 
 // New reads the nodes, and all else that the scheduler's plugins need. Bound pods that are not in the GangSet are taken off their nodes.
@@ -63,10 +62,11 @@ func New(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangS
 		s.planner[configured.SchedulerName] = whatif.NewProfile(profile, configured.PluginConfig, muster.Name)
 		s.nodes = profile.SnapshotSharedLister().(*cache.Snapshot)
 	}
-	s.arbiter = arbiter.New(ctx, arbiter.Config{
-		Args: rules.Args, Planner: s.planner, Holds: &s.Holds, Scheduler: noopScheduler{gangSet},
-		Evictor: &evict.Evictor{Lister: cluster.Informers.Policy().V1().PodDisruptionBudgets().Lister()},
-	})
+	s.views = clusterview.Config{
+		Planner: s.planner, Holds: &s.Holds,
+		Evictor:  &evict.Evictor{Lister: cluster.Informers.Policy().V1().PodDisruptionBudgets().Lister()},
+		Describe: func(pods []*v1.Pod) []*preemption.Pod { return clusterview.Describe(pods, gangSet.BoundPods(pods)) },
+	}
 	if err := cmp.Or(cluster.Sync(), checkReadable(cluster)); err != nil {
 		return nil, err
 	}
@@ -110,14 +110,6 @@ func checkReadable(cluster *snapshot.Cluster) error {
 	}
 	return nil
 }
-
-// noopScheduler is an arbiter.Scheduler for a dry run, in which nothing is ever woken or freed.
-type noopScheduler struct{ *snapshot.GangSet }
-
-func (n noopScheduler) Residents(pods []*v1.Pod) []gangindex.BoundPod { return n.BoundPods(pods) }
-
-func (noopScheduler) Wake(gang.ID, *v1.Pod) {}
-func (noopScheduler) RoomFreed(*v1.Pod)     {}
 
 // Nodes returns the nodes with their pods.
 func (s *Scheduler) Nodes() []fwk.NodeInfo {

@@ -15,7 +15,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"muster.dev/muster/internal/cli/snapshot"
-	"muster.dev/muster/pkg/arbiter"
+	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/whatif"
 )
@@ -31,7 +31,7 @@ type Growth struct {
 
 // Grow returns the fewest copies of one node with which a gang that has a goal fits, or zero.
 func (s *Scheduler) Grow(ctx context.Context, g *snapshot.Gang) (best Growth, err error) {
-	req := s.preemptor(g).Request
+	req := s.beginPlan(g).request
 	suitable, err := s.suitable(ctx, req)
 	if err != nil {
 		return Growth{}, err
@@ -104,7 +104,7 @@ func (s *Scheduler) fitsWith(ctx context.Context, req whatif.Request, template f
 		s.cache.AddNode(logger, &node)
 		nodes = append(nodes, &node)
 		for _, info := range template.GetPods() {
-			if pod := *info.GetPod(); arbiter.IsDaemon(&pod) {
+			if pod := *info.GetPod(); preemption.IsDaemon(&pod) {
 				pod.UID, pod.Spec.NodeName = pod.UID+types.UID(node.Name), node.Name
 				daemons = append(daemons, &pod)
 			}

@@ -7,8 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/internal/cli/snapshot"
-	"muster.dev/muster/internal/placeholder"
-	"muster.dev/muster/pkg/arbiter"
+	"muster.dev/muster/internal/clusterview"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
 	"muster.dev/muster/pkg/whatif"
@@ -17,7 +16,7 @@ import (
 // Result is what the scheduler would find for a gang now.
 type Result struct {
 	// Room has a plan if the gang would start: at once, or when the pods that are Leaving have left.
-	arbiter.Room
+	clusterview.Room
 	// Wait says why it does not fit the room that is free.
 	Wait gang.Wait
 }
@@ -41,17 +40,6 @@ func (r Result) Gone() []*v1.Pod {
 	return gone
 }
 
-// preemptor returns the request for room of a gang that has a goal.
-func (s *Scheduler) preemptor(g *snapshot.Gang) arbiter.Claimant {
-	pending := g.Goal()
-	c := arbiter.Claimant{Seeker: g.Requester(pending), Plain: g.Plain}
-	c.Request = whatif.Request{Tally: g.Tally(), Pending: pending, Held: s.Holds.Barring(c.Seeker), Budget: s.cluster.Rules.Args.SearchBudget}
-	if c.Tally.Declaration.Room != nil && c.Tally.Placed == 0 {
-		c.Tally.Goal, c.Pending = placeholder.Join(c.Tally, pending)
-	}
-	return c
-}
-
 // search plans until it has an answer, where the scheduler would stop at its budget and resume in a later cycle.
 func (s *Scheduler) search(ctx context.Context, req whatif.Request) (whatif.Outcome, error) {
 	for {
@@ -68,20 +56,17 @@ func (s *Scheduler) Plan(ctx context.Context, g *snapshot.Gang) (Result, error) 
 	if tally := g.Tally(); tally.Goal == nil {
 		return Result{Wait: tally.Wait}, nil
 	}
-	c := s.preemptor(g)
-	outcome, err := s.search(ctx, c.Request)
-	p := Result{Room: arbiter.Room{Plan: outcome.Plan}, Wait: outcome.Wait}
-	if err != nil || p.Wait.Reason != gang.NoRoom || c.Tally.HasMinimum {
-		return p, err
+	p := s.beginPlan(g)
+	outcome, err := s.search(ctx, p.request)
+	if err != nil || outcome.Plan != nil {
+		return Result{Room: clusterview.Room{Plan: outcome.Plan}}, err
 	}
-	if slices.ContainsFunc(c.Pending, placeholder.Is) {
-		p.Wait = gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s)", gang.DescribeResources(c.Tally.Declaration.Room))
-	}
-	p.Room, err = s.arbiter.WouldPreempt(ctx, c)
-	return p, err
+	preview, err := s.wouldPreempt(ctx, p, outcome)
+	return Result{Room: preview.Room, Wait: p.machine.Explain(p.Plan, outcome.Wait)}, err
 }
 
 // Soonest returns the room that running pods are likely to leave first to a gang that has a goal.
-func (s *Scheduler) Soonest(ctx context.Context, g *snapshot.Gang) (arbiter.Room, error) {
-	return s.arbiter.WouldReserve(ctx, s.preemptor(g))
+func (s *Scheduler) Soonest(ctx context.Context, g *snapshot.Gang) (clusterview.Room, error) {
+	preview, err := s.wouldReserve(ctx, s.beginPlan(g))
+	return preview.Room, err
 }

@@ -10,7 +10,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"muster.dev/muster/internal/gangindex"
-	"muster.dev/muster/pkg/arbiter"
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 )
@@ -94,6 +94,25 @@ func (g *Gang) Wait() (reason gang.Reason, message string) {
 	return reason, message
 }
 
+// Members returns the gang as the scheduler's index has it.
+func (g *Gang) Members() *gangindex.Gang { return g.members }
+
+// Activity returns what the scheduler says that it is doing for the gang's pending members.
+func (g *Gang) Activity() lifecycle.Phase {
+	if g.Plain && g.Pods[0].Status.NominatedNodeName != "" {
+		return lifecycle.Preempting
+	}
+	return lifecycle.ActivityShownBy(g.scheduledCondition())
+}
+
+// Phase returns the scheduler's phase of the gang, as far as the API shows it.
+func (g *Gang) Phase() lifecycle.Phase {
+	if len(g.Unread) > 0 && g.State() == Running {
+		return lifecycle.Running // Its minimum is unknown, and all its pods have nodes.
+	}
+	return lifecycle.PhaseOf(g.members, g.Activity())
+}
+
 // State returns how far the gang has come.
 func (g *Gang) State() State {
 	states := map[gang.State]int{}
@@ -111,7 +130,7 @@ func (g *Gang) State() State {
 		return Running
 	case reason == gang.Preempting, g.Plain && g.Pods[0].Status.NominatedNodeName != "":
 		return Preempting
-	case arbiter.SaysReserved(message):
+	case lifecycle.SaysReserved(message):
 		return Reserving
 	case tally.Placed > 0:
 		return Partial

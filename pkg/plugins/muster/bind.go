@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"muster.dev/muster/internal/attempt"
 	"muster.dev/muster/pkg/apicall"
 	"muster.dev/muster/pkg/coordinator"
-	"muster.dev/muster/pkg/launch"
 	"muster.dev/muster/pkg/sources"
 )
 
@@ -30,19 +30,19 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 		return fwk.NewStatus(fwk.Skip)
 	}
 	c.binding = true
-	state.Write(turnKey, c)
-	if err := p.evictor.RecordPromise(ctx, pod, c.promise); err != nil {
+	state.Write(cycleKey, c)
+	if err := p.evictor.RecordBackfill(ctx, pod, c.backfillDeadline); err != nil {
 		return fwk.AsStatus(fmt.Errorf("recording that the pod is backfill: %w", err))
 	}
-	if c.Role == coordinator.Pinned {
+	if c.Task == coordinator.Pinned {
 		if err := p.barrier(ctx, c); err != nil {
 			return fwk.NewStatus(fwk.Unschedulable, err.Error())
 		}
 		return fwk.AsStatus(p.bindMember(ctx, state, pod, c))
 	}
 
-	if c.Role == coordinator.Surplus && c.recall.Err() != nil {
-		return fwk.AsStatus(context.Cause(c.recall))
+	if c.Task == coordinator.Surplus && c.cancelled.Err() != nil {
+		return fwk.AsStatus(context.Cause(c.cancelled))
 	}
 	status := p.framework.RunBindPlugins(ctx, state, pod, node)
 	if !status.IsSuccess() {
@@ -55,53 +55,55 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 
 // barrier returns nil once the gang may be bound, or why it will not be.
 func (p *Plugin) barrier(ctx context.Context, c *cycle) error {
-	if last := p.coordinator.Prepared(c.Seat); last {
-		if err := p.lastLook(ctx, c); err != nil {
-			p.coordinator.Abort(c.Seat, err)
+	if last := p.coordinator.Prepared(c.Assignment); last {
+		if err := p.confirmPlan(ctx, c); err != nil {
+			p.coordinator.Abort(c.Assignment, err)
 		}
-		_ = p.coordinator.Enter(c.Seat, launch.Binding) // AwaitBinding reports an abort.
+		_ = p.coordinator.Enter(c.Assignment, attempt.Binding) // AwaitBinding reports an abort.
 	}
-	return c.Seat.Launch.AwaitBinding(ctx)
+	return c.Attempt.AwaitBinding(ctx)
 }
 
-// lastLook checks that the gang's objects and nodes are still those that it was
+// confirmPlan checks that the gang's objects and nodes are still those that it was
 // planned for. Volumes and devices may have taken minutes.
-func (p *Plugin) lastLook(ctx context.Context, c *cycle) error {
-	ctx, cancel := c.untilRecalled(ctx)
+func (p *Plugin) confirmPlan(ctx context.Context, c *cycle) error {
+	ctx, cancel := c.untilCancelled(ctx)
 	defer cancel()
 	again := func(err error) bool { return apicall.Transient(err) && !errors.Is(err, sources.ErrOutdated) }
-	for _, basis := range c.Seat.Launch.Bases {
+	for _, revision := range c.Attempt.Bases {
 		err := apicall.Retry(ctx, apicall.Briefly, again, func() (err error) {
-			p.lanes.use(func() { err = p.sources.Confirm(ctx, basis) })
+			p.bindSlots.use(func() { err = p.sources.Confirm(ctx, revision) })
 			return err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return p.recheck(ctx, c.Seat.Launch.Seats)
+	return p.recheck(ctx, c.Attempt.Seats)
 }
 
-// bindMember retries while the pod keeps its room, since its siblings may be running.
+// bindMember retries while the pod keeps its room, since its siblings may be running, until the coordinator says to stop.
 func (p *Plugin) bindMember(ctx context.Context, state fwk.CycleState, pod *v1.Pod, c *cycle) error {
-	node := c.Seat.Node()
+	node := c.Assignment.Node()
 	// hopeless is set when no further try on this node is of use.
 	var tried, hopeless bool
-	err := apicall.Retry(ctx, p.config.Args.BindTimeout, func(error) bool { return !hopeless }, func() error {
+	// A try that has begun is not cancelled when the retries are, or its outcome would be in doubt.
+	retrying, cancel := withCancelFrom(ctx, c.Attempt.Retrying())
+	defer cancel()
+	err := apicall.Retry(retrying, p.config.Args.BindTimeout, func(error) bool { return !hopeless }, func() error {
 		if tried {
-			if err := p.recheck(ctx, []*launch.Seat{c.Seat}); err != nil {
+			if err := p.recheck(ctx, []*coordinator.Assignment{c.Assignment}); err != nil {
 				hopeless = true
 				return err
 			}
 		}
 		tried = true
 		var status *fwk.Status
-		p.lanes.use(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
+		p.bindSlots.use(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
 		if status.IsSuccess() {
 			return nil
 		}
-		c.Seat.BindFailed(status.AsError())
-		p.status.Changed(c.Gang)
+		p.coordinator.BindingFailed(c.Assignment, status.AsError())
 		bound, err := p.bindingOutcome(ctx, pod, node)
 		if bound || errors.Is(err, errPodGone) || errors.Is(err, errBoundElsewhere) {
 			hopeless = true
@@ -111,16 +113,16 @@ func (p *Plugin) bindMember(ctx context.Context, state fwk.CycleState, pod *v1.P
 	})
 	switch {
 	case errors.Is(err, errPodGone):
-		p.coordinator.Leaving(c.Seat.Pod.Pod) // The watch may be yet to say so.
+		p.coordinator.MemberLeaving(c.Assignment.Pod.Pod, false) // The watch may be yet to say so.
 	case err != nil && !hopeless:
-		p.coordinator.Keep(c.Seat)
+		p.coordinator.BindingAbandoned(c.Assignment)
 	}
 	return err
 }
 
 // bindingOutcome tells whether a binding has taken effect although it has failed,
 // or why there is no use in trying it again. It asks until the API server answers:
-// a watch may be behind, and room that is let go in doubt could be given twice.
+// a watch may be behind, and room that is given back in doubt could be given twice.
 func (p *Plugin) bindingOutcome(ctx context.Context, pod *v1.Pod, node string) (bound bool, err error) {
 	var current *v1.Pod
 	deadline := time.Now().Add(p.config.Args.BindTimeout)
@@ -129,7 +131,7 @@ func (p *Plugin) bindingOutcome(ctx context.Context, pod *v1.Pod, node string) (
 		return apicall.Transient(err) || apierrors.IsForbidden(err) && time.Now().Before(deadline)
 	}
 	err = apicall.Retry(ctx, apicall.Forever, unanswered, func() (err error) {
-		p.lanes.use(func() {
+		p.bindSlots.use(func() {
 			current, err = p.config.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 		})
 		return err
@@ -151,11 +153,11 @@ func (p *Plugin) bindingOutcome(ctx context.Context, pod *v1.Pod, node string) (
 
 // PostBind records a member's binding. The last one starts the gang.
 func (p *Plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, node string) {
-	p.lull.Busy()
-	switch c := cycleOf(state); c.Role {
+	p.quiet.Busy()
+	switch c := cycleOf(state); c.Task {
 	case coordinator.Pinned:
-		p.coordinator.Bound(c.Seat)
+		p.coordinator.Bound(c.Assignment)
 	case coordinator.Surplus:
-		p.coordinator.Arrive(pod, node)
+		p.coordinator.SurplusFinished(pod, node)
 	}
 }

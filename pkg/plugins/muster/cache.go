@@ -2,6 +2,7 @@ package muster
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -13,46 +14,71 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/relist"
 	"muster.dev/muster/pkg/status"
 )
 
-// watchfulCache sees pods come and go in step with the scheduler's view of the
-// nodes. Muster's own handler of the same watch may be ahead of that, or behind.
-type watchfulCache struct {
+// cacheWrapper sees pods and nodes change in step with the scheduler's view of
+// them. Muster's own handler of the same watch may be ahead of that, or behind.
+type cacheWrapper struct {
 	cache.Cache
 	engine *Engine
 }
 
 // RemovePod lets a member's room be held before it is free.
-func (c watchfulCache) RemovePod(logger klog.Logger, pod *v1.Pod) error {
+func (c cacheWrapper) RemovePod(logger klog.Logger, pod *v1.Pod) error {
 	if pod.Spec.NodeName != "" {
-		c.engine.coordinator.Leaving(pod)
+		c.engine.coordinator.MemberLeaving(pod, relist.Stale(pod))
 	} else if assumed, err := c.GetPod(pod); err == nil { // The watch has missed both its binding and its end.
 		placed := *pod
 		placed.Spec.NodeName = assumed.Spec.NodeName
-		c.engine.coordinator.Leaving(&placed)
+		c.engine.coordinator.MemberLeaving(&placed, relist.Stale(pod))
 	}
 	return c.Cache.RemovePod(logger, pod)
 }
 
 // RemoveAssumedPod does the same for one that is deleted on its way, since its siblings may be bound.
-func (c watchfulCache) RemoveAssumedPod(logger klog.Logger, pod *v1.Pod) error {
-	c.engine.coordinator.Leaving(pod)
+func (c cacheWrapper) RemoveAssumedPod(logger klog.Logger, pod *v1.Pod) error {
+	c.engine.coordinator.MemberLeaving(pod, relist.Stale(pod))
 	return c.Cache.RemoveAssumedPod(logger, pod)
 }
 
 // AssumePod notes the pod's priority.
-func (c watchfulCache) AssumePod(logger klog.Logger, pod *v1.Pod) error {
+func (c cacheWrapper) AssumePod(logger klog.Logger, pod *v1.Pod) error {
 	c.engine.lowest.note(pod)
 	return c.Cache.AssumePod(logger, pod)
 }
 
-// AddPod counts the held room that other schedulers take.
-func (c watchfulCache) AddPod(logger klog.Logger, pod *v1.Pod) error {
+// UpdateNode tells the gangs that are freeing room on a node that it may no longer suit them.
+func (c cacheWrapper) UpdateNode(logger klog.Logger, old, node *v1.Node) {
+	c.Cache.UpdateNode(logger, old, node)
+	if len(framework.NodeSchedulingPropertiesChange(node, old)) > 0 {
+		c.engine.coordinator.NodeChanged(node.Name)
+	}
+}
+
+// RemoveNode does the same for a node that is gone.
+func (c cacheWrapper) RemoveNode(logger klog.Logger, node *v1.Node) error {
+	defer c.engine.coordinator.NodeChanged(node.Name)
+	return c.Cache.RemoveNode(logger, node)
+}
+
+// UpdatePod does the same for a pod that is resized or relabelled. Its deletion raises its generation too, but takes no room.
+func (c cacheWrapper) UpdatePod(logger klog.Logger, old, pod *v1.Pod) error {
+	if pod.DeletionTimestamp == nil && (pod.Generation != old.Generation || !maps.Equal(pod.Labels, old.Labels)) {
+		defer c.engine.coordinator.NodeChanged(pod.Spec.NodeName)
+	}
+	return c.Cache.UpdatePod(logger, old, pod)
+}
+
+// AddPod does the same for a pod that is bound, and counts the held room that other schedulers take.
+func (c cacheWrapper) AddPod(logger klog.Logger, pod *v1.Pod) error {
+	defer c.engine.coordinator.NodeChanged(pod.Spec.NodeName)
 	c.engine.lowest.note(pod)
 	if c.engine.ours(pod) {
 		return c.Cache.AddPod(logger, pod)

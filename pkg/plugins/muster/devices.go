@@ -28,13 +28,13 @@ const staleTimeout = 5 * time.Second
 // releaseStale frees devices that an earlier start has left to a gang that has
 // no plan. It runs on the scheduling loop, rarely, so that no plan can come to
 // rely on a claim while it is being freed.
-func (e *Engine) releaseStale(ctx context.Context, scout *v1.Pod, stale []*resourcev1.ResourceClaim) {
+func (e *Engine) releaseStale(ctx context.Context, planningPod *v1.Pod, stale []*resourcev1.ResourceClaim) {
 	if len(stale) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, staleTimeout)
 	defer cancel()
-	cached := e.planner[scout.Spec.SchedulerName].SharedDRAManager().ResourceClaims()
+	cached := e.planner[planningPod.Spec.SchedulerName].SharedDRAManager().ResourceClaims()
 	for _, claim := range stale {
 		err := claims.Deallocate(ctx, e.config.Client, claim)
 		if err == nil {

@@ -22,12 +22,11 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/internal/gatedqueue"
 	"muster.dev/muster/pkg/apis/config"
-	"muster.dev/muster/pkg/arbiter"
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/holds"
-	"muster.dev/muster/pkg/lobby"
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/status"
 	"muster.dev/muster/pkg/whatif"
@@ -55,40 +54,38 @@ type Engine struct {
 	config      Config
 	sources     *sources.Chain
 	coordinator *coordinator.Coordinator
-	arbiter     *arbiter.Arbiter
 	evictor     *evict.Evictor
 	status      *status.Writer
-	outbox      *status.Outbox
-	lull        status.Lull
+	scheduled   *status.ScheduledEvents
+	quiet       status.QuietPeriod
 	holds       holds.Ledger
 	lowest      lowestPriority
 	ranks       ranks
-	lanes       lanes
-	// launched is set when the last cycle has let a gang go. It belongs to the scheduling goroutine.
-	launched bool
+	bindSlots   semaphore
+	// gangPermitted is set when the last cycle has let a whole gang pass Permit. It belongs to the scheduling goroutine.
+	gangPermitted bool
 	// succeeded watches the pods that the scheduler's own informer hides.
 	succeeded cache.SharedIndexInformer
 
-	// advisers are the hints of all profiles. They are gathered while the scheduler is built.
-	advisers map[fwk.ClusterEvent][]adviser
+	// hints are the queueing hints of all profiles. They are gathered while the scheduler is built.
+	hints map[fwk.ClusterEvent][]pluginHint
 
-	// planner, lobby and scheduler are set by Attach.
-	lobby     *lobby.Lobby
+	// planner, queue and scheduler are set by Attach.
+	queue     *gatedqueue.Queue
 	planner   whatif.Planner
 	scheduler *scheduler.Scheduler
 }
 
 // NewEngine starts Muster's caches. It writes nothing before the scheduler leads.
 func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
-	e := &Engine{config: cfg, planner: whatif.Planner{}, lanes: make(lanes, maxLanes), advisers: map[fwk.ClusterEvent][]adviser{}}
-	e.outbox = status.NewOutbox(cfg.Client, &e.lull)
+	e := &Engine{config: cfg, planner: whatif.Planner{}, bindSlots: make(semaphore, maxConcurrentBindings), hints: map[fwk.ClusterEvent][]pluginHint{}}
+	e.scheduled = status.NewScheduledEvents(cfg.Client, &e.quiet)
 	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
-	herald := status.Herald{Recorder: cfg.Recorder}
 	e.evictor = &evict.Evictor{Client: cfg.Client, Recorder: cfg.Recorder, Lister: cfg.Informers.Policy().V1().PodDisruptionBudgets().Lister()}
-	e.arbiter = arbiter.New(ctx, arbiter.Config{
-		Args: cfg.Args, Planner: e.planner, Holds: &e.holds, Evictor: e.evictor, Herald: herald, Scheduler: bridge{ctx, e}, NoneBelow: e.lowest.noneBelow,
+	e.coordinator = coordinator.New(coordinator.Config{
+		Args: cfg.Args, Resolve: resolve, Holds: &e.holds, Herald: status.Announcer{Recorder: cfg.Recorder}, Scheduler: adapter{ctx, e},
+		Planner: e.planner, Evictor: e.evictor, NoneBelow: e.lowest.noneBelow,
 	})
-	e.coordinator = coordinator.New(coordinator.Config{Args: cfg.Args, Resolve: resolve, Holds: &e.holds, Suits: e.arbiter, Herald: herald, Scheduler: bridge{ctx, e}})
 
 	var err error
 	env := sources.Env{Dynamic: cfg.Dynamic, Informers: cfg.Informers, Changed: e.coordinator.ObjectChanged}
@@ -98,7 +95,7 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	e.status = status.NewWriter(status.Config{
 		Client:       cfg.Client,
 		Recorder:     cfg.Recorder,
-		Lull:         &e.lull,
+		Lull:         &e.quiet,
 		Reporter:     sets.List(cfg.SchedulerNames)[0],
 		Report:       e.coordinator.Report,
 		SetCondition: e.sources.SetCondition,
@@ -123,25 +120,28 @@ func (e *Engine) NewPlugin(_ context.Context, _ runtime.Object, handle fwk.Handl
 }
 
 // Attach adds what no extension point offers: a start on the leader alone, the
-// handling of a member's failure, an end to a PreBind that waits in vain, and
-// word of a pod's end before its room is free.
+// handling of a member's failure, an end to a PreBind that waits in vain, notice of
+// a pod's end before its room is free, and holds that other profiles respect.
 func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile) error {
 	e.scheduler = sched
 	for _, configured := range profiles {
 		name := configured.SchedulerName
+		profile := sched.Profiles[name]
+		whatIf := whatif.NewProfile(profile, configured.PluginConfig, Name)
 		if !e.config.SchedulerNames.Has(name) {
+			sched.Profiles[name] = otherProfile{profile, whatIf, &e.holds}
 			continue
 		}
-		profile := sched.Profiles[name]
 		if len(profile.ListPlugins().Bind.Enabled) < 2 {
 			return fmt.Errorf("profile %q: %s needs a bind plugin after it; enable DefaultBinder", name, Name)
 		}
-		e.planner[name] = whatif.NewProfile(profile, configured.PluginConfig, Name)
-		sched.Profiles[name] = amended{profile, e.outbox.Recorder(name, profile.EventRecorder())}
+		logSlowPath(klog.FromContext(ctx), whatIf)
+		e.planner[name] = whatIf
+		sched.Profiles[name] = frameworkWrapper{profile, e.scheduled.Recorder(name, profile.EventRecorder())}
 	}
-	sched.Cache = watchfulCache{sched.Cache, e}
-	e.lobby = lobby.New(sched.SchedulingQueue, doorman{e})
-	sched.SchedulingQueue = e.lobby
+	sched.Cache = cacheWrapper{sched.Cache, e}
+	e.queue = gatedqueue.New(sched.SchedulingQueue, gatekeeper{e})
+	sched.SchedulingQueue = e.queue
 	sched.FailureHandler = e.handleFailure(sched.FailureHandler)
 
 	// Only the leader takes pods from the queue.
@@ -159,13 +159,22 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 		}
 		e.coordinator.InCycle(false)
 		defer e.coordinator.InCycle(true)
-		if e.launched {
-			e.lanes.pause()
-			e.launched = false
+		if e.gangPermitted {
+			e.bindSlots.pause()
+			e.gangPermitted = false
 		}
-		return e.lobby.Pop(logger)
+		return e.queue.Pop(logger)
 	}
 	return nil
+}
+
+func logSlowPath(logger klog.Logger, profile *whatif.Profile) {
+	switch unknown := profile.UnknownPlugins(); {
+	case len(unknown) > 0:
+		logger.Info("Unknown plugins turn the fast path off, so plans take longer", "profile", profile.ProfileName(), "plugins", unknown)
+	case !profile.ReusesResults():
+		logger.Info("An extender or a default topology spread turns the fast path off, so plans take longer", "profile", profile.ProfileName())
+	}
 }
 
 // Finish starts no more gangs, and waits for those that are being bound and then for their
@@ -177,7 +186,7 @@ func (e *Engine) Finish(ctx context.Context, timeout time.Duration) {
 	})
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	e.outbox.Flush(ctx)
+	e.scheduled.Flush(ctx)
 }
 
 // lead rebuilds all gangs from the caches, and starts the workers.
@@ -191,10 +200,10 @@ func (e *Engine) lead(ctx context.Context) error {
 	if err := e.awaitCache(ctx); err != nil {
 		return err
 	}
-	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(ctx, false))
-	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(ctx, true))
+	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(false))
+	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(true))
 	readings := &status.Readings{
-		Gangs: e.coordinator.Conditions, Parked: e.lobby.Parked, Holds: e.holds.Count,
+		CountGangs: e.coordinator.CountGangs, Parked: e.queue.Len, Holds: e.holds.Count,
 		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) },
 	}
 	if err := errors.Join(activeErr, succeededErr, readings.Serve()); err != nil {
@@ -205,7 +214,7 @@ func (e *Engine) lead(ctx context.Context) error {
 	}
 	e.coordinator.Start(ctx)
 	e.status.Run(ctx)
-	e.outbox.Run(ctx)
+	e.scheduled.Run(ctx)
 	go e.ranks.sweep(ctx, e.scheduler.SchedulingQueue)
 	klog.FromContext(ctx).Info("Scheduling gangs", "profiles", sets.List(e.config.SchedulerNames))
 	return nil

@@ -17,6 +17,7 @@ import (
 
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/coordinator"
+	"muster.dev/muster/pkg/sources"
 )
 
 // handleFailure takes the members of a gang that lacks its minimum away from the
@@ -26,37 +27,38 @@ import (
 func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.FailureHandlerFn {
 	return func(ctx context.Context, f framework.Framework, info *framework.QueuedPodInfo, status *fwk.Status, nominating *fwk.NominatingInfo, start time.Time) {
 		pod := info.Pod
-		seat, idle := e.coordinator.Seat(pod), wasIdle(status)
+		assignment, gated := e.coordinator.AssignmentOf(pod), wasNotAdmitted(status)
 		if e.ours(pod) && errors.Is(status.AsError(), scheduler.ErrNoNodesAvailable) {
 			// An empty cluster fails a pod before any plugin has run.
-			turn := e.takeTurn(ctx, pod)
-			seat, idle = turn.Seat, turn.Role == coordinator.Idle
+			c := e.beginCycle(ctx, pod)
+			assignment, gated = c.Assignment, c.Task == coordinator.NotAdmitted
 		}
 
 		switch {
-		case seat != nil:
+		case assignment != nil:
 			metrics.PodScheduleError(f.ProfileName(), metrics.SinceInSeconds(start))
-			if seat.BeganPreBind {
-				e.releaseDevices(ctx, pod, seat.Claims.Allocates)
+			if assignment.BeganPreBind {
+				e.releaseDevices(ctx, pod, assignment.Claims.Allocates)
 			}
-			e.park(ctx, pod)
-			e.coordinator.Returned(seat, describe(status))
-		case idle:
+			e.gate(ctx, pod)
+			e.coordinator.Failed(assignment, describe(status))
+		case gated:
 			metrics.PodUnschedulable(f.ProfileName(), metrics.SinceInSeconds(start))
-			e.park(ctx, pod)
+			e.gate(ctx, pod)
 		default:
-			if e.coordinator.Recalled(pod) {
+			if e.coordinator.SurplusCancelled(pod) {
 				e.releaseDevices(ctx, pod, claims.Devices(pod))
 			}
+			e.coordinator.Requeued(sources.PodID(pod))
 			stock(ctx, f, info, status, nominating, start)
-			e.coordinator.Arrive(pod, "")
+			e.coordinator.SurplusFinished(pod, "")
 		}
 	}
 }
 
-func wasIdle(status *fwk.Status) bool {
+func wasNotAdmitted(status *fwk.Status) bool {
 	fit, ok := errors.AsType[*framework.FitError](status.AsError())
-	return ok && fit.Diagnosis.PreFilterMsg == notItsTurn
+	return ok && fit.Diagnosis.PreFilterMsg == notAdmitted
 }
 
 // describe says why a member failed on its one node.
@@ -76,6 +78,6 @@ func describe(status *fwk.Status) string {
 	return strings.Join(sets.List(reasons), ", ")
 }
 
-func (e *Engine) park(ctx context.Context, pod *v1.Pod) {
-	e.coordinator.Parked(cmp.Or(e.lobby.Park(klog.FromContext(ctx), pod), pod))
+func (e *Engine) gate(ctx context.Context, pod *v1.Pod) {
+	e.coordinator.Gated(cmp.Or(e.queue.Gate(klog.FromContext(ctx), pod), pod))
 }

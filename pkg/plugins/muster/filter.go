@@ -15,23 +15,22 @@ import (
 	"muster.dev/muster/pkg/whatif"
 )
 
-// notItsTurn sends a member back to the lobby. Users never see it.
-const notItsTurn = "the pod waits for its gang"
+// notAdmitted sends a member back to wait outside the queue. Users never see it.
+const notAdmitted = "the pod waits for its gang"
 
-// PreFilter plans a gang in its scout's cycle, and pins each member to its planned node.
+// PreFilter plans a gang in one member's cycle, and pins each member to its planned node.
 func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	if whatif.IsTrial(state) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	turn := p.takeTurn(ctx, pod)
-	c := &cycle{Turn: turn}
-	c.anchor(p.framework.SnapshotSharedLister().NodeInfos(), turn.Anchors)
-	state.Write(turnKey, c)
-	switch turn.Role {
-	case coordinator.Idle:
-		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notItsTurn)
+	c := &cycle{Cycle: p.beginCycle(ctx, pod)}
+	c.anchor(p.framework.SnapshotSharedLister().NodeInfos(), c.Anchors)
+	state.Write(cycleKey, c)
+	switch c.Task {
+	case coordinator.NotAdmitted:
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notAdmitted)
 	case coordinator.Pinned:
-		return &fwk.PreFilterResult{NodeNames: sets.New(turn.Seat.Node())}, nil
+		return &fwk.PreFilterResult{NodeNames: sets.New(c.Assignment.Node())}, nil
 	case coordinator.Plain:
 		node, err := p.planner.Suggest(ctx, pod, func() whatif.Request { return p.requestAlone(pod, c) })
 		if node != "" || err != nil {
@@ -53,14 +52,14 @@ var verdictLabels = map[placement.Verdict]string{
 	placement.GaveUp: status.VerdictGaveUp,
 }
 
-// takeTurn returns what the pod does in this cycle, having planned its gang if it is the scout.
-func (e *Engine) takeTurn(ctx context.Context, pod *v1.Pod) coordinator.Turn {
-	turn := e.coordinator.Begin(pod)
-	if turn.Role != coordinator.Scout {
-		return turn
+// beginCycle returns what the pod does in this cycle, having planned its gang if that was its task.
+func (e *Engine) beginCycle(ctx context.Context, pod *v1.Pod) coordinator.Cycle {
+	c := e.coordinator.BeginCycle(pod)
+	if c.Task != coordinator.Planning {
+		return c
 	}
 	began := time.Now()
-	outcome, err := e.planner.Plan(ctx, turn.Request)
+	outcome, err := e.planner.Plan(ctx, c.Request)
 	cost := time.Since(began)
 	e.releaseStale(ctx, pod, outcome.Stale)
 
@@ -69,12 +68,8 @@ func (e *Engine) takeTurn(ctx context.Context, pod *v1.Pod) coordinator.Turn {
 		verdict = status.VerdictError
 	}
 	status.PlanDuration.WithLabelValues(verdict).Observe(cost.Seconds())
-	if err == nil && outcome.Plan == nil {
-		outcome.Wait = e.contest(ctx, turn, outcome)
-		cost = time.Since(began)
-	}
-	klog.FromContext(ctx).V(3).Info("Planned a gang", "gang", turn.Gang, "need", turn.Request.Tally.Need, "verdict", verdict, "took", cost, "err", err)
-	return e.coordinator.Planned(pod, turn, outcome, cost, err)
+	klog.FromContext(ctx).V(3).Info("Planned a gang", "gang", c.Gang, "need", c.Request.Tally.Need, "verdict", verdict, "took", cost, "err", err)
+	return e.coordinator.FinishPlan(ctx, pod, c, outcome, cost, err)
 }
 
 // Filter keeps a member on its planned node, and other pods out of held room.
@@ -84,9 +79,9 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 		return nil
 	}
 	c := cycleOf(state)
-	if c.Role == coordinator.Pinned {
+	if c.Task == coordinator.Pinned {
 		// The plan has left room for every hold that it must respect.
-		if node.Node().Name != c.Seat.Node() {
+		if node.Node().Name != c.Assignment.Node() {
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) are not the pod's planned node")
 		}
 		return nil
@@ -96,7 +91,7 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's domain of "+d.key)
 		}
 	}
-	return p.profile().FitsBeside(ctx, state, pod, node, p.holds.On(node.Node().Name, c.Seeker))
+	return p.profile().FitsBeside(ctx, state, pod, node, p.holds.On(node.Node().Name, c.Requester))
 }
 
 // SignPod keeps batching on for plain pods. A batch only suggests a node, which

@@ -13,17 +13,17 @@ import (
 )
 
 // EventsToRegister borrows the events and hints of the profile's other plugins.
-// Muster rejects a pod mostly on their word, so they know best what may help it.
+// Muster mostly rejects a pod because they do, so they know best what may help it.
 func (p *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHint, error) {
-	topic := func(plugin string) coordinator.Topic {
-		return coordinator.Topic{Profile: p.framework.ProfileName(), Plugin: plugin}
+	key := func(plugin string) coordinator.PluginKey {
+		return coordinator.PluginKey{Profile: p.framework.ProfileName(), Plugin: plugin}
 	}
 	// A new node helps even a gang that nothing has refused, as in an empty cluster.
-	advisers := map[fwk.ClusterEvent][]adviser{
-		{Resource: fwk.Node, ActionType: fwk.Add}: {{Topic: topic("")}},
+	hints := map[fwk.ClusterEvent][]pluginHint{
+		{Resource: fwk.Node, ActionType: fwk.Add}: {{PluginKey: key("")}},
 		// Muster itself refuses nodes for a topology, and for holds.
-		{Resource: fwk.Node, ActionType: fwk.UpdateNodeLabel | fwk.Delete}: {{Topic: topic(Name)}},
-		{Resource: fwk.AssignedPod, ActionType: fwk.Delete}:                {{Topic: topic(Name)}},
+		{Resource: fwk.Node, ActionType: fwk.UpdateNodeLabel | fwk.Delete}: {{PluginKey: key(Name)}},
+		{Resource: fwk.AssignedPod, ActionType: fwk.Delete}:                {{PluginKey: key(Name)}},
 	}
 	for _, plugin := range p.framework.EnqueueExtensions() {
 		if plugin.Name() == Name {
@@ -34,46 +34,46 @@ func (p *Plugin) EventsToRegister(ctx context.Context) ([]fwk.ClusterEventWithHi
 			return nil, err
 		}
 		for _, e := range events {
-			advisers[e.Event] = append(advisers[e.Event], adviser{topic(plugin.Name()), e.QueueingHintFn})
+			hints[e.Event] = append(hints[e.Event], pluginHint{key(plugin.Name()), e.QueueingHintFn})
 		}
 	}
 	events := []fwk.ClusterEventWithHint{
 		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: relabelled},
 	}
-	for event, those := range advisers {
-		events = append(events, fwk.ClusterEventWithHint{Event: event, QueueingHintFn: p.consult(those)})
-		// An extender has no hints, so any event may change its mind.
-		p.advisers[event] = append(append(p.advisers[event], those...), adviser{Topic: topic(framework.ExtenderName)})
+	for event, those := range hints {
+		events = append(events, fwk.ClusterEventWithHint{Event: event, QueueingHintFn: p.anyHint(those)})
+		// An extender has no hints, so any event may change its answer.
+		p.hints[event] = append(append(p.hints[event], those...), pluginHint{PluginKey: key(framework.ExtenderName)})
 	}
 	return events, nil
 }
 
-// adviser is another plugin's hint. One without a hint always says that the event helps.
-type adviser struct {
-	coordinator.Topic
+// pluginHint is another plugin's hint. One without a hint always says that the event helps.
+type pluginHint struct {
+	coordinator.PluginKey
 	hint fwk.QueueingHintFn
 }
 
-func (a adviser) helps(logger klog.Logger, pods []*v1.Pod, oldObj, newObj any) bool {
-	if a.hint == nil {
+func (h pluginHint) helps(logger klog.Logger, pods []*v1.Pod, oldObj, newObj any) bool {
+	if h.hint == nil {
 		return true
 	}
 	for _, pod := range pods {
-		if hint, err := a.hint(logger, pod, oldObj, newObj); err != nil || hint == fwk.Queue {
+		if hint, err := h.hint(logger, pod, oldObj, newObj); err != nil || hint == fwk.Queue {
 			return true
 		}
 	}
 	return false
 }
 
-// consult is the hint for a pod that is scheduled by itself. A gang hears of events in the lobby.
-func (p *Plugin) consult(advisers []adviser) fwk.QueueingHintFn {
+// anyHint is the hint for a pod that is scheduled by itself. A gang is woken through the gatekeeper instead.
+func (p *Plugin) anyHint(hints []pluginHint) fwk.QueueingHintFn {
 	return func(logger klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
 		if !p.coordinator.Alone(pod) {
 			return fwk.QueueSkip, nil
 		}
-		for _, a := range advisers {
-			if a.helps(logger, []*v1.Pod{pod}, oldObj, newObj) {
+		for _, h := range hints {
+			if h.helps(logger, []*v1.Pod{pod}, oldObj, newObj) {
 				return fwk.Queue, nil
 			}
 		}

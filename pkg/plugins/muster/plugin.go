@@ -42,26 +42,26 @@ func (*Plugin) Name() string { return Name }
 
 func (p *Plugin) profile() *whatif.Profile { return p.planner[p.framework.ProfileName()] }
 
-const turnKey fwk.StateKey = Name
+const cycleKey fwk.StateKey = Name
 
-// cycle carries a pod's turn from PreFilter to the later extension points.
+// cycle carries a pod's task from PreFilter to the later extension points.
 type cycle struct {
-	coordinator.Turn
-	// promise, unless zero, is when the pod must have left the reservation that it goes into.
-	promise time.Time
+	coordinator.Cycle
+	// backfillDeadline, unless zero, is when the pod must have left the reservation that it goes into.
+	backfillDeadline time.Time
 	// binding lets Bind run the other bind plugins without running itself.
 	binding bool
-	// recall ends, with a cause, when a member that has passed Permit must let go of its node.
-	recall context.Context
+	// cancelled ends, with a cause, when a member that has passed Permit must give its node back.
+	cancelled context.Context
 	// required and preferred are where a surplus member must and should go.
 	required, preferred []domains
 }
 
 func (c *cycle) Clone() fwk.StateData { return c }
 
-// cycleOf returns the pod's turn. Without one, the pod is a plain one.
+// cycleOf returns the pod's cycle. Without one, the pod is a plain one.
 func cycleOf(state fwk.CycleState) *cycle {
-	if data, err := state.Read(turnKey); err == nil {
+	if data, err := state.Read(cycleKey); err == nil {
 		return data.(*cycle)
 	}
 	return &cycle{}

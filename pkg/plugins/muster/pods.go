@@ -1,7 +1,6 @@
 package muster
 
 import (
-	"context"
 	"maps"
 
 	v1 "k8s.io/api/core/v1"
@@ -16,14 +15,14 @@ import (
 )
 
 // podHandler feeds the coordinator from the watch of active or of succeeded pods.
-func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceEventHandler {
+func (e *Engine) podHandler(succeeded bool) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(obj any) { e.coordinator.PodChanged(obj.(*v1.Pod)) },
 		UpdateFunc: func(oldObj, newObj any) {
 			old, pod := oldObj.(*v1.Pod), newObj.(*v1.Pod)
 			// A plain pod needs no more room once it is bound, is leaving, or has joined a gang.
 			if old.Spec.NodeName != pod.Spec.NodeName || pod.DeletionTimestamp != nil || keysChanged(old, pod) && e.sources.Resolve(pod).Member {
-				e.withdraw(ctx, sources.PodID(pod))
+				e.coordinator.Withdraw(sources.PodID(pod))
 			}
 			e.coordinator.PodChanged(pod)
 		},
@@ -33,7 +32,7 @@ func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceE
 			}
 			if pod, ok := obj.(*v1.Pod); ok {
 				e.coordinator.PodRemoved(pod.UID, succeeded)
-				e.withdraw(ctx, sources.PodID(pod))
+				e.coordinator.Withdraw(sources.PodID(pod))
 			}
 		},
 	}

@@ -17,11 +17,11 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// PreEnqueue lets a member into the queue only when it is its turn.
+// PreEnqueue lets a member into the queue only when its gang needs it there.
 func (p *Plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
 	admission := p.coordinator.Admit(pod)
 	if !admission.Admitted {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notItsTurn)
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notAdmitted)
 	}
 	p.ranks.stamp(pod.UID, admission.Rank)
 	return nil

@@ -32,10 +32,10 @@ func (d domains) has(node *v1.Node) bool {
 func (c *cycle) anchor(nodes fwk.NodeInfoLister, anchors []gang.Anchor) {
 	for _, a := range anchors {
 		if a.Required != "" {
-			c.required = append(c.required, domains{key: a.Required, values: whatif.RequiredHome(nodes, a), unknown: allGone(nodes, a.Nodes)})
+			c.required = append(c.required, domains{key: a.Required, values: whatif.RequiredDomain(nodes, a), unknown: allGone(nodes, a.Nodes)})
 		}
 		if a.Preferred != "" {
-			c.preferred = append(c.preferred, domains{key: a.Preferred, values: whatif.Homes(nodes, a.Preferred, a.Nodes)})
+			c.preferred = append(c.preferred, domains{key: a.Preferred, values: whatif.PlacedDomains(nodes, a.Preferred, a.Nodes)})
 		}
 	}
 }

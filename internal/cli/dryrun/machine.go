@@ -1,0 +1,56 @@
+package dryrun
+
+import (
+	"context"
+	"time"
+
+	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/clusterview"
+	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// planning is the scheduler's own state machine, brought to where it asks for a gang's plan.
+type planning struct {
+	lifecycle.Plan
+	request whatif.Request
+	machine *lifecycle.Machine
+	plain   bool
+}
+
+// beginPlan is for a gang that has a goal. Each plan has a machine of its own, so that no answer depends on an earlier question.
+func (s *Scheduler) beginPlan(g *snapshot.Gang) planning {
+	args, gangs, now := s.cluster.Rules.Args, clusterview.Gangs{}, time.Now()
+	m := lifecycle.New(args, gangs)
+	add := func(g *snapshot.Gang) {
+		gangs[g.ID] = g.Members()
+		m.Step(now, lifecycle.GangChanged{Gang: g.ID})
+	}
+	// Drivers start alone one at a time, so the machine must know those that are ahead.
+	for _, other := range s.gangSet.Gangs {
+		if other != g && hasDriver(g) && hasDriver(other) {
+			add(other)
+		}
+	}
+	add(g)
+	pod := g.Goal()[0].UID
+	m.Step(now, lifecycle.Resync{})
+	m.Step(now, lifecycle.GatesChecked{Gang: g.ID, Pod: pod})
+	plan := lifecycle.ReplyIn(m.Step(now, lifecycle.CycleBegan{Gang: g.ID, Pod: pod})).(lifecycle.Plan)
+	plan.Rank = g.Rank()
+	return planning{Plan: plan, request: clusterview.Request(plan, &s.Holds, args), machine: m, plain: g.Plain}
+}
+
+func hasDriver(g *snapshot.Gang) bool { return g.Tally().Declaration.Room != nil }
+
+func (s *Scheduler) wouldPreempt(ctx context.Context, p planning, outcome whatif.Outcome) (clusterview.Preview, error) {
+	if p.plain {
+		event := lifecycle.PodUnschedulable{Requester: p.Requester, Tally: p.Tally, Pods: p.Pods, Plain: true}
+		return s.views.WouldPreempt(ctx, lifecycle.New(s.cluster.Rules.Args, clusterview.Gangs{}), event, p.request)
+	}
+	return s.views.WouldPreempt(ctx, p.machine, clusterview.PlanFailed(p.Gang, outcome, 0, nil), p.request)
+}
+
+func (s *Scheduler) wouldReserve(ctx context.Context, p planning) (clusterview.Preview, error) {
+	return s.views.WouldReserve(ctx, *s.cluster.Rules.Args, p.Requester, p.request)
+}

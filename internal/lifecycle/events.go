@@ -1,0 +1,241 @@
+package lifecycle
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"muster.dev/muster/internal/attempt"
+	"muster.dev/muster/internal/preemption"
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/placement"
+)
+
+// Event is something that has happened. One about a gang that the machine has forgotten does nothing.
+type Event interface{ apply(*Machine) }
+
+// Events from the cluster and the clock.
+type (
+	// GangChanged says that a gang counts differently, or that a member asks for something else.
+	GangChanged struct{ Gang gang.ID }
+
+	// MemberLeaving says that a member's room is about to be free.
+	MemberLeaving struct {
+		Gang gang.ID
+		// Pod has its node's name set.
+		Pod *v1.Pod
+		// Stale is set if the watch has missed the pod's last updates.
+		Stale bool
+	}
+
+	// Woken says that something has happened that may let a waiting gang fit.
+	Woken struct{ Gang gang.ID }
+
+	// HeldNodeChanged says that something has happened on a node where room is being freed for a gang.
+	HeldNodeChanged struct{ Gang gang.ID }
+
+	// Tick answers WakeAt. One that comes early, or twice, does no harm.
+	Tick struct{ Gang gang.ID }
+
+	// Resync syncs every gang at once.
+	Resync struct{}
+
+	// Closing says that the scheduler is stopping. No more gangs begin to bind.
+	Closing struct{}
+)
+
+// Events from a member's scheduling cycle.
+type (
+	// GatesChecked answers CheckGates.
+	GatesChecked struct {
+		Gang gang.ID
+		// Pod is the first that no plugin keeps out of the queue. If there is none, it is the first of all, and Wait says why.
+		Pod  types.UID
+		Wait gang.Wait
+	}
+
+	// CycleBegan is answered by Plan, Pin or PlaceAlone, or by nothing if the member is not admitted.
+	CycleBegan struct {
+		Gang gang.ID
+		Pod  types.UID
+	}
+
+	// MemberGated says that a member's cycle has failed, and that it is outside the queue again.
+	MemberGated struct {
+		Gang gang.ID
+		Pod  *v1.Pod
+	}
+
+	// PlanFound answers Plan. If the planning pod is the first to reserve its node, it is answered by Pin.
+	PlanFound struct {
+		Gang        gang.ID
+		PlanningPod types.UID
+		// Plan has the members with their nodes' names set, in the order in which they must reserve.
+		Plan []*v1.Pod
+		// Backfill is set if the plan may use a node only because the gang ends in time for a reservation.
+		Backfill bool
+	}
+
+	// PlanFailed answers Plan. It may be answered by a Search.
+	PlanFailed struct {
+		Gang gang.ID
+		// Err is set if there is no verdict at all.
+		Err  error
+		Wait gang.Wait
+		// Resume, unless zero, is where the next plan is to go on: this one has not looked everywhere.
+		Resume placement.Cursor
+		// Plugins have refused the gang, and Shapes has one member of each shape.
+		Plugins sets.Set[string]
+		Shapes  []*v1.Pod
+		// Cost is how long planning took.
+		Cost time.Duration
+	}
+)
+
+// Events about making room.
+type (
+	// VictimsFound answers FindVictims.
+	VictimsFound struct {
+		Gang gang.ID
+		preemption.Result
+		Err error
+	}
+
+	// ReservationFound answers FindReservation.
+	ReservationFound struct {
+		Gang gang.ID
+		preemption.Reservation
+		Err error
+	}
+
+	// PreemptionEnded answers Preempt.
+	PreemptionEnded struct {
+		Preempt
+		// Evicted is set if all victims were. Otherwise Refused are those that the API server would not delete.
+		Evicted bool
+		Refused []types.UID
+	}
+
+	// RepairEnded answers Repair.
+	RepairEnded struct {
+		Gang gang.ID
+		Err  error
+	}
+)
+
+// Events from an attempt.
+type (
+	// MemberReserved says that a member is in the scheduler's cache.
+	MemberReserved struct {
+		Member *attempt.Member
+		// Leads is set if the members after it cannot reserve until it has prepared a claim that they share.
+		Leads bool
+	}
+
+	// MemberPrepared says that a member has passed PreBind.
+	MemberPrepared struct {
+		Member *attempt.Member
+		Leads  bool
+	}
+
+	// StageReached says that all members are ready for the attempt's next stage.
+	StageReached struct {
+		Attempt *attempt.Attempt
+		Stage   attempt.Stage
+	}
+
+	// PlanInvalidated says that a node or an object is no longer as it was planned.
+	PlanInvalidated struct {
+		Attempt *attempt.Attempt
+		Cause   error
+	}
+
+	// BindingFailed says that a member's binding is being retried.
+	BindingFailed struct {
+		Member *attempt.Member
+		Err    error
+	}
+
+	// BindingAbandoned says that a member will give back a node that would still do. MemberFailed follows.
+	BindingAbandoned struct{ Member *attempt.Member }
+
+	// MemberBound says that a member is bound. The Cluster must count it as placed already.
+	MemberBound struct{ Member *attempt.Member }
+
+	// MemberFailed says that a member has given its node back.
+	MemberFailed struct {
+		Member *attempt.Member
+		Why    string
+		// BeganPreBind is set if it had passed Permit.
+		BeganPreBind bool
+	}
+)
+
+// Events from pods that are scheduled by themselves.
+type (
+	// SurplusPermitted says that a surplus member has reserved a node. SurplusFinished must follow.
+	SurplusPermitted struct {
+		Gang gang.ID
+		Pod  types.UID
+	}
+
+	// SurplusFinished says that a surplus member is bound, or back in the queue.
+	SurplusFinished struct {
+		Gang gang.ID
+		Pod  types.UID
+	}
+
+	// PodUnschedulable says that a pod without a gang fits nowhere. It is answered by a Search, or by Decided.
+	PodUnschedulable struct {
+		contention.Requester
+		// Tally and Pods ask for room as a gang's would.
+		Tally gang.Tally
+		Pods  []*v1.Pod
+		// Plain pods preempt, but do not reserve.
+		Plain bool
+	}
+
+	// PodAssumed says that a pod without a gang is on its way to a node.
+	PodAssumed struct {
+		Gang gang.ID
+		Node string
+	}
+
+	// PodFailed says that a pod without a gang has failed its cycle, or its binding.
+	PodFailed struct{ Gang gang.ID }
+
+	// PodWithdrawn says that a pod without a gang needs no room any more.
+	PodWithdrawn struct{ Gang gang.ID }
+)
+
+func (e GangChanged) apply(m *Machine) {
+	g := m.findOrAdd(e.Gang)
+	g.changed = m.now
+	g.planning.retry, g.planning.gates.stale, g.room.inDoubt = true, true, true
+	if a := g.start.attempt; a != nil {
+		a.membersChanged = true
+	}
+	if plan := g.planning.current; plan != nil {
+		plan.membersChanged = true
+	}
+	m.syncSoon(g)
+}
+
+func (e Tick) apply(m *Machine) {
+	m.with(e.Gang, func(g *gangState) {
+		g.wakeAt = time.Time{}
+		m.sync(g)
+		g.syncFor = nil
+	})
+}
+
+func (Resync) apply(m *Machine) {
+	for _, g := range m.oldestFirst() {
+		m.sync(g)
+	}
+}
+
+func (Closing) apply(m *Machine) { m.closed = true }

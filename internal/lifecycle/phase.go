@@ -1,0 +1,128 @@
+package lifecycle
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/pkg/gang"
+)
+
+// Phase is where a gang is in its life.
+type Phase string
+
+const (
+	// Incomplete gangs lack pods, or have a declaration that is wrong.
+	Incomplete Phase = "Incomplete"
+	// Queued gangs are in the scheduling queue for their first plan.
+	Queued Phase = "Queued"
+	// Waiting gangs do not fit, and hold no room.
+	Waiting Phase = "Waiting"
+	// Reserved gangs hold room that running pods will leave.
+	Reserved Phase = "Reserved"
+	// Preempting gangs hold room that their victims are leaving.
+	Preempting Phase = "Preempting"
+	// Starting gangs have a plan, and their members are on their way to its nodes.
+	Starting Phase = "Starting"
+	// BackingOff gangs pause after a start or a preemption that has failed.
+	BackingOff Phase = "BackingOff"
+	// Running gangs have their minimum.
+	Running Phase = "Running"
+	// Degraded gangs have members bound, but not their minimum.
+	Degraded Phase = "Degraded"
+	// Repairing gangs are having their bound members evicted, to start again whole.
+	Repairing Phase = "Repairing"
+	// Finished gangs have only members that have succeeded or are terminating.
+	Finished Phase = "Finished"
+)
+
+// Phases lists every phase.
+var Phases = []Phase{Incomplete, Queued, Waiting, Reserved, Preempting, Starting, BackingOff, Running, Degraded, Repairing, Finished}
+
+// PhaseOf returns the phase of a gang. Its members decide most of that. The
+// activity is the phase that it would be in if it were complete and had none bound.
+func PhaseOf(members *gangindex.Gang, activity Phase) Phase {
+	tally := members.Tally()
+	switch {
+	case tally.Placed == 0 && tally.Since.IsZero() && !slices.ContainsFunc(members.Members(), isUnfinished):
+		return Finished
+	case tally.HasMinimum:
+		return Running
+	case activity == Starting || activity == Repairing:
+		return activity
+	case tally.Placed > 0 && activity != Preempting:
+		return Degraded
+	case tally.Goal == nil:
+		return Incomplete
+	}
+	return activity
+}
+
+func isUnfinished(m gang.Member) bool {
+	return m.State != gang.Succeeded && m.State != gang.Terminating
+}
+
+// activity is as in PhaseOf, for a gang that has no attempt.
+func (m *Machine) activity(g *gangState) Phase {
+	switch {
+	case g.repair.evicting != nil:
+		return Repairing
+	case m.now.Before(g.start.backoffUntil):
+		return BackingOff
+	case g.room.preemption != nil:
+		return Preempting
+	case m.now.Before(g.room.backoffUntil):
+		return BackingOff
+	case g.room.reservation != nil:
+		return Reserved
+	case g.pod != nil || g.planning.lastFailed != nil || !g.planning.gates.wait.IsZero():
+		return Waiting
+	}
+	return Queued
+}
+
+// ActivityShownBy is as in PhaseOf, for a reader who has only what the scheduler has written to a pending member.
+func ActivityShownBy(reason gang.Reason, message string) Phase {
+	says := func(note string) bool { return strings.Contains(strings.ToLower(message), note) }
+	switch {
+	case reason == "":
+		return Queued
+	case reason == gang.Preparing || reason == gang.BindingFailed:
+		return Starting
+	case reason == gang.Preempting || says(notePrefixHeld):
+		return Preempting
+	case reason == gang.StartFailed || says(noteBackoff):
+		return BackingOff
+	case says(noteReserved):
+		return Reserved
+	}
+	return Waiting
+}
+
+func (m *Machine) setPhase(g *gangState, phase Phase) {
+	if phase == g.phase {
+		return
+	}
+	m.emit(PhaseChanged{Gang: g.id, From: g.phase, To: phase, Cause: m.cause(g)})
+	g.phase = phase
+}
+
+// cause names the event behind a change of phase, and adds why the gang waits.
+func (m *Machine) cause(g *gangState) string {
+	event := m.event
+	if _, tick := event.(Tick); tick && g.syncFor != nil {
+		event = g.syncFor
+	}
+	cause := reflect.TypeOf(event).Name()
+	members := m.cluster.Gang(g.id)
+	if members == nil {
+		return cause
+	}
+	wait, _, _ := m.waitOf(g, members.Tally())
+	if wait = cmp.Or(wait, g.start.lastFailure); wait.IsZero() {
+		return cause
+	}
+	return cause + ": " + wait.Cause
+}

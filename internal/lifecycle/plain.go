@@ -1,0 +1,62 @@
+package lifecycle
+
+import (
+	v1 "k8s.io/api/core/v1"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+// A pod without a gang goes through the scheduling queue by itself. The machine
+// knows of it only while room is being made for it, as for a gang of one.
+
+func (e PodUnschedulable) apply(m *Machine) {
+	g := m.findOrAdd(e.Gang)
+	g.pod, g.rank = e.Pods[0], e.Rank
+	m.seekRoom(g, roomRequest{Requester: e.Requester, tally: e.Tally, pods: e.Pods, plain: e.Plain})
+}
+
+// withPlainPod is like with, but leaves a gang alone that happens to be declared by the pod of the same ID.
+func (m *Machine) withPlainPod(id gang.ID, change func(*gangState)) {
+	m.with(id, func(g *gangState) {
+		if g.pod != nil {
+			change(g)
+			m.sync(g)
+		}
+	})
+}
+
+// The hold stays until the pod is bound: if its binding fails, the scheduler frees the node at once.
+func (e PodAssumed) apply(m *Machine) {
+	m.withPlainPod(e.Gang, func(g *gangState) {
+		assumed := *g.pod
+		assumed.Spec.NodeName = e.Node
+		g.room.preemption.moveTo([]*v1.Pod{&assumed})
+	})
+}
+
+func (e PodFailed) apply(m *Machine) {
+	m.withPlainPod(e.Gang, func(g *gangState) {
+		if p := g.room.preemption; p != nil && p.starting {
+			p.starting = false
+			p.failStart()
+		}
+	})
+}
+
+func (e PodWithdrawn) apply(m *Machine) { m.withPlainPod(e.Gang, m.giveUpRoom) }
+
+// syncPlainPod forgets a pod of which there is nothing to remember.
+func (m *Machine) syncPlainPod(g *gangState) {
+	r := &g.room
+	_, reserves := m.reservations.Expiry(g.id)
+	hasTimer := !earliest(r.searchAt, r.reserveAt).IsZero()
+	switch {
+	case r.preemption != nil && r.preemption.starting:
+		m.setPhase(g, Starting)
+	case r.preemption != nil || reserves || hasTimer || r.request != nil || r.timesTaken > 0 || r.reportedNeed > 0 || len(r.unevictable) > 0:
+		m.setPhase(g, m.activity(g))
+	default:
+		m.setPhase(g, "")
+		delete(m.gangs, g.id)
+	}
+}

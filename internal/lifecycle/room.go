@@ -1,0 +1,204 @@
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"muster.dev/muster/internal/preemption"
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+)
+
+// A gang that finds no room looks for victims, and failing that for a reservation.
+// Each search is an effect that its planning cycle answers; Decided ends them.
+
+// The notes say what is being done for a gang. They are stored in its members' conditions, and read again from there.
+const (
+	notePrefixHeld = "its room is held"
+	noteHeld       = notePrefixHeld + " until the evicted pods in it have terminated"
+	noteHeldLate   = notePrefixHeld + ", but pods that were evicted for it are still terminating"
+	noteBackoff    = "other pods keep taking the room that is freed for it, so it backs off before it evicts again"
+	noteReserved   = "room is reserved for it as running pods end"
+)
+
+// SaysReserved reports whether the message of a pending member tells of its gang's own reservation.
+func SaysReserved(message string) bool {
+	return strings.Contains(strings.ToLower(message), noteReserved)
+}
+
+// roomState is what is being done for a gang that has found no room. It has a preemption or a reservation, never both.
+type roomState struct {
+	// request is set while a search is under way.
+	request     *roomRequest
+	preemption  *preemptionState
+	reservation *preemption.Reservation
+
+	// inDoubt is set when something has happened that may have spoilt the preemption.
+	inDoubt bool
+	// unevictable are the pods whose eviction the API server has refused, until unevictableUntil. The set is replaced, never changed.
+	unevictable      sets.Set[types.UID]
+	unevictableUntil time.Time
+	// timesTaken counts how often other pods took the room that evictions had freed. Until backoffUntil, there are no more.
+	timesTaken   int
+	backoffUntil time.Time
+	// reportedNeed is the number of pods for which the Report mode has said whom it would evict.
+	reportedNeed int
+
+	// searchAt, unless zero, is when a search may find more, and reserveAt when the gang may begin to reserve.
+	searchAt, reserveAt time.Time
+	// member takes the gang's Events.
+	member *v1.Pod
+	// suspended is set between two HoldsSuspended events.
+	suspended bool
+}
+
+type roomRequest struct {
+	contention.Requester
+	tally gang.Tally
+	pods  []*v1.Pod
+	plain bool
+}
+
+func (r *roomRequest) neverPreempts() bool {
+	return r.tally.Declaration.Priority.NeverPreempts || slices.ContainsFunc(r.pods, func(pod *v1.Pod) bool {
+		return ptr.Deref(pod.Spec.PreemptionPolicy, "") == v1.PreemptNever
+	})
+}
+
+// searchRequest says whom the gang may evict. One that never preempts may still have back the room that it has lent to backfill.
+func (m *Machine) searchRequest(g *gangState) preemption.Request {
+	r := g.room.request
+	evicts := m.args.Preemption.Mode != config.Disabled && !m.now.Before(g.room.backoffUntil)
+	return preemption.Request{
+		Requester: r.Requester, Args: m.args, Now: m.now, Member: r.pods[0].UID, Size: len(r.pods), Plain: r.plain,
+		EvictsLower:   evicts && !r.neverPreempts(),
+		EvictsOverdue: evicts && m.args.Reservation.Mode == config.Enabled && m.mayReserve(g),
+	}
+}
+
+func (m *Machine) seekRoom(g *gangState, request roomRequest) {
+	r := &g.room
+	r.request, r.member, r.searchAt, r.suspended = &request, request.pods[0], time.Time{}, false
+	if !m.now.Before(r.unevictableUntil) {
+		r.unevictable = nil
+	}
+	search := FindVictims{Request: m.searchRequest(g), Progress: preemption.Progress{InDoubt: r.inDoubt, Unevictable: r.unevictable}}
+	r.inDoubt = false
+	if p := r.preemption; p != nil {
+		search.Progress.Room, search.Progress.Late = p.room, !m.now.Before(p.lateAt)
+	}
+	mayEvict := search.Request.EvictsLower || search.Request.EvictsOverdue
+	alreadyReported := r.reportedNeed == request.tally.Need
+	if r.preemption != nil || mayEvict && !alreadyReported {
+		m.emit(search)
+		return
+	}
+	m.seekReservation(g)
+}
+
+// withSearch applies the answer to a search, unless the gang has stopped needing room since it was asked for.
+func (m *Machine) withSearch(id gang.ID, err error, apply func(*gangState)) {
+	m.with(id, func(g *gangState) {
+		if err != nil || g.room.request == nil {
+			g.room.inDoubt = true
+			m.decide(g, err)
+			return
+		}
+		apply(g)
+	})
+}
+
+// decide ends the search for room, and with it the gang's plan.
+func (m *Machine) decide(g *gangState, err error) {
+	decided := m.remedy(g)
+	decided.Err = err
+	if g.room.request != nil {
+		m.scheduleSearch(g)
+		g.room.request = nil
+	}
+	if plan := g.planning.current; plan != nil && plan.failure != nil {
+		m.recordFailedPlan(g, decided)
+	}
+	m.emit(decided)
+	m.sync(g)
+}
+
+func (m *Machine) remedy(g *gangState) Decided {
+	switch p := g.room.preemption; {
+	case p == nil:
+	case p.suffices:
+		return Decided{Node: p.room.Plan[0].Spec.NodeName, Note: noteHeld}
+	case m.now.Before(p.lateAt):
+		return Decided{Note: noteHeld}
+	default:
+		return Decided{Note: noteHeldLate}
+	}
+	var notes []string
+	if m.now.Before(g.room.backoffUntil) {
+		notes = append(notes, noteBackoff)
+	}
+	if g.room.reservation != nil {
+		notes = append(notes, noteReserved)
+	}
+	return Decided{Note: strings.Join(notes, "; ")}
+}
+
+// scheduleSearch notes when time alone may next change what a search finds.
+func (m *Machine) scheduleSearch(g *gangState) {
+	r := &g.room
+	times := []time.Time{r.unevictableUntil, r.backoffUntil}
+	if p := r.preemption; p != nil {
+		times = append(times, p.lateAt, m.now.Add(p.checkInterval))
+	}
+	for _, t := range times {
+		if t.After(m.now) {
+			r.searchAt = earliest(r.searchAt, t)
+		}
+	}
+	r.reserveAt = time.Time{}
+	if due := m.reservations.Due(g.id, g.rank); m.mayEverReserve(r.request) && due.After(m.now) {
+		r.reserveAt = due
+	}
+}
+
+// syncRoom ends what has run out of time, and has the gang planned again when a search may find more.
+func (m *Machine) syncRoom(g *gangState) {
+	r := &g.room
+	if r.preemption != nil && !m.waitUntil(g, r.preemption.heldUntil()) {
+		r.preemption = nil
+		m.replan(g)
+	}
+	if !r.searchAt.IsZero() && !m.waitUntil(g, r.searchAt) {
+		r.searchAt = time.Time{}
+		m.doubtRoom(g)
+	}
+	m.syncReservation(g)
+}
+
+// doubtRoom has a gang planned again, and its preemption checked.
+func (m *Machine) doubtRoom(g *gangState) {
+	g.room.inDoubt = true
+	m.replan(g)
+}
+
+func (e HeldNodeChanged) apply(m *Machine) {
+	m.with(e.Gang, func(g *gangState) {
+		// Once its pods are on their way, they are filtered again before they are bound.
+		if p := g.room.preemption; p != nil && !p.starting {
+			m.doubtRoom(g)
+		}
+	})
+}
+
+// giveUpRoom is for a gang that has started, is gone, or could not use any room.
+func (m *Machine) giveUpRoom(g *gangState) {
+	m.endReservation(g)
+	g.room = roomState{}
+}

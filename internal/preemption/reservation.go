@@ -1,0 +1,45 @@
+package preemption
+
+import (
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/contention"
+)
+
+// Reservation is room that running pods will leave. Without a Plan there is none.
+type Reservation struct {
+	// Plan has the gang's members, with their nodes' names set.
+	Plan []*v1.Pod
+	contention.Forecast
+}
+
+// FindReservation finds the room that is likely to be free first.
+func FindReservation(cluster Cluster, r Request) (found Reservation, err error) {
+	// What the gang may evict is as good as gone, once the rest is.
+	isLeaving := func(p *Pod) bool {
+		return r.outlookOf(p) == leaving || r.Args.Preemption.Mode == config.Enabled && r.mayEvict(p)
+	}
+	pods := slices.DeleteFunc(cluster.Pods(nil, anyPod), func(p *Pod) bool {
+		endless := p.Spec.RestartPolicy == v1.RestartPolicyAlways && p.declaredEnd().IsZero()
+		return r.outlookOf(p) == stuck || (endless || r.isSibling(p)) && !isLeaving(p)
+	})
+
+	// The gang starts at an unknown time, so it cannot count as backfill in another reservation.
+	requester := r.Requester
+	requester.Ends = time.Time{}
+	// A gang whose pods end one by one has room held for replacements until the last has ended.
+	dryRun, err := cluster.DryRunFor(requester, contention.Replacement)
+	if err != nil {
+		return Reservation{}, err
+	}
+	describe := func(p *Pod, c *contention.Candidate) { c.Leaving, c.Ends = isLeaving(p), p.declaredEnd() }
+	found.Plan, err = r.choose(dryRun, pods, describe, func(whatIf contention.WhatIf, problem contention.VictimProblem) (ok bool) {
+		found.Forecast, ok = contention.Reserve(whatIf, problem)
+		return ok
+	})
+	return found, err
+}

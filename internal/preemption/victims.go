@@ -1,0 +1,265 @@
+package preemption
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"muster.dev/muster/internal/backfill"
+	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+)
+
+// Progress is what a gang has done so far to preempt.
+type Progress struct {
+	// Room, unless nil, is what is being freed for it.
+	Room *Room
+	// InDoubt is set when something has happened that may have spoilt the Room.
+	InDoubt bool
+	// Late is set when the pods that the Room waits for should have gone by now.
+	Late bool
+	// Unevictable are pods whose eviction the API server has refused.
+	Unevictable sets.Set[types.UID]
+}
+
+// Result is the room that evictions can free.
+type Result struct {
+	// Room is nil if no eviction helps.
+	Room *Room
+	// Continues is set when the pods that the gang already waits for are still enough.
+	Continues bool
+	// Victims are the pods to evict.
+	Victims []Victim
+	// Starting are gangs of a lower priority that are starting in the Room. They must stop first, so there are no Victims yet.
+	Starting []gang.ID
+
+	// StillLeaving is set while any pod that the earlier Room waits for is there.
+	StillLeaving bool
+	// Taken is set when other pods have taken the earlier Room, and may take the next too.
+	Taken bool
+	// NextOverdue, unless zero, is when more backfill may be evicted.
+	NextOverdue time.Time
+}
+
+// Victim is a pod that is to make room.
+type Victim struct {
+	*v1.Pod
+	// Why is the message for the pod's user.
+	Why string
+	// Grace, unless zero, is the most time that it gets to terminate.
+	Grace time.Duration
+	// Overdue is set if it goes as overdue backfill.
+	Overdue bool
+}
+
+// FindVictims checks the room that is being freed for a gang. If there is none, or it will not do, it chooses anew.
+func FindVictims(cluster Cluster, r Request, progress Progress) (Result, error) {
+	earlier := progress.Room
+	if earlier == nil {
+		return (&victimSearch{Request: r, Progress: progress, cluster: cluster}).run()
+	}
+	remaining := earlier.remaining(cluster)
+	if len(remaining) > 0 && !progress.Late {
+		if !progress.InDoubt {
+			return Result{Room: earlier, Continues: true}, nil
+		}
+		if plan, err := planWithout(cluster, remaining); err != nil {
+			return Result{}, err
+		} else if plan != nil {
+			return Result{Room: earlier.withPlan(cluster, plan), Continues: true}, nil
+		}
+	}
+	result, err := (&victimSearch{Request: r, Progress: progress, cluster: cluster}).run()
+	result.StillLeaving = len(remaining) > 0
+	result.Taken = earlier.wasEntered(cluster, r.Rank.Priority) || earlier.hasReplacementAmong(result.Victims)
+	return result, err
+}
+
+// victimSearch is one choice of victims.
+type victimSearch struct {
+	Request
+	Progress
+	cluster Cluster
+	// bound holds the bound members of each gang that is starting.
+	bound map[gang.ID]sets.Set[types.UID]
+}
+
+func (s *victimSearch) run() (result Result, err error) {
+	s.EvictsLower = s.EvictsLower && !s.cluster.NoneBelow(s.Rank.Priority)
+	if !s.EvictsLower && !s.EvictsOverdue {
+		return Result{}, nil
+	}
+	pods := s.cluster.Pods(nil, func(pod *v1.Pod) bool {
+		lower := s.EvictsLower && corev1helpers.PodPriority(pod) < s.Rank.Priority
+		return lower || pod.DeletionTimestamp != nil || s.EvictsOverdue && !backfill.Deadline(pod).IsZero()
+	})
+	result.NextOverdue = s.nextOverdue(pods)
+	pods = s.candidates(pods)
+	if !s.justifiesHold(pods) {
+		return result, nil
+	}
+	plan, chosen, err := s.cheapest(pods)
+	if err != nil || plan == nil || !s.justifiesHold(chosen) {
+		return result, err
+	}
+
+	result.Starting = s.startingAmong(chosen)
+	room := Room{Chosen: s.Now}
+	for _, p := range chosen {
+		if len(result.Starting) == 0 || s.outlookOf(p) == leaving {
+			room.Awaited = append(room.Awaited, p.Pod)
+		}
+	}
+	if len(result.Starting) == 0 {
+		result.Victims = s.victimsAmong(chosen)
+	}
+	result.Room = room.withPlan(s.cluster, plan)
+	return result, nil
+}
+
+// justifiesHold reports whether the gang may have room held while it waits for some pods. Room that
+// only its equals are leaving goes to the first in the queue, unless the gang has freed some already.
+func (s *victimSearch) justifiesHold(pods []*Pod) bool {
+	return slices.ContainsFunc(pods, s.mayEvict) || s.Room != nil && len(pods) > 0
+}
+
+func (s *victimSearch) nextOverdue(pods []*Pod) (next time.Time) {
+	for _, p := range pods {
+		if from := s.overdueFrom(p); from.After(s.Now) && (next.IsZero() || from.Before(next)) {
+			next = from
+		}
+	}
+	return next
+}
+
+// candidates keeps the pods that are leaving, or can be made to.
+func (s *victimSearch) candidates(pods []*Pod) []*Pod {
+	var late sets.Set[types.UID]
+	if s.Late {
+		late = uidsOf(s.Room.Awaited)
+	}
+	refused := func(pod *v1.Pod) bool { return s.Unevictable.Has(pod.UID) }
+	return slices.DeleteFunc(pods, func(p *Pod) bool {
+		switch outlook := s.outlookOf(p); {
+		case outlook == stuck || late.Has(p.UID):
+			return true
+		case outlook == leaving:
+			return false
+		case !s.mayEvict(p) || refused(p.Pod):
+			return true
+		}
+		// An inseparable gang goes whole or not at all, unless it is overdue.
+		goesWithGang := p.Crew != nil && p.Crew.Inseparable && !s.isOverdue(p)
+		return goesWithGang && len(s.Unevictable) > 0 && slices.ContainsFunc(p.Crew.Pods, refused)
+	})
+}
+
+// cheapest returns a plan, and the pods that must go for it.
+func (s *victimSearch) cheapest(pods []*Pod) (plan []*v1.Pod, chosen []*Pod, err error) {
+	dryRun, err := s.cluster.DryRun()
+	if err != nil {
+		return nil, nil, err
+	}
+	podOf := make(map[*contention.Candidate]*Pod, len(pods))
+	describe := func(p *Pod, c *contention.Candidate) {
+		podOf[c] = p
+		if c.Leaving = s.outlookOf(p) == leaving || s.isOnlyAssumed(p); c.Leaving {
+			return
+		}
+		c.Priority, c.Started, c.Budgets = p.priority(), gangindex.StartTime(p.Pod), s.cluster.Budgets(p.Pod)
+		if p.Crew != nil {
+			c.Gang, c.Margins = &p.Crew.Gang, p.Margins
+		}
+	}
+	plan, err = s.choose(dryRun, pods, describe, func(whatIf contention.WhatIf, problem contention.VictimProblem) bool {
+		gone, found := contention.Preempt(whatIf, problem)
+		for _, c := range gone {
+			chosen = append(chosen, podOf[c])
+		}
+		return found
+	})
+	return plan, chosen, err
+}
+
+// isOnlyAssumed reports whether a pod is an unbound member of a gang that is starting. Stopping it loses no work.
+func (s *victimSearch) isOnlyAssumed(p *Pod) bool {
+	if p.Crew == nil || !p.Crew.Starting {
+		return false
+	}
+	if s.bound == nil {
+		s.bound = map[gang.ID]sets.Set[types.UID]{}
+	}
+	if s.bound[p.Crew.ID] == nil {
+		s.bound[p.Crew.ID] = uidsOf(p.Crew.Pods)
+	}
+	return !s.bound[p.Crew.ID].Has(p.UID)
+}
+
+// startingAmong returns the gangs that would go on binding members while others are evicted.
+func (s *victimSearch) startingAmong(chosen []*Pod) (starting []gang.ID) {
+	for _, p := range chosen {
+		if p.Crew != nil && p.Crew.Starting && s.outlookOf(p) == staying && !slices.Contains(starting, p.Crew.ID) {
+			starting = append(starting, p.Crew.ID)
+		}
+	}
+	return starting
+}
+
+func (s *victimSearch) victimsAmong(chosen []*Pod) (victims []Victim) {
+	listed := sets.New[types.UID]()
+	for _, p := range chosen {
+		if s.outlookOf(p) == leaving || listed.Has(p.UID) {
+			continue
+		}
+		for _, pod := range s.withDependents(p) {
+			// Overdue backfill goes even if one of its siblings cannot.
+			if !listed.Has(pod.UID) && !s.Unevictable.Has(pod.UID) {
+				listed.Insert(pod.UID)
+				victims = append(victims, s.victim(pod, s.isOverdue(p)))
+			}
+		}
+	}
+	return victims
+}
+
+// withDependents returns a pod, and the members that are of no use without it.
+func (s *victimSearch) withDependents(p *Pod) []*v1.Pod {
+	pods := []*v1.Pod{p.Pod}
+	if p.Crew == nil || !p.Crew.Inseparable {
+		return pods
+	}
+	sparesForeign := p.Crew.Foreign && !s.Args.Preemption.OtherSchedulers
+	for _, pod := range p.Crew.Pods {
+		if !sparesForeign || pod.Spec.SchedulerName == p.Spec.SchedulerName {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// victim tells a pod who takes its room. Names stay within their namespace.
+func (s *victimSearch) victim(pod *v1.Pod, overdue bool) Victim {
+	who := fmt.Sprintf("gang %s", s.Gang)
+	switch {
+	case pod.Namespace != s.Gang.Namespace:
+		who = fmt.Sprintf("the gang of pod %s in another namespace", s.Member)
+	case s.Plain:
+		who = "pod " + s.Gang.Name
+	}
+	v := Victim{Pod: pod, Overdue: overdue, Why: fmt.Sprintf("Preempted by %s, which has priority %d.", who, s.Rank.Priority)}
+	if overdue {
+		v.Why = fmt.Sprintf("Preempted as backfill that has outstayed its declared runtime, in room that is reserved for %s.", who)
+	}
+	// Backfill must be gone in time, whatever it is evicted for.
+	if deadline := backfill.Deadline(pod); !deadline.IsZero() || overdue {
+		overstay := s.Args.Reservation.Overstay
+		v.Grace = max(deadline.Add(overstay).Sub(s.Now), 0) + overstay
+	}
+	return v
+}

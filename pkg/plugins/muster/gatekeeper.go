@@ -1,0 +1,37 @@
+package muster
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/internal/gatedqueue"
+	"muster.dev/muster/pkg/coordinator"
+)
+
+// gatekeeper answers the gated queue's questions.
+type gatekeeper struct{ *Engine }
+
+var _ gatedqueue.Gatekeeper = gatekeeper{}
+
+func (g gatekeeper) Admits(pod *v1.Pod) bool {
+	return !g.ours(pod) || g.coordinator.Admit(pod).Admitted
+}
+
+func (g gatekeeper) IsMember(pod *v1.Pod) bool { return g.ours(pod) && g.sources.Resolve(pod).Member }
+
+func (g gatekeeper) Pending(pod *v1.Pod) *v1.Pod { return g.pending(pod) }
+
+func (g gatekeeper) Woken(logger klog.Logger, event fwk.ClusterEvent, oldObj, newObj any) []*v1.Pod {
+	var hinted []coordinator.HintedEvent
+	for registered, hints := range g.hints {
+		if !framework.MatchClusterEvents(registered, event) {
+			continue
+		}
+		for _, h := range hints {
+			hinted = append(hinted, coordinator.HintedEvent{PluginKey: h.PluginKey, Helps: func(pods []*v1.Pod) bool { return h.helps(logger, pods, oldObj, newObj) }})
+		}
+	}
+	return g.coordinator.OnClusterEvent(hinted)
+}

@@ -1,0 +1,34 @@
+package muster
+
+import "time"
+
+const (
+	// maxConcurrentBindings is how many members are bound at a time. The barrier lets all go at
+	// once, and past the streams of its one connection the client would open a new
+	// connection for each, thousands of them.
+	maxConcurrentBindings = 64
+	// maxPause keeps bindings that hang from stopping the scheduling loop.
+	maxPause = 100 * time.Millisecond
+)
+
+// semaphore has an element for each request in flight on behalf of a start.
+type semaphore chan struct{}
+
+func (s semaphore) use(request func()) {
+	s <- struct{}{}
+	defer func() { <-s }()
+	request()
+}
+
+// pause lets the requests that are queued go first. Gangs that were planned
+// faster than they can be bound would only pile up, with a goroutine for each member.
+func (s semaphore) pause() {
+	if len(s) < cap(s) {
+		return
+	}
+	select {
+	case s <- struct{}{}:
+		<-s
+	case <-time.After(maxPause):
+	}
+}
