@@ -12,7 +12,7 @@ import (
 )
 
 func TestStopLeavesNothing(t *testing.T) {
-	c := start(t, Options{})
+	c := start(t, Options{NoControllers: true})
 	scheduler, err := c.StartStockScheduler(t.Context())
 	must(t, err)
 
@@ -52,7 +52,7 @@ func TestFailedStartLeavesNothing(t *testing.T) {
 func TestClusterDiesWithItsOwner(t *testing.T) {
 	const ownerEnv = "MUSTER_TEST_CLUSTER_OWNER"
 	if os.Getenv(ownerEnv) != "" {
-		c := start(t, Options{})
+		c := start(t, Options{NoControllers: true})
 		fmt.Println(c.Config.Host, c.Dir)
 		_, _ = io.Copy(io.Discard, os.Stdin) // Until it is killed, or the real test ends.
 		return

@@ -86,7 +86,7 @@ spec:
 }
 
 func TestNativeGroups(t *testing.T) {
-	c := start(t, Options{NativeGroups: true})
+	c := start(t, Options{NativeGroups: true, NoControllers: true})
 	mustKubectl(t, c, "", "get", "podgroups.v1beta1.scheduling.k8s.io,workloads.v1beta1.scheduling.k8s.io")
 }
 

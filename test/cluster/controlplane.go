@@ -133,6 +133,7 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 		"--kubeconfig="+c.Kubeconfig,
 		"--controllers="+strings.Join(controllers, ","),
 		"--leader-elect=false",
+		"--pvclaimbinder-sync-period=1s", // A claim that it sees before its volume waits this long.
 		"--kube-api-qps=5000",
 		"--kube-api-burst=10000",
 		c.emulatedVersionFlag(),

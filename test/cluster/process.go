@@ -155,6 +155,7 @@ func (p *Process) get(ctx context.Context, client *http.Client, path string) (st
 	if err != nil {
 		return "", err
 	}
+	request.Header.Set("Accept-Encoding", "identity") // On loopback, compression only costs CPU.
 	response, err := client.Do(request)
 	if err != nil {
 		return "", err
