@@ -15,6 +15,7 @@ import (
 )
 
 func TestEveryRequestMayFailOnce(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]cluster.Fault{
 		"with 429":              cluster.Refuse(http.StatusTooManyRequests),
 		"with 401":              cluster.Refuse(http.StatusUnauthorized),
@@ -49,6 +50,7 @@ func TestEveryRequestMayFailOnce(t *testing.T) {
 }
 
 func TestPodWhoseBindingMayHaveTakenEffectKeepsItsRoom(t *testing.T) {
+	t.Parallel()
 	for name, first := range map[string][]podOption{"a plain pod": nil, "a member": {inGang("first", 1)}} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -76,6 +78,7 @@ func TestPodWhoseBindingMayHaveTakenEffectKeepsItsRoom(t *testing.T) {
 }
 
 func TestWatchesThatBreakLoseNothing(t *testing.T) {
+	t.Parallel()
 	for name, end := range map[string]func(*cluster.Watches){"dropped": (*cluster.Watches).Drop, "expired": (*cluster.Watches).Expire} {
 		t.Run(name, func(t *testing.T) {
 			f := newStagedGang(t)

@@ -105,6 +105,7 @@ func TestDeploymentIsAGangOnlyIfItAsks(t *testing.T) {
 }
 
 func TestRollingUpdateGetsThrough(t *testing.T) {
+	t.Parallel()
 	for kind, create := range map[string]func(f *fixture, options ...podOption) *podSet{
 		"statefulset": func(f *fixture, options ...podOption) *podSet {
 			f.kubectl("create", "configmap", "operator")

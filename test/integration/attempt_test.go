@@ -34,6 +34,7 @@ func (f *fixture) pauseAttempt(pod string, createGang func()) *gate {
 }
 
 func TestPlanThatGoesStaleBindsNobody(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		change func(f *fixture)
 		event  string
@@ -74,6 +75,7 @@ func TestPlannedNodeThatIsTakenLeadsToANewPlan(t *testing.T) {
 }
 
 func TestMemberThatIsDeletedDuringTheAttemptBindsNobody(t *testing.T) {
+	t.Parallel()
 	for _, deleted := range []string{"train-0", "train-1", "train-2"} {
 		t.Run(deleted, func(t *testing.T) {
 			f := newFixture(t)
@@ -155,6 +157,7 @@ func (f *fixture) provision() {
 }
 
 func TestNodeThatIsLostWhileAVolumeIsProvisionedBindsNobody(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(f *fixture){
 		"deleted": func(f *fixture) { f.kubectl("delete", "node", "n1") },
 		"filled":  func(f *fixture) { f.pods("other", 1, boundTo("n1")) },

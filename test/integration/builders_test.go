@@ -179,7 +179,8 @@ func spreadOver(topology string) podOption {
 
 func (f *fixture) urgent() podOption { return f.priority("urgent", 1000, v1.PreemptLowerPriority) }
 
-// priority creates a PriorityClass, and returns the option that uses it.
+// priority creates a PriorityClass, and returns the option that uses it. The class outlasts
+// the test, so all tests must give a name the same value and policy.
 func (f *fixture) priority(name string, value int, policy v1.PreemptionPolicy) podOption {
 	f.apply(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: %s}, value: %d, preemptionPolicy: %s}`, name, value, policy)
 	// Admission reads classes from a cache.

@@ -58,6 +58,7 @@ func TestGangWaitsInAClusterWithoutNodes(t *testing.T) {
 }
 
 func TestWaitingGangIsWokenBy(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]func(f *fixture) (free func()){
 		"a deleted pod": func(f *fixture) func() {
 			f.pods("other", 1, boundTo(f.nodes(1, "cpu=2")))
@@ -143,6 +144,7 @@ func TestFreedRoomGoesToTheHigherPriorityAndThenTheOlderGang(t *testing.T) {
 }
 
 func TestRulesCountBetweenMembers(t *testing.T) {
+	t.Parallel()
 	t.Run("anti-affinity", func(t *testing.T) {
 		f := startFixture(t)
 		f.nodes(2, "cpu=8")

@@ -2,9 +2,7 @@ package integration
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -37,17 +35,10 @@ type objectsByKey map[string]*unstructured.Unstructured
 func (f *fixture) parse(manifests string) objectsByKey {
 	f.t.Helper()
 	objects := objectsByKey{}
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
-		object := &unstructured.Unstructured{}
-		err := decoder.Decode(&object.Object)
-		if errors.Is(err, io.EOF) {
-			return objects
-		}
-		f.must(err)
-		if object.Object != nil {
-			objects[object.GetKind()+" "+object.GetNamespace()+"/"+object.GetName()] = object
-		}
+	for _, object := range f.decode(manifests) {
+		objects[object.GetKind()+" "+object.GetNamespace()+"/"+object.GetName()] = object
 	}
+	return objects
 }
 
 func (f *fixture) helmTemplate(values string) (string, error) {

@@ -29,6 +29,7 @@ func TestMemberThatIsDeletedAtAnyStageIsReplaced(t *testing.T) {
 }
 
 func TestGangThatIsDeletedAtAnyStageLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
 	for kind, name := range map[string]func(*stagedGang) string{
 		"statefulset": func(*stagedGang) string { return "train" },
 		"namespace":   func(f *stagedGang) string { return f.namespace },
@@ -64,6 +65,7 @@ func TestGangWhoseGroupIsDeletedAtAnyStageStartsWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestNodeThatBecomesUnusableBeforeItsBindingIsNotUsed(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(f *stagedGang, node string){
 		"deleted":  func(f *stagedGang, node string) { f.kubectl("delete", "node", node) },
 		"cordoned": func(f *stagedGang, node string) { f.kubectl("cordon", node) },
@@ -139,6 +141,7 @@ func TestReplacementOfAMemberThatAKubeletRejectedTriesAnotherNode(t *testing.T) 
 }
 
 func TestStartThatLosesARaceWithKubeSchedulerIsUndone(t *testing.T) {
+	t.Parallel()
 	for name, accepted := range map[string]bool{"rejected by its kubelet": false, "but not a gang that has run": true} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

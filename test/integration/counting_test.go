@@ -132,7 +132,8 @@ func TestPodThatLeavesItsGangIsScheduledAsUsual(t *testing.T) {
 }
 
 func TestGangsOfTheSameNameInTwoNamespacesAreSeparate(t *testing.T) {
-	f, other := startFixture(t), newFixture(t)
+	f := startFixture(t)
+	other := f.otherNamespace()
 	f.nodes(1, "cpu=2")
 	here, there := f.pods("train", 1, inGang("train", 2)), other.pods("train", 1, inGang("train", 2))
 	here.waits(1, "MembersMissing")

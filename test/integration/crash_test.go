@@ -27,6 +27,7 @@ func TestKilledAtAnyStageItStartsTheGangAndEvictsNobodyElse(t *testing.T) {
 }
 
 func TestStartThatACrashInterruptedIsUndoneIfItsRoomIsGone(t *testing.T) {
+	t.Parallel()
 	for name, replicas := range map[string]int32{"with just its minimum": 2, "with pods to spare": 3} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -77,6 +78,7 @@ func (f *fixture) deleteLease() {
 }
 
 func TestStandbyWritesNothingAndThenCompletesTheGang(t *testing.T) {
+	t.Parallel()
 	for _, stage := range []string{"between two bindings", "between two evictions"} {
 		t.Run(stage, func(t *testing.T) {
 			f := newStagedGang(t)

@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -11,7 +10,8 @@ import (
 )
 
 // These tests run the real controllers of other projects, with their
-// webhooks, and have simulated kubelets.
+// webhooks, and have simulated kubelets. They share control planes, and so run
+// one after the other.
 
 // An ecosystem is a control plane with controllers. The first test that needs
 // it starts it, and it ends with this process.
@@ -45,10 +45,7 @@ func (e *ecosystem) up(t *testing.T) *controlPlane {
 
 func (e *ecosystem) start(t *testing.T) {
 	t.Helper()
-	c, err := cluster.Start(t.Context(), cluster.Options{Version: version, Kubelets: true, Progress: os.Stderr})
-	if err != nil {
-		t.Fatal(err)
-	}
+	c := startPlane(t, cluster.Options{Version: version, Kubelets: true})
 	for _, controller := range e.controllers {
 		process, err := c.StartController(t.Context(), controller)
 		if err != nil {
@@ -57,7 +54,7 @@ func (e *ecosystem) start(t *testing.T) {
 		}
 		e.processes = append(e.processes, process)
 	}
-	e.plane = &controlPlane{Cluster: c}
+	e.plane = c
 }
 
 // once is up for an ecosystem that ends with its one test.

@@ -12,7 +12,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"muster.dev/muster/test/cluster"
 	"muster.dev/muster/test/promise"
@@ -39,19 +38,19 @@ type fixture struct {
 }
 
 // startFixture is newFixture with Muster running.
-func startFixture(t testing.TB, on ...*controlPlane) *fixture {
+func startFixture(t testing.TB, on ...planeSource) *fixture {
 	t.Helper()
 	f := newFixture(t, on...)
 	f.startMuster()
 	return f
 }
 
-// newFixture returns a fixture without nodes or Muster, on the stock control plane unless another is given.
-func newFixture(t testing.TB, on ...*controlPlane) *fixture {
+// newFixture returns a fixture without nodes or Muster, on a stock control plane unless another is given.
+// Taking one from a pool makes the test parallel.
+func newFixture(t testing.TB, on ...planeSource) *fixture {
 	t.Helper()
 	// Clean-up needs the context after the test's own has ended.
-	f := &fixture{t: t, ctx: context.WithoutCancel(t.Context()), controlPlane: append(on, stock)[0], flags: []string{"--leader-elect=false", "-v=3"}, timeout: waitTimeout}
-	f.must(f.start(f.ctx))
+	f := &fixture{t: t, ctx: context.WithoutCancel(t.Context()), controlPlane: append(on, stock)[0].acquire(t), flags: []string{"--leader-elect=false", "-v=3"}, timeout: waitTimeout}
 	namespace, err := f.Client.CoreV1().Namespaces().Create(f.ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})
 	f.must(err)
 	f.namespace = namespace.Name
@@ -123,23 +122,6 @@ func (f *fixture) kubectl(args ...string) string {
 	return output
 }
 
-// apply creates the objects of a manifest. Those outside the namespace are deleted when the test ends.
-func (f *fixture) apply(manifest string, args ...any) {
-	f.t.Helper()
-	manifest = fmt.Sprintf(manifest, args...)
-	output, err := f.Kubectl(f.ctx, manifest, "--namespace", f.namespace, "apply", "--output=name", "--filename=-")
-	f.must(err)
-	for name := range strings.FieldsSeq(output) {
-		switch kind, _, _ := strings.Cut(strings.Split(name, "/")[0], "."); kind {
-		case "priorityclass", "storageclass", "persistentvolume", "deviceclass", "resourceslice":
-			f.t.Cleanup(func() {
-				_, _ = f.Kubectl(f.ctx, "", "patch", name, "--type=merge", `--patch={"metadata":{"finalizers":null}}`) // It may have been applied twice.
-				f.kubectl("delete", name, "--wait=false", "--ignore-not-found")
-			})
-		}
-	}
-}
-
 // syncWithMuster returns once Muster has seen every pod that exists now, and at least a second has
 // passed. It creates an incomplete gang, which Muster reports after a second without new members.
 func (f *fixture) syncWithMuster() {
@@ -147,15 +129,20 @@ func (f *fixture) syncWithMuster() {
 	f.pods("marker", 1, inGang("marker", 2)).waits(1, "MembersMissing")
 }
 
-// eventually waits until check returns nil.
+// eventually waits until check returns nil. It polls less often as time passes,
+// so that tests which wait leave the CPU to the others.
 func (f *fixture) eventually(check func() error) {
 	f.t.Helper()
-	var problem error
-	if wait.PollUntilContextTimeout(f.ctx, 20*time.Millisecond, f.timeout, true, func(context.Context) (bool, error) {
-		problem = check()
-		return problem == nil, nil
-	}) != nil {
-		f.t.Fatal(problem)
+	for began := time.Now(); ; {
+		waited := time.Since(began)
+		err := check()
+		if err == nil {
+			return
+		}
+		if waited > f.timeout {
+			f.t.Fatal(err)
+		}
+		time.Sleep(min(10*time.Millisecond+waited/4, 100*time.Millisecond))
 	}
 }
 
@@ -220,12 +207,13 @@ func (f *fixture) clear() {
 	f.must(f.Client.BatchV1().Jobs(f.namespace).DeleteCollection(f.ctx, now, all))
 	f.must(f.Client.AppsV1().StatefulSets(f.namespace).DeleteCollection(f.ctx, now, all))
 	f.must(f.Client.AppsV1().Deployments(f.namespace).DeleteCollection(f.ctx, now, all))
+	f.must(f.Client.AppsV1().ReplicaSets(f.namespace).DeleteCollection(f.ctx, now, all))
 	f.eventually(func() error {
 		f.must(pods.DeleteCollection(f.ctx, now, all))
 		left, err := pods.List(f.ctx, all)
 		f.must(err)
 		for _, pod := range left.Items {
-			_, _ = pods.Patch(f.ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+			_, _ = pods.Patch(f.ctx, pod.Name, types.MergePatchType, noFinalizers, metav1.PatchOptions{})
 			err = fmt.Errorf("pod %s is left", pod.Name)
 		}
 		return err

@@ -43,7 +43,7 @@ func (f *fixture) incompleteGangs(count int) {
 func TestFloodOfIncompleteGangsHoldsUpNobodyElse(t *testing.T) {
 	const backlog, writers = `workqueue_depth{name="muster_status"}`, 4
 	size := *floodSize
-	f := newFixture(t)
+	f := newFixture(t, stock.alone(t))
 	flood := f.otherNamespace()
 	flood.incompleteGangs(size)
 	f.nodes(1, "cpu=4")

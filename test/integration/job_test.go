@@ -59,6 +59,7 @@ func TestJobWithAMinimumThatItCanNeverMeet(t *testing.T) {
 }
 
 func TestReplacementOfAJobsLastUnfinishedIndexRunsAlone(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string][]podOption{
 		"inferred":      nil,
 		"in a PodGroup": {inCoschedulingGroup("group")},
@@ -77,6 +78,7 @@ func TestReplacementOfAJobsLastUnfinishedIndexRunsAlone(t *testing.T) {
 }
 
 func TestJobsLastWaveRuns(t *testing.T) {
+	t.Parallel()
 	for _, minimum := range []string{"all", "4"} {
 		t.Run("min-count "+minimum, func(t *testing.T) {
 			f := startFixture(t)

@@ -80,7 +80,7 @@ func TestNativeCycleOfCompositesStopsOnlyItsOwnPods(t *testing.T) {
 
 func TestOthersStartWhileAGangExhaustsTheSearchAgainAndAgain(t *testing.T) {
 	const nodes, gaveUp = 12, plans + `{verdict="gave_up"}`
-	f := newFixture(t)
+	f := newFixture(t, stock.alone(t))
 	f.nodes(nodes, "cpu=3001m", tainted)
 	f.nodes(1, "gpu=16")
 	// The sizes add up to less than the nodes have, but no three with the last one come close enough to filling a node.

@@ -1,12 +1,19 @@
 // Package integration tests the real binary against a real control plane.
 //
-// Tests run one after the other. Each has a namespace, nodes and a Muster
-// process of its own, and acts as the kubelet itself. Those whose names start with
-// TestNative need the PodGroups of Kubernetes 1.37.
+// Each test has a namespace, nodes and a Muster process of its own, and acts as
+// the kubelet itself. Nodes belong to no namespace, so a test also has its control
+// plane to itself, which it borrows from a pool.
+//
+// Tests run in parallel, as many at once as the pools have control planes. Creating
+// a fixture calls t.Parallel, so only a test that leaves that to its subtests calls
+// it itself. The time that "go test" reports includes the wait for a control plane;
+// the log of each test says how long it used one.
+//
+// Tests whose names start with TestNative need the PodGroups of Kubernetes 1.37.
 package integration
 
 import (
-	"context"
+	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -16,25 +23,6 @@ import (
 
 var version cluster.Version
 
-// controlPlane is started by the first test that needs it.
-type controlPlane struct {
-	options cluster.Options
-	crds    []cluster.CRD
-	*cluster.Cluster
-}
-
-var (
-	// stock has no feature gate turned on.
-	stock = &controlPlane{}
-	// operators has the CRDs of other projects, but not their controllers.
-	operators = &controlPlane{crds: []cluster.CRD{
-		cluster.Volcano, cluster.JobSet, cluster.TrainJob, cluster.LeaderWorkerSet, cluster.MPIJob, cluster.PyTorchJob, cluster.RayCluster, cluster.RayJob,
-		cluster.KueueWorkload,
-	}}
-	// native serves PodGroups and Workloads.
-	native = &controlPlane{options: cluster.Options{NativeGroups: true, FeatureGates: []string{"DRAWorkloadResourceClaims=true"}}}
-)
-
 func TestMain(m *testing.M) {
 	var err error
 	if version, err = cluster.ParseVersion(os.Getenv("MUSTER_TEST_KUBERNETES")); err != nil {
@@ -42,32 +30,15 @@ func TestMain(m *testing.M) {
 		os.Exit(2)
 	}
 	stock.options.Version, operators.options.Version = version, version
+
+	// The pools limit how many tests run. Under Go's own limit, the tests that wait for
+	// one pool would keep those of the others from running. The command line overrides this.
+	if err := flag.Set("test.parallel", "10000"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(2)
+	}
 	m.Run()
-	for _, shared := range []*controlPlane{stock, operators, native} {
-		if shared.Cluster != nil {
-			shared.Stop()
-		}
+	for _, p := range []*pool{stock, operators, native} {
+		p.stop()
 	}
-}
-
-func (c *controlPlane) start(ctx context.Context) (err error) {
-	if c.Cluster != nil {
-		return nil
-	}
-	c.options.Progress = os.Stderr
-	if c.Cluster, err = cluster.Start(ctx, c.options); err != nil {
-		return err
-	}
-	return c.Install(ctx, append(c.crds, cluster.Coscheduling)...)
-}
-
-// privatePlane starts a control plane, without any CRD, for one test alone.
-func privatePlane(t testing.TB, options cluster.Options) *controlPlane {
-	t.Helper()
-	c, err := cluster.Start(t.Context(), options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(c.Stop)
-	return &controlPlane{Cluster: c}
 }

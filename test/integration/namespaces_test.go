@@ -63,6 +63,7 @@ func TestPodThatNamesAnothersGangNeitherJoinsNorStopsIt(t *testing.T) {
 }
 
 func TestWhatIsInTheWayIsNotNamedToAnotherNamespace(t *testing.T) {
+	t.Parallel()
 	const held, saved = "held for a gang in another namespace", "reserved for a gang in another namespace"
 	for name, test := range map[string]struct {
 		// occupy takes the one node, which has 4 CPUs.

@@ -173,6 +173,7 @@ func TestEachGroupOfALeaderWorkerSetIsAGang(t *testing.T) {
 }
 
 func TestLeaderThatMustComeFirstIsLeftOutOfItsGang(t *testing.T) {
+	t.Parallel()
 	for name, patch := range map[string]string{
 		"LeaderReady":        `{"spec": {"startupPolicy": "LeaderReady"}}`,
 		"exclusive-topology": `{"metadata": {"annotations": {"leaderworkerset.sigs.k8s.io/exclusive-topology": "rack"}}}`,
@@ -202,6 +203,7 @@ func TestMPIJobsLauncherStartsWithItsWorkers(t *testing.T) {
 }
 
 func TestLauncherThatWaitsForItsWorkersCausesNoDeadlock(t *testing.T) {
+	t.Parallel()
 	const late = `"launcherCreationPolicy": "WaitForWorkersReady"`
 	const why = "the launcher is made only once the workers are ready"
 	t.Run("an inferred gang leaves it out", func(t *testing.T) {
@@ -228,6 +230,7 @@ func TestLauncherThatWaitsForItsWorkersCausesNoDeadlock(t *testing.T) {
 }
 
 func TestPyTorchJobNeedsItsMasterAndItsLeastWorkers(t *testing.T) {
+	t.Parallel()
 	role := func(name string) podOption { return label("training.kubeflow.org/replica-type", name) }
 	t.Run("rigid", func(t *testing.T) {
 		f := startFixture(t, operators)

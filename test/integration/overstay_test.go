@@ -27,6 +27,7 @@ func startWithReservation(t *testing.T, options ...func(*fixture) podOption) (f 
 }
 
 func TestBackfillThatOverstaysIsEvicted(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(f *fixture){
 		"as it is": func(*fixture) {},
 		"after it asks for more": func(f *fixture) {
@@ -91,6 +92,7 @@ func TestSiblingThatCannotBeDeletedDoesNotProtectOverdueBackfill(t *testing.T) {
 }
 
 func TestBackfilledGangCannotEscapeItsDeadline(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(overdue *podSet){
 		"by replacing its pods one by one": func(overdue *podSet) {
 			for _, pod := range []string{"overdue-0", "overdue-1"} {

@@ -10,6 +10,7 @@ import (
 const zone = v1.LabelTopologyZone
 
 func TestOrderOfArrivalDoesNotDecide(t *testing.T) {
+	t.Parallel()
 	for _, sizes := range [][]string{{"30", "50"}, {"50", "30"}} {
 		t.Run(sizes[0]+" first", func(t *testing.T) {
 			f := startFixture(t)
@@ -113,6 +114,7 @@ func TestHeadThatArrivesLastGoesWhereItsWorkersFit(t *testing.T) {
 }
 
 func TestAntiAffinityStatedByOneSideKeepsBothApart(t *testing.T) {
+	t.Parallel()
 	for _, order := range [][]string{{"avoiding", "other"}, {"other", "avoiding"}} {
 		t.Run(order[0]+" first", func(t *testing.T) {
 			f := startFixture(t)
@@ -201,6 +203,7 @@ func TestNextPlanAvoidsTheNodeThatRefusedAMember(t *testing.T) {
 }
 
 func TestAcceleratorsOfAnyVendorArePacked(t *testing.T) {
+	t.Parallel()
 	for _, accelerator := range []string{"nvidia.com/gpu", "example.com/tpu"} {
 		t.Run(accelerator, func(t *testing.T) {
 			f := startFixture(t)

@@ -13,7 +13,7 @@ import (
 func TestUnknownPluginFiltersEveryMemberAndItsStateStaysCorrect(t *testing.T) {
 	f := newFixture(t)
 	binary := filepath.Join(t.TempDir(), "scheduler")
-	build := exec.Command("go", "build", "-o", binary, "./test/integration/seats")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "./test/integration/seats")
 	build.Dir = cluster.Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

@@ -58,6 +58,7 @@ func (f *fixture) disruptionBudget(set string) {
 }
 
 func TestNobodyIsEvictedInVain(t *testing.T) {
+	t.Parallel()
 	for name, gang := range map[string]func(f *fixture, urgent podOption) *podSet{
 		"its affinity allows one slot": func(f *fixture, urgent podOption) *podSet {
 			return f.gang("train", 2, urgent, selecting(v1.LabelHostname, "n1"))
@@ -134,6 +135,7 @@ func TestFreeAndFreedRoomAreUsedTogether(t *testing.T) {
 }
 
 func TestVictimIsTheCheapest(t *testing.T) {
+	t.Parallel()
 	for name, fill := range map[string]func(f *fixture){
 		"no budget is broken, even for a lower priority": func(f *fixture) {
 			f.disruptionBudget("costly")
@@ -184,6 +186,7 @@ func TestVictimIsTheCheapest(t *testing.T) {
 }
 
 func TestPlainPodEvictsAWholeGangOnlyIfItsDisruptionIsAll(t *testing.T) {
+	t.Parallel()
 	for disruption, want := range map[string]int{"all": 3, "single": 1} {
 		t.Run(disruption, func(t *testing.T) {
 			f := startFixture(t)
@@ -305,6 +308,7 @@ func TestSlowEvictionHoldsUpNoOtherPodAndADeletedPreemptorFreesItsRoom(t *testin
 }
 
 func TestTwoPreemptorsShareANode(t *testing.T) {
+	t.Parallel()
 	for name, order := range map[string][]int{"the first's victim goes first": {0, 1}, "the second's does": {1, 0}} {
 		t.Run(name, func(t *testing.T) {
 			f := startFixture(t)
@@ -368,6 +372,7 @@ func TestGangPreemptsAgainWhenItsNodeIsTaintedButSparesDaemons(t *testing.T) {
 }
 
 func TestPreemptionInOtherModes(t *testing.T) {
+	t.Parallel()
 	for mode, reported := range map[string]float64{"report": 1, "Disabled": 0} {
 		t.Run(mode, func(t *testing.T) {
 			f := newFixture(t)

@@ -90,6 +90,7 @@ func TestGangsThatShareAVolumeDoNotBlockEachOthersReplacements(t *testing.T) {
 }
 
 func TestLostMembersRoomIsGivenUp(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		args string
 		lose func(train *podSet)
@@ -153,6 +154,7 @@ func TestHalfBoundGangThatFitsIsCompletedHoweverLate(t *testing.T) {
 }
 
 func TestRepairSaysWhyItMustNotEvict(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		make               func(f *fixture) *podSet
 		args               string
@@ -191,6 +193,7 @@ func TestRepairSaysWhyItMustNotEvict(t *testing.T) {
 }
 
 func TestGangThatHasRunIsEvictedOnlyIfItsUserSaidAll(t *testing.T) {
+	t.Parallel()
 	loseOne := func(f *fixture) {
 		bound, _ := f.pods("train", 0).list()
 		f.kubectl("cordon", bound[1].Spec.NodeName)

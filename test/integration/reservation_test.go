@@ -59,6 +59,7 @@ func TestReservationGivesWayToAHigherPriorityAndToOlderWork(t *testing.T) {
 }
 
 func TestReservationTakesTheRoomThatIsFreeSoonest(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct{ n1, n2 []podOption }{
 		"by declared runtime":        {[]podOption{runtime("2h")}, []podOption{runtime("1H")}},
 		"declared before undeclared": {nil, []podOption{func(t *v1.PodTemplateSpec) { t.Spec.ActiveDeadlineSeconds = new(int64(86400)) }}},
@@ -106,6 +107,7 @@ func TestDeletedGangFreesItsReservationForTheNextInLine(t *testing.T) {
 }
 
 func TestNothingIsReservedForAGangThat(t *testing.T) {
+	t.Parallel()
 	for name, wait := range map[string]func(f *fixture){
 		"is incomplete":              func(f *fixture) { f.pods("train", 2, inGang("train", 3)).waits(2, "MembersMissing") },
 		"is larger than the cluster": func(f *fixture) { f.gang("train", 4).waits(4, "Unschedulable") },
@@ -127,6 +129,7 @@ func TestNothingIsReservedForAGangThat(t *testing.T) {
 }
 
 func TestKueueOrdersItsOwnWorkUnlessToldOtherwise(t *testing.T) {
+	t.Parallel()
 	for args, admitted := range map[string]int{"": 1, "includeKueue: true": 0} {
 		t.Run(args, func(t *testing.T) {
 			f := startReserving(t, args)
@@ -138,7 +141,7 @@ func TestKueueOrdersItsOwnWorkUnlessToldOtherwise(t *testing.T) {
 }
 
 func TestReservationThatGainsNoRoomLetsGoAndComesBack(t *testing.T) {
-	f := newFixture(t)
+	f := newFixture(t, stock.alone(t))
 	f.configure(musterProfile("reservation: {after: 2s, patience: 3s}"))
 	f.startMuster()
 	f.pods("busy", 1, runningOn(f.nodes(2, "cpu=1")))
@@ -173,6 +176,7 @@ func TestWorkThatEndsInTimeRunsInAReservation(t *testing.T) {
 }
 
 func TestReservationInOtherModes(t *testing.T) {
+	t.Parallel()
 	for mode, reported := range map[string]float64{"Report": 1, "Disabled": 0} {
 		t.Run(mode, func(t *testing.T) {
 			f := startReserving(t, "mode: "+mode)

@@ -49,6 +49,7 @@ profiles:
 }
 
 func TestConfigurationThatCannotWorkIsRefusedAtStart(t *testing.T) {
+	t.Parallel()
 	for body, want := range map[string]string{
 		musterProfile("permitTimout: 1m"): `unknown field "permitTimout"`,
 		musterProfile("bindTimeout: 0s"):  "MusterArgs.bindTimeout",
@@ -69,6 +70,7 @@ func TestConfigurationThatCannotWorkIsRefusedAtStart(t *testing.T) {
 }
 
 func TestNativeAndAllOtherExamplesStart(t *testing.T) {
+	t.Parallel()
 	examples, err := filepath.Glob(filepath.Join(cluster.Root(), "manifests", "examples", "*.yaml"))
 	if err != nil || len(examples) == 0 {
 		t.Fatalf("no examples: %v", err)

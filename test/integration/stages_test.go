@@ -82,8 +82,9 @@ var stages = map[string]stage{
 	},
 }
 
-// atStages runs a subtest for each of the named stages, or for all if none is named.
+// atStages makes the test parallel, and runs a subtest for each of the named stages, or for all if none is named.
 func atStages(t *testing.T, run func(*stagedGang), only ...string) {
+	t.Parallel()
 	for name, reach := range stages {
 		if len(only) > 0 && !slices.Contains(only, name) {
 			continue
@@ -96,7 +97,7 @@ func atStages(t *testing.T, run func(*stagedGang), only ...string) {
 	}
 }
 
-func newStagedGang(t testing.TB, on ...*controlPlane) *stagedGang {
+func newStagedGang(t testing.TB, on ...planeSource) *stagedGang {
 	f := &stagedGang{fixture: newFixture(t, on...)}
 	f.checkGuarantees()
 	f.nodes(3, "cpu=1")
@@ -164,7 +165,7 @@ func (f *fixture) removeTerminatingPods() {
 				_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 			}
 		}
-	}, 50*time.Millisecond)
+	}, 100*time.Millisecond)
 }
 
 // checkGuarantees fails the test if Muster breaks one of the guarantees that hold even during a fault.
