@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
 // changeAndAwait makes a change, and waits until Muster has handled one more event of a kind.
@@ -123,10 +124,13 @@ func (f *fixture) kubeletRejects(name string) {
 	f.update(name, "status", func(pod *v1.Pod) { pod.Status.Phase, pod.Status.Reason = v1.PodFailed, "UnexpectedAdmissionError" })
 }
 
-// kubeletAccepts sets the status of a pod that its kubelet has started.
+// kubeletAccepts sets the status of a pod that its kubelet has started, and that is ready.
 func (f *fixture) kubeletAccepts(name string) {
 	f.t.Helper()
-	f.update(name, "status", func(pod *v1.Pod) { pod.Status.Phase, pod.Status.StartTime = v1.PodRunning, new(metav1.Now()) })
+	f.update(name, "status", func(pod *v1.Pod) {
+		pod.Status.Phase, pod.Status.StartTime = v1.PodRunning, new(metav1.Now())
+		podutil.UpdatePodCondition(&pod.Status, &v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionTrue})
+	})
 }
 
 func TestReplacementOfAMemberThatAKubeletRejectedTriesAnotherNode(t *testing.T) {

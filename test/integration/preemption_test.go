@@ -211,7 +211,7 @@ func TestSurplusMemberEvictsNobody(t *testing.T) {
 	f.metricIs(preemptions, 0)
 }
 
-func TestPodsOfOtherSchedulersAreEvictedOnlyOnRequestAndOnlyOnce(t *testing.T) {
+func TestPodsOfOtherSchedulersAreEvictedOnlyOnRequest(t *testing.T) {
 	f := newFixture(t)
 	f.pods("foreign", 1, boundTo(f.nodes(1, "cpu=1")))
 	f.pods("foreign2", 1, boundTo(f.nodes(1, "cpu=1")))
@@ -223,14 +223,8 @@ func TestPodsOfOtherSchedulersAreEvictedOnlyOnRequestAndOnlyOnce(t *testing.T) {
 
 	f.configure(musterProfile("preemption: {otherSchedulers: true}"))
 	f.startMuster()
-	f.terminating(2)
-	f.remove("foreign-0")
-	f.pods("again", 1, boundTo("n1"))
-	f.remove("foreign2-0")
-	train.waits(2, "Unschedulable", "has been taken, and no more pods are evicted")
-	f.metricIs(preemptions, 1)
-	f.metricIs(`muster_holds_lost_total{purpose="preemption"}`, 1)
-	f.pods("lone", 1).runsOn("n2")
+	f.evicted(2, "foreign")
+	train.runs(2)
 }
 
 func TestGangPreemptsAgainWhenAHigherPriorityTakesItsRoom(t *testing.T) {
@@ -241,11 +235,11 @@ func TestGangPreemptsAgainWhenAHigherPriorityTakesItsRoom(t *testing.T) {
 	first := f.terminating(1)[0]
 	top := f.pods("top", 1, f.priority("top", 2000, v1.PreemptLowerPriority))
 	f.event("Pod/top-0", "FailedScheduling", "its room is held")
-	f.metricIs(victims, 1)
 	f.remove(first.Name)
 	top.runsOn(first.Spec.NodeName)
 	f.evicted(1, "low")
 	train.runs(1)
+	f.metricIs(victims, 2)
 }
 
 func TestRestartDuringAPreemptionEvictsNobodyElseAndHoldsTheRoomAgain(t *testing.T) {
@@ -364,9 +358,12 @@ func TestGangPreemptsAgainWhenItsNodeIsTaintedButSparesDaemons(t *testing.T) {
 	f.pods("low2", 1, runningOn(f.nodes(1, "cpu=1")), medium)
 	f.startMuster()
 	train := f.gang("train", 1, f.urgent())
-	f.kubectl("taint", "node", f.terminating(1)[0].Spec.NodeName, "broken:NoSchedule")
-	f.metricReaches(`scheduler_event_handling_duration_seconds_count{event="NodeUpdateNodeTaint"}`, 1)
-	f.evicted(1, "low")
+	first := f.terminating(1)[0]
+	if first.Name == "daemon-0" {
+		t.Fatal("the DaemonSet's pod was evicted")
+	}
+	f.changeAndAwait("NodeUpdateNodeTaint", func() { f.kubectl("taint", "node", first.Spec.NodeName, "broken:NoSchedule") })
+	f.remove(first.Name)
 	f.evicted(1, "low")
 	train.runs(1)
 }

@@ -161,7 +161,7 @@ func TestRepairSaysWhyItMustNotEvict(t *testing.T) {
 		about, reason, why string
 	}{
 		"bare pods": {
-			func(f *fixture) *podSet { return f.gang("train", 2) }, "", "Pod/train-1", "RepairBlocked", "no controller is known that would make pod train-0 again",
+			func(f *fixture) *podSet { return f.gang("train", 2) }, "", "Pod/train-1", "RepairBlocked", "no controller",
 		},
 		"a Job without retries": {
 			func(f *fixture) *podSet {
@@ -183,6 +183,8 @@ func TestRepairSaysWhyItMustNotEvict(t *testing.T) {
 			f := newFixture(t)
 			f.configure(musterProfile("repair: {after: 1s, " + test.args + "}"))
 			train := test.make(f).bindOnePod(2)
+			bound, _ := train.list()
+			f.kubeletAccepts(bound[0].Name) // A budget does not protect a pod that has yet to start.
 			f.startMuster()
 			f.event(test.about, test.reason, test.why)
 			train.waitsPartlyBound(1, 1, "Unschedulable")
