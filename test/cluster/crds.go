@@ -50,6 +50,6 @@ func (c *Cluster) Install(ctx context.Context, crds ...CRD) error {
 	if _, err := c.Kubectl(ctx, "", append([]string{"apply", "--server-side"}, files...)...); err != nil {
 		return err
 	}
-	_, err := c.Kubectl(ctx, "", append([]string{"wait", "--for=condition=Established"}, files...)...)
+	_, err := c.Kubectl(ctx, "", append([]string{"wait", "--for=condition=Established", "--timeout=" + readyTimeout.String()}, files...)...)
 	return err
 }
