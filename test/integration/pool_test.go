@@ -88,7 +88,9 @@ func (s semaphore) holdDuring(t testing.TB) {
 	began := time.Now()
 	t.Cleanup(func() {
 		<-s
-		t.Logf("used a control plane for %.1fs", time.Since(began).Seconds())
+		if _, isTest := t.(*testing.T); isTest { // A benchmark would print this among its results.
+			t.Logf("used a control plane for %.1fs", time.Since(began).Seconds())
+		}
 	})
 }
 
