@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const plansDropped = "muster_plans_dropped_total"
@@ -148,12 +150,17 @@ func TestGangStartsOnceItsSlowVolumeIsProvisioned(t *testing.T) {
 	train.runs(2)
 }
 
-// provision creates the volume that slowVolume's claim waits for. Without the claim's UID, the volume would wait for the binder's resync.
+// provision creates the volume that slowVolume's claim waits for, unless the claim is gone.
+// Without the claim's UID, the volume would wait for the binder's resync.
 func (f *fixture) provision() {
 	f.t.Helper()
-	uid := f.kubectl("get", "pvc", "data", "--output=jsonpath={.metadata.uid}")
+	claim, err := f.Client.CoreV1().PersistentVolumeClaims(f.namespace).Get(f.ctx, "data", metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return
+	}
+	f.must(err)
 	f.apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {storageClassName: slow, capacity: {storage: 1Gi},
-	  accessModes: [ReadWriteOnce, ReadWriteMany], hostPath: {path: /data}, claimRef: {namespace: %[1]s, name: data, uid: %[2]q}}}`, f.namespace, uid)
+	  accessModes: [ReadWriteOnce, ReadWriteMany], hostPath: {path: /data}, claimRef: {namespace: %[1]s, name: data, uid: %[2]q}}}`, f.namespace, claim.UID)
 }
 
 func TestNodeThatIsLostWhileAVolumeIsProvisionedBindsNobody(t *testing.T) {

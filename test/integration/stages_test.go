@@ -40,11 +40,7 @@ var stages = map[string]stage{
 		f.apply("%s", strings.Replace(slowVolume, "ReadWriteOnce", "ReadWriteMany", 1))
 		f.startMuster()
 		f.submit(mounting("data")).waits(3, "Preparing")
-		f.proceed = func() {
-			if _, err := f.Client.CoreV1().PersistentVolumeClaims(f.namespace).Get(f.ctx, "data", metav1.GetOptions{}); err == nil {
-				f.provision()
-			}
-		}
+		f.proceed = f.provision
 	},
 	"between two bindings": func(f *stagedGang) {
 		f.proceed, f.bound = f.refuseBindings("train-1", "train-2"), 1
