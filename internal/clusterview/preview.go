@@ -30,7 +30,7 @@ type Room struct {
 // Preview is the room that a gang would hold.
 type Preview struct {
 	Room
-	Hold lifecycle.Hold
+	Holds []contention.HoldSet
 }
 
 // Gangs is the cluster of a machine that only previews.
@@ -65,8 +65,8 @@ func (c Config) preview(ctx context.Context, m *lifecycle.Machine, now time.Time
 	for {
 		effects := m.Step(now, event)
 		for _, effect := range effects {
-			if hold, ok := effect.(lifecycle.Hold); ok {
-				p = previewOf(hold, event)
+			if change, ok := effect.(lifecycle.ChangeHolds); ok && len(change.Hold) > 0 {
+				p = previewOf(change.Hold, event)
 			}
 		}
 		switch reply := lifecycle.ReplyIn(effects).(type) {
@@ -82,9 +82,9 @@ func (c Config) preview(ctx context.Context, m *lifecycle.Machine, now time.Time
 	}
 }
 
-func previewOf(hold lifecycle.Hold, answer lifecycle.Event) Preview {
-	p := Preview{Hold: hold}
-	for _, pod := range hold.Pods {
+func previewOf(held []contention.HoldSet, answer lifecycle.Event) Preview {
+	p := Preview{Holds: held}
+	for _, pod := range held[0].Pods {
 		info, _ := framework.NewPodInfo(pod) // Its terms were parsed when it was planned.
 		p.Plan = append(p.Plan, info)
 	}

@@ -100,14 +100,14 @@ func (m *Machine) retain(g *gangState, a *attemptState) {
 	}
 }
 
-func (m *Machine) retainedHolds(g *gangState) holdSet {
+func (m *Machine) retainedHolds(g *gangState) contention.HoldSet {
 	if a := g.start.attempt; a != nil {
 		held := g.hold(contention.Start, a.binding.abandoned)
-		held.terms.SparesEquals = a.isRefused()
+		held.Terms.SparesEquals = a.isRefused()
 		return held
 	}
 	retained := g.start.retained
 	held := m.holdUntil(g, contention.Start, retained.pods, retained.until)
-	held.terms.SparesEquals = retained.sparesEquals
+	held.Terms.SparesEquals = retained.sparesEquals
 	return held
 }

@@ -117,9 +117,9 @@ func (m *Machine) keepPlaceholders(g *gangState, plan []*v1.Pod) []*v1.Pod {
 	return slices.DeleteFunc(slices.Clone(plan), placeholder.Is)
 }
 
-func (m *Machine) executorHolds(g *gangState) holdSet {
+func (m *Machine) executorHolds(g *gangState) contention.HoldSet {
 	if g.driver == nil {
-		return holdSet{}
+		return contention.HoldSet{}
 	}
 	return m.holdUntil(g, contention.Executors, g.driver.held, g.driver.heldUntil)
 }

@@ -106,19 +106,10 @@ type (
 	}
 )
 
-// Effects on held room. Their pods have their nodes' names set.
+// Effects on held room.
 type (
-	// Hold keeps others out of the room that some pods would take.
-	Hold struct {
-		Terms contention.HoldTerms
-		Pods  []*v1.Pod
-	}
-
-	// Release ends holds.
-	Release struct {
-		Purpose contention.Purpose
-		Pods    []*v1.Pod
-	}
+	// ChangeHolds ends some of a gang's holds and begins others. Nobody may see the state between, in which room that it keeps is free.
+	ChangeHolds struct{ Release, Hold []contention.HoldSet }
 
 	// RoomFreed wakes whoever waits for room, as if the pod had been deleted.
 	RoomFreed struct{ Pod *v1.Pod }
@@ -232,8 +223,7 @@ func (CheckGates) isEffect()      {}
 func (Subscribe) isEffect()       {}
 func (Unsubscribe) isEffect()     {}
 func (WakeAt) isEffect()          {}
-func (Hold) isEffect()            {}
-func (Release) isEffect()         {}
+func (ChangeHolds) isEffect()     {}
 func (RoomFreed) isEffect()       {}
 func (AttemptBegan) isEffect()    {}
 func (StageChanged) isEffect()    {}

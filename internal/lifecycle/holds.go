@@ -10,14 +10,8 @@ import (
 	"muster.dev/muster/pkg/contention"
 )
 
-// holdSet is the room that a gang holds for one purpose. Its pods have their nodes' names set, and are never changed.
-type holdSet struct {
-	terms contention.HoldTerms
-	pods  []*v1.Pod
-}
-
-// heldRoom has a gang's holds for each purpose.
-type heldRoom [5]holdSet
+// heldRoom has a gang's holds for each purpose. The machine replaces their slices of pods, and never changes them.
+type heldRoom [5]contention.HoldSet
 
 // holdsOf derives a gang's holds from its state. Nothing else makes or ends one.
 func (m *Machine) holdsOf(g *gangState) heldRoom {
@@ -25,42 +19,39 @@ func (m *Machine) holdsOf(g *gangState) heldRoom {
 }
 
 // holdUntil returns holds that end at a deadline.
-func (m *Machine) holdUntil(g *gangState, purpose contention.Purpose, pods []*v1.Pod, deadline time.Time) holdSet {
+func (m *Machine) holdUntil(g *gangState, purpose contention.Purpose, pods []*v1.Pod, deadline time.Time) contention.HoldSet {
 	if len(pods) == 0 || !m.waitUntil(g, deadline) {
-		return holdSet{}
+		return contention.HoldSet{}
 	}
 	return g.hold(purpose, pods)
 }
 
-func (g *gangState) hold(purpose contention.Purpose, pods []*v1.Pod) holdSet {
-	return holdSet{contention.HoldTerms{Purpose: purpose, Gang: g.id, Rank: g.rank}, pods}
+func (g *gangState) hold(purpose contention.Purpose, pods []*v1.Pod) contention.HoldSet {
+	return contention.HoldSet{Terms: contention.HoldTerms{Purpose: purpose, Gang: g.id, Rank: g.rank}, Pods: pods}
 }
 
 // publishHolds tells the caller how a gang's holds have changed.
 func (m *Machine) publishHolds(g *gangState) {
-	var releases []Release
+	var change ChangeHolds
 	for i, next := range m.holdsOf(g) {
 		last := g.held[i]
-		added, removed := next.pods, last.pods
-		if sameTerms(last.terms, next.terms) {
-			added, removed = difference(last.pods, next.pods)
+		added, removed := next.Pods, last.Pods
+		if sameTerms(last.Terms, next.Terms) {
+			added, removed = difference(last.Pods, next.Pods)
 		}
 		g.held[i] = next
-		if len(removed) > 0 && !g.keepsRoomOf(last.terms.Purpose) && freesRoom(last, next, added, removed) {
+		if len(removed) > 0 && !g.keepsRoomOf(last.Terms.Purpose) && freesRoom(last, next, added, removed) {
 			g.freed = removed[0] // Whoever a hold has kept out is woken by the end of any.
 		}
-		// The scheduling loop reads the holds meanwhile, so room that passes from one purpose to another is held first.
-		if release := (Release{last.terms.Purpose, removed}); len(removed) > 0 && len(added) == 0 {
-			releases = append(releases, release)
-		} else if len(removed) > 0 {
-			m.emit(release)
+		if len(removed) > 0 {
+			change.Release = append(change.Release, contention.HoldSet{Terms: last.Terms, Pods: removed})
 		}
 		if len(added) > 0 {
-			m.emit(Hold{next.terms, added})
+			change.Hold = append(change.Hold, contention.HoldSet{Terms: next.Terms, Pods: added})
 		}
 	}
-	for _, release := range releases {
-		m.emit(release)
+	if change.Release != nil || change.Hold != nil {
+		m.emit(change)
 	}
 	if g.freed != nil {
 		m.emit(RoomFreed{g.freed})
@@ -83,8 +74,8 @@ func sameTerms(a, b contention.HoldTerms) bool {
 }
 
 // freesRoom reports whether a change of holds lets in any pod that was kept out.
-func freesRoom(last, next holdSet, added, removed []*v1.Pod) bool {
-	was, is := last.terms, next.terms
+func freesRoom(last, next contention.HoldSet, added, removed []*v1.Pod) bool {
+	was, is := last.Terms, next.Terms
 	if is.Until.After(was.Until) || is.SparesEquals && !was.SparesEquals || is.Rank.Priority < was.Rank.Priority {
 		return true
 	}

@@ -94,7 +94,7 @@ func (r *runState) noteLoss(l loss, tally gang.Tally) {
 	}
 }
 
-func (m *Machine) replacementHolds(g *gangState) holdSet {
+func (m *Machine) replacementHolds(g *gangState) contention.HoldSet {
 	var pods []*v1.Pod
 	for _, l := range g.run.losses {
 		if l.replaceable && m.waitUntil(g, l.at.Add(m.args.Repair.After)) {

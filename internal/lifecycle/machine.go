@@ -249,3 +249,6 @@ func (m *Machine) IsSurplus(id gang.ID, pod types.UID) bool {
 	g := m.gangs[id]
 	return g != nil && g.surplus.admits(pod)
 }
+
+// Gangs returns the number of gangs that the machine has state for.
+func (m *Machine) Gangs() int { return len(m.gangs) }

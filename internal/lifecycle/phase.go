@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -109,20 +108,25 @@ func (m *Machine) setPhase(g *gangState, phase Phase) {
 	g.phase = phase
 }
 
-// cause names the event behind a change of phase, and adds why the gang waits.
+// cause names the event behind a change of phase, and adds why the gang waits, or why its attempt was aborted.
 func (m *Machine) cause(g *gangState) string {
 	event := m.event
-	if _, tick := event.(Tick); tick && g.syncFor != nil {
-		event = g.syncFor
+	switch event.(type) {
+	case Tick:
+		if g.syncFor != nil {
+			event = g.syncFor
+		}
+	case VictimsFound, ReservationFound:
+		event = PlanFailed{} // They follow from it, and may have found nothing.
 	}
 	cause := reflect.TypeOf(event).Name()
-	members := m.cluster.Gang(g.id)
-	if members == nil {
-		return cause
+	if g.phase == Starting && g.start.aborted != nil {
+		return cause + ": " + g.start.aborted.Error()
 	}
-	wait, _, _ := m.waitOf(g, members.Tally())
-	if wait = cmp.Or(wait, g.start.lastFailure); wait.IsZero() {
-		return cause
+	if members := m.cluster.Gang(g.id); members != nil {
+		if wait, _, _ := m.waitOf(g, members.Tally()); !wait.IsZero() {
+			return cause + ": " + wait.Cause
+		}
 	}
-	return cause + ": " + wait.Cause
+	return cause
 }

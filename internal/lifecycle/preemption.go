@@ -64,14 +64,14 @@ func (p *preemptionState) failStart() {
 }
 
 // preemptionHolds keeps the room from the gang's equals too, unless the gang itself has failed to start in it.
-func (m *Machine) preemptionHolds(g *gangState) holdSet {
+func (m *Machine) preemptionHolds(g *gangState) contention.HoldSet {
 	p := g.room.preemption
 	if p == nil || g.room.suspended {
-		return holdSet{}
+		return contention.HoldSet{}
 	}
 	held := m.holdUntil(g, contention.Preemption, p.room.Plan, p.heldUntil())
 	a := g.start.attempt
-	held.terms.SparesEquals = p.startFailed && !p.starting || a != nil && a.isRefused()
+	held.Terms.SparesEquals = p.startFailed && !p.starting || a != nil && a.isRefused()
 	return held
 }
 

@@ -106,13 +106,13 @@ func (m *Machine) endReservation(g *gangState) {
 }
 
 // reservationHolds are set aside during an attempt, which holds the room that the gang is taking.
-func (m *Machine) reservationHolds(g *gangState) holdSet {
+func (m *Machine) reservationHolds(g *gangState) contention.HoldSet {
 	r := g.room.reservation
 	if r == nil || g.start.attempt != nil || g.room.suspended {
-		return holdSet{}
+		return contention.HoldSet{}
 	}
 	held := g.hold(contention.Reservation, r.Plan)
-	held.terms.Until, held.terms.SparesQueued = r.Until, !m.args.Reservation.IncludeKueue
+	held.Terms.Until, held.Terms.SparesQueued = r.Until, !m.args.Reservation.IncludeKueue
 	return held
 }
 

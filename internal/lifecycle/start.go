@@ -41,6 +41,8 @@ type startState struct {
 	attempt *attemptState
 	// last is the latest attempt that has bound all its members.
 	last Start
+	// aborted is why the latest attempt was, or nil.
+	aborted error
 
 	// failures counts the attempts that have failed in a row, and lastFailure says why the latest did.
 	failures    int
@@ -214,7 +216,7 @@ func (m *Machine) yield(g *gangState, to gang.ID) {
 
 func (m *Machine) endAttempt(g *gangState) {
 	s, a := &g.start, g.start.attempt
-	s.attempt, m.starting = nil, without(m.starting, g)
+	s.attempt, s.aborted, m.starting = nil, a.Err, without(m.starting, g)
 	g.planning.setActivePod("")
 	if p := g.room.preemption; p != nil {
 		p.starting = false
@@ -253,10 +255,10 @@ func (m *Machine) backOff(g *gangState, inVain time.Duration) {
 }
 
 // startHolds is the room of planned members until the scheduler's cache has them, and then of those whose binding is given up.
-func (m *Machine) startHolds(g *gangState) holdSet {
+func (m *Machine) startHolds(g *gangState) contention.HoldSet {
 	switch a := g.start.attempt; {
 	case g.room.preemption != nil:
-		return holdSet{} // The preemption's holds have moved to the same nodes.
+		return contention.HoldSet{} // The preemption's holds have moved to the same nodes.
 	case a != nil && a.Stage != attempt.Binding:
 		return g.hold(contention.Start, a.Unreserved())
 	}

@@ -3,6 +3,8 @@ package contention
 import (
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -37,6 +39,12 @@ type HoldTerms struct {
 	SparesQueued bool
 	// SparesEquals opens the room to requesters of the same priority, so that only lower ones are kept out.
 	SparesEquals bool
+}
+
+// HoldSet is room that is held on the same terms. Its pods have their nodes' names set.
+type HoldSet struct {
+	Terms HoldTerms
+	Pods  []*v1.Pod
 }
 
 // Requester is a gang, or a pod by itself, that looks for room.

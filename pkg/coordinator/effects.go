@@ -34,10 +34,8 @@ func (c *Coordinator) apply(effect lifecycle.Effect) {
 	case lifecycle.WakeAt:
 		c.timers.AddAfter(e.Gang, time.Until(e.Time))
 
-	case lifecycle.Hold:
-		c.config.Holds.AddPods(e.Terms, e.Pods)
-	case lifecycle.Release:
-		c.config.Holds.ReleasePods(e.Purpose, e.Pods)
+	case lifecycle.ChangeHolds:
+		c.config.Holds.Change(e.Release, e.Hold)
 
 	case lifecycle.AttemptBegan:
 		a := newAttempt(e.Attempt, &c.mu)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -50,31 +49,46 @@ func (l *Ledger) Add(h Hold) {
 	h.Pod.CalculateResource() // The first call writes to the pod, which must not happen once it is shared.
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.byNode == nil {
-		l.byNode = map[string][]Hold{}
-	}
-	l.byNode[h.Node()] = append(l.byNode[h.Node()], h)
-}
-
-// AddPods holds the room of pods that have their nodes' names set.
-func (l *Ledger) AddPods(terms contention.HoldTerms, pods []*v1.Pod) {
-	for _, pod := range pods {
-		info, _ := framework.NewPodInfo(pod) // Its affinity was parsed when it was planned.
-		l.Add(Hold{Pod: info, Claim: &terms})
-	}
-}
-
-// ReleasePods undoes AddPods.
-func (l *Ledger) ReleasePods(purpose contention.Purpose, pods []*v1.Pod) {
-	for _, pod := range pods {
-		l.Release(pod.UID, pod.Spec.NodeName, purpose)
-	}
+	l.add(h)
 }
 
 // Release ends a pod's hold on a node, and reports whether there was one.
 func (l *Ledger) Release(pod types.UID, node string, purpose contention.Purpose) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.release(pod, node, purpose)
+}
+
+// Change ends some holds and begins others, as one step.
+func (l *Ledger) Change(release, hold []contention.HoldSet) {
+	var added []Hold
+	for _, set := range hold {
+		for _, pod := range set.Pods {
+			info, _ := framework.NewPodInfo(pod) // Its affinity was parsed when it was planned.
+			info.CalculateResource()
+			added = append(added, Hold{Pod: info, Claim: &set.Terms})
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, set := range release {
+		for _, pod := range set.Pods {
+			l.release(pod.UID, pod.Spec.NodeName, set.Terms.Purpose)
+		}
+	}
+	for _, h := range added {
+		l.add(h)
+	}
+}
+
+func (l *Ledger) add(h Hold) {
+	if l.byNode == nil {
+		l.byNode = map[string][]Hold{}
+	}
+	l.byNode[h.Node()] = append(l.byNode[h.Node()], h)
+}
+
+func (l *Ledger) release(pod types.UID, node string, purpose contention.Purpose) bool {
 	before := len(l.byNode[node])
 	rest := slices.DeleteFunc(l.byNode[node], func(h Hold) bool { return h.Pod.Pod.UID == pod && h.Purpose == purpose })
 	if len(rest) == 0 {

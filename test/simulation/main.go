@@ -6,26 +6,25 @@ import (
 	"flag"
 	"log"
 	"os"
-	"time"
 
-	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/test/simcluster"
 )
 
 const clusterNodes = 64
 
-var defaultBook = contention.Book{After: 5 * time.Minute, Patience: 30 * time.Minute, Limit: 2}
+var defaultReservation = simcluster.DefaultArgs().Reservation
 
 func main() {
-	book := defaultBook
-	flag.DurationVar(&book.After, "after", book.After, "how long a gang waits before it reserves")
-	flag.DurationVar(&book.Patience, "patience", book.Patience, "how long a reservation lasts without gaining room")
-	flag.IntVar(&book.Limit, "limit", book.Limit, "how many reservations there may be")
+	reservation := defaultReservation
+	flag.DurationVar(&reservation.After, "after", reservation.After, "how long a gang waits before it reserves")
+	flag.DurationVar(&reservation.Patience, "patience", reservation.Patience, "how long a reservation lasts without gaining room")
+	flag.IntVar(&reservation.Limit, "limit", reservation.Limit, "how many reservations there may be")
 	jobs := flag.Int("jobs", 10_000, "jobs in each run")
 	seeds := flag.Int("seeds", 5, "runs of each policy")
 	svg := flag.String("plot", "", "write a plot to this SVG `file`")
 	flag.Parse()
 	log.SetFlags(0)
-	if *jobs < 2 || *seeds < 1 || book.After <= 0 || book.Patience <= 0 {
+	if *jobs < 2 || *seeds < 1 || reservation.After <= 0 || reservation.Patience <= 0 {
 		log.Fatal("-jobs must be at least 2, and -seeds, -after and -patience above zero")
 	}
 
@@ -40,8 +39,8 @@ func main() {
 	all := []series{
 		repeat("No reservations", policy{}, true),
 		repeat("First come, first served", policy{strict: true}, true),
-		repeat("Muster, true runtimes", policy{book: book}, true),
-		repeat("Muster, 80% undeclared", policy{book: book}, false),
+		repeat("Muster, true runtimes", policy{reservation: reservation}, true),
+		repeat("Muster, 80% undeclared", policy{reservation: reservation}, false),
 	}
 	writeTable(os.Stdout, all)
 	if *svg != "" {

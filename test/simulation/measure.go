@@ -21,13 +21,13 @@ type outcome struct {
 
 func run(w workload, p policy) outcome {
 	jobs := w.generate()
-	simulate(p, w.nodes, jobs)
+	simulate(p, w.nodes, jobs, jobs[len(jobs)-1].arrives)
 	return measure(w.nodes, jobs)
 }
 
 // measure stops at the last arrival, because a cluster that drains starts even the jobs that it has starved.
 func measure(nodes int, jobs []*job) outcome {
-	to := jobs[len(jobs)-1].arrives()
+	to := jobs[len(jobs)-1].arrives
 	from := epoch.Add(scale(to.Sub(epoch), warmUp))
 	within := func(t time.Time) time.Duration { return min(max(t.Sub(from), 0), to.Sub(from)) }
 
@@ -40,8 +40,8 @@ func measure(nodes int, jobs []*job) outcome {
 		} else {
 			o.use += float64(j.pods) * float64(j.gpus) * (within(j.ends()) - within(j.started)).Hours()
 		}
-		if !j.arrives().Before(from) {
-			o.waits[j.size] = append(o.waits[j.size], waited.Sub(j.arrives()).Hours())
+		if !j.arrives.Before(from) {
+			o.waits[j.size] = append(o.waits[j.size], waited.Sub(j.arrives).Hours())
 		}
 	}
 	o.use *= 100 / (float64(nodes*gpusPerNode) * to.Sub(from).Hours())

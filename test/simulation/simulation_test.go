@@ -6,18 +6,18 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	"muster.dev/muster/pkg/gang"
 )
 
+var never = epoch.AddDate(1, 0, 0)
+
 func TestInvariants(t *testing.T) {
-	for name, p := range map[string]policy{"no reservations": {}, "strict": {strict: true}, "reservations": {book: defaultBook}} {
+	for name, p := range map[string]policy{"no reservations": {}, "strict": {strict: true}, "reservations": {reservation: defaultReservation}} {
 		t.Run(name, func(t *testing.T) {
 			for _, truthful := range []bool{true, false} {
 				w := workload{nodes: 16, jobs: 400, truthful: truthful, seed: 1}
 				jobs, again := w.generate(), w.generate()
-				simulate(p, w.nodes, jobs)
-				simulate(p, w.nodes, again)
+				simulate(p, w.nodes, jobs, never)
+				simulate(p, w.nodes, again, never)
 				if !reflect.DeepEqual(jobs, again) {
 					t.Error("the same seed gives two schedules")
 				}
@@ -33,8 +33,8 @@ func TestInvariants(t *testing.T) {
 func checkSchedule(t *testing.T, nodes int, jobs []*job) {
 	t.Helper()
 	for _, j := range jobs {
-		if len(j.nodes) != j.pods || j.started.Before(j.arrives()) {
-			t.Fatalf("job %v of %d pods arrived at %v, and started at %v on %v", j.id, j.pods, j.arrives(), j.started, j.nodes)
+		if len(j.nodes) != j.pods || j.started.Before(j.arrives) {
+			t.Fatalf("a job of %d pods arrived at %v, and started at %v on %v", j.pods, j.arrives, j.started, j.nodes)
 		}
 		used := make([]int64, nodes)
 		for _, other := range jobs {
@@ -45,7 +45,7 @@ func checkSchedule(t *testing.T, nodes int, jobs []*job) {
 			}
 		}
 		if slices.Max(used) > gpusPerNode {
-			t.Fatalf("when job %v starts, the nodes have %v GPUs in use", j.id, used)
+			t.Fatalf("at %v, the nodes have %v GPUs in use", j.started, used)
 		}
 	}
 }
@@ -53,7 +53,7 @@ func checkSchedule(t *testing.T, nodes int, jobs []*job) {
 func TestReservationsShortenTheLargestWaits(t *testing.T) {
 	for _, truthful := range []bool{true, false} {
 		w, largest := workload{nodes: 16, jobs: 1500, truthful: truthful, seed: 1}, len(sizes)-1
-		with, without := percentile(run(w, policy{book: defaultBook}).waits[largest], 95), percentile(run(w, policy{}).waits[largest], 95)
+		with, without := percentile(run(w, policy{reservation: defaultReservation}).waits[largest], 95), percentile(run(w, policy{}).waits[largest], 95)
 		if !(with < without) {
 			t.Errorf("truthful %v: they wait %.1f h with reservations, and %.1f h without", truthful, with, without)
 		}
@@ -63,7 +63,7 @@ func TestReservationsShortenTheLargestWaits(t *testing.T) {
 func TestMeasureStopsAtTheLastArrival(t *testing.T) {
 	hour := func(h int) time.Time { return epoch.Add(time.Duration(h) * time.Hour) }
 	ran := func(arrives, starts int, runtime time.Duration) *job {
-		return &job{rank: gang.Rank{Created: hour(arrives)}, pods: 1, gpus: gpusPerNode, runtime: runtime, started: hour(starts), nodes: []int{0}}
+		return &job{arrives: hour(arrives), pods: 1, gpus: gpusPerNode, runtime: runtime, started: hour(starts), nodes: []int{0}}
 	}
 	// Hours 1 to 10 count. The first job runs for two of them, and the second for four.
 	o := measure(1, []*job{ran(0, 0, 3*time.Hour), ran(5, 6, 9*time.Hour), ran(7, 15, time.Hour), ran(10, 16, time.Hour)})

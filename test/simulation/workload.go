@@ -3,10 +3,9 @@ package main
 import (
 	"math"
 	"math/rand/v2"
-	"strconv"
 	"time"
 
-	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/test/simcluster"
 )
 
 const (
@@ -23,7 +22,7 @@ const (
 	minFactor, maxFactor = 0.5, 4.0
 )
 
-var epoch = time.Unix(1_700_000_000, 0)
+var epoch = simcluster.Epoch
 
 // sizes are the kinds of job, with their shares. A shape is a number of pods, and the GPUs of each.
 var sizes = []struct {
@@ -39,21 +38,19 @@ var sizes = []struct {
 }
 
 type job struct {
-	id   gang.ID
-	rank gang.Rank
+	arrives time.Time
 	// size is an index into sizes.
-	size     int
-	pods     int
-	gpus     int64
-	runtime  time.Duration
-	declared gang.Lifespan
+	size int
+	pods int
+	gpus int64
+	// declared is what the job says of its runtime, or zero.
+	runtime, declared time.Duration
 
 	started time.Time
 	nodes   []int
 }
 
-func (j *job) arrives() time.Time { return j.rank.Created }
-func (j *job) ends() time.Time    { return j.started.Add(j.runtime) }
+func (j *job) ends() time.Time { return j.started.Add(j.runtime) }
 
 // workload is a cluster and the jobs that come to it.
 type workload struct {
@@ -69,7 +66,7 @@ func (w workload) generate() []*job {
 	jobs, offsets := make([]*job, w.jobs), make([]float64, w.jobs)
 	var clock, work float64
 	for i := range jobs {
-		j := &job{id: gang.ID{Ref: gang.Ref{Name: strconv.Itoa(i)}}}
+		j := &job{}
 		for x := r.Float64(); j.size < len(sizes)-1 && x >= sizes[j.size].share; j.size++ {
 			x -= sizes[j.size].share
 		}
@@ -77,9 +74,9 @@ func (w workload) generate() []*job {
 		j.runtime = min(max(scale(medianRuntime, math.Exp(runtimeSigma*r.NormFloat64())), minRuntime), maxRuntime)
 		declares, factor := r.Float64() < declaring, minFactor*math.Pow(maxFactor/minFactor, r.Float64())
 		if w.truthful {
-			j.declared.Runtime = j.runtime
+			j.declared = j.runtime
 		} else if declares {
-			j.declared.Runtime = scale(j.runtime, factor)
+			j.declared = scale(j.runtime, factor)
 		}
 		clock += r.ExpFloat64()
 		work += float64(j.pods) * float64(j.gpus) * j.runtime.Seconds()
@@ -88,8 +85,7 @@ func (w workload) generate() []*job {
 	// Arrivals are stretched so that each seed offers exactly the same load.
 	window := work / (offeredLoad * float64(w.nodes*gpusPerNode))
 	for i, j := range jobs {
-		created := epoch.Add(scale(time.Second, offsets[i]/clock*window))
-		j.rank = gang.Rank{Created: created, Seen: created.Add(time.Duration(i))}
+		j.arrives = epoch.Add(scale(time.Second, offsets[i]/clock*window))
 	}
 	return jobs
 }

@@ -28,7 +28,7 @@ func (s *Scheduler) deriveHolds(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		s.Holds.AddPods(preview.Hold.Terms, preview.Hold.Pods)
+		s.Holds.Change(nil, preview.Holds)
 	}
 	return nil
 }

@@ -1,0 +1,340 @@
+package lifecycle_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/internal/preemption"
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/test/simcluster"
+)
+
+var seeds = flag.Int("seeds", 300, "random clusters in each property test")
+
+const (
+	gpusPerNode = 4
+	maxGrace    = 2 * time.Minute
+)
+
+// randomCluster does random things to a small cluster. Its log is printed if a test fails.
+type randomCluster struct {
+	*simcluster.Cluster
+	t         *testing.T
+	rng       *rand.Rand
+	args      *config.MusterArgs
+	workloads []*simcluster.Workload
+	trace     scenario
+
+	// heldSince has when each hold began. A preemption's is renewed when its room is chosen anew, and a reservation's when it lacks less.
+	heldSince map[holdKey]heldFor
+	lacking   map[gang.ID]float64
+	// preemptions counts each gang's evictions.
+	preemptions map[gang.ID]int
+}
+
+type holdKey struct {
+	purpose contention.Purpose
+	pod     types.UID
+	node    string
+}
+
+type heldFor struct {
+	gang  gang.ID
+	since time.Time
+}
+
+func forEachSeed(t *testing.T, test func(*randomCluster)) {
+	for seed := range *seeds {
+		if !t.Run(fmt.Sprint(seed), func(t *testing.T) { test(newRandomCluster(t, seed)) }) {
+			return
+		}
+	}
+}
+
+func newRandomCluster(t *testing.T, seed int) *randomCluster {
+	c := &randomCluster{t: t, rng: rand.New(rand.NewPCG(uint64(seed), 0)), args: simcluster.DefaultArgs(), heldSince: map[holdKey]heldFor{}, lacking: map[gang.ID]float64{}, preemptions: map[gang.ID]int{}}
+	c.args.Repair.After = pick(c, 20*time.Second, 10*time.Minute)
+	c.args.Reservation.After = pick(c, time.Second, 5*time.Minute)
+	c.Cluster = simcluster.New(c.args)
+	c.trace.Cluster = c.Cluster
+	// Most things are quick, and some so slow that much else comes between.
+	c.Latency = func() time.Duration { return c.upTo(pick(c, time.Millisecond, time.Millisecond, 50*time.Millisecond)) }
+	c.OnStep = c.observe
+	for i := range 2 + c.rng.IntN(5) {
+		c.AddNode(fmt.Sprint("n", i), gpusPerNode)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			c.trace.show()
+			t.Log("\n" + c.trace.out.String())
+		}
+	})
+	return c
+}
+
+func pick[T any](c *randomCluster, options ...T) T { return options[c.rng.IntN(len(options))] }
+
+func (c *randomCluster) upTo(d time.Duration) time.Duration {
+	return time.Duration(c.rng.Int64N(int64(d)))
+}
+
+func (c *randomCluster) oneIn(n int) bool { return c.rng.IntN(n) == 0 }
+
+func (c *randomCluster) logf(format string, args ...any) {
+	fmt.Fprintf(&c.trace.out, "%v * %s\n", c.Now().Sub(simcluster.Epoch), fmt.Sprintf(format, args...))
+}
+
+func (c *randomCluster) submit(w *simcluster.Workload, pods int) {
+	w.Name = fmt.Sprint("w", len(c.workloads))
+	c.workloads = append(c.workloads, w)
+	c.logf("submit %d pods of %+v", pods, *w)
+	for range pods {
+		c.Create(w, "")
+	}
+}
+
+func (c *randomCluster) randomWorkload(priorities ...int32) *simcluster.Workload {
+	return &simcluster.Workload{
+		GPUs: pick[int64](c, 1, 2, 4), Priority: pick(c, priorities...), Min: c.rng.IntN(5),
+		Grace: pick(c, 0, time.Second, maxGrace), Controlled: !c.oneIn(4), Inseparable: c.oneIn(3),
+	}
+}
+
+func (c *randomCluster) submitAnything() {
+	w := c.randomWorkload(0, 1, 2)
+	pods := max(w.Min, 1) + pick(c, 0, 0, 1, 2)
+	switch c.rng.IntN(8) {
+	case 0:
+		w.Runtime = c.upTo(10*time.Minute) + time.Second
+		w.Declared = pick(c, 0, w.Runtime, w.Runtime/2)
+	case 1:
+		w.Min, w.TotalGPUs, pods = 1, 3*w.GPUs, 1
+	case 2:
+		w.Min, w.Parent, w.MinGroups = max(w.Min, 1), fmt.Sprint("composite", w.Priority), 1
+	}
+	c.submit(w, pods)
+}
+
+// disturb does one thing that users, other schedulers or faults do.
+func (c *randomCluster) disturb() {
+	node, pods := pick(c, c.Nodes()...), c.Pods()
+	switch action := c.rng.IntN(10); {
+	case action < 3 || len(pods) == 0:
+		c.submitAnything()
+	case action < 5:
+		p := pick(c, pods...)
+		c.logf("delete %s", p.Name)
+		c.Delete(p)
+	case action == 5:
+		c.logf("cordon %s: %t", node.Name, !node.Cordoned)
+		c.Cordon(node.Name, !node.Cordoned)
+	case action == 6 && node.Free > 0:
+		w := &simcluster.Workload{Name: fmt.Sprint("foreign", len(c.workloads)), GPUs: 1, Foreign: true, Runtime: c.upTo(5*time.Minute) + time.Second}
+		c.workloads = append(c.workloads, w)
+		c.logf("another scheduler binds %s to %s", w.Name, node.Name)
+		c.Create(w, node.Name)
+	default:
+		p := pick(c, pods...)
+		fault, name := pick(c, simcluster.Faults...), pick(c, p.Name, p.Workload.Name, "nothing")
+		c.logf("%s for %s", fault, name)
+		c.Inject(fault, name)
+	}
+}
+
+// disturbForAWhile disturbs the cluster, also in the middle of cycles, and then ends all faults.
+func (c *randomCluster) disturbForAWhile() {
+	budget := 10
+	c.DuringCycle = func() {
+		if budget > 0 && c.oneIn(20) {
+			budget--
+			c.disturb()
+		}
+	}
+	for range 30 {
+		c.disturb()
+		c.Run(c.upTo(pick(c, 5*time.Millisecond, 5*time.Millisecond, 5*time.Second, 5*time.Second, 3*time.Minute)))
+	}
+	if c.oneIn(10) {
+		c.Run(40 * time.Minute) // This outlasts every bound of a hold.
+	}
+	c.logf("the faults end")
+	c.DuringCycle = nil
+	for _, fault := range simcluster.Faults {
+		c.Inject(fault)
+	}
+}
+
+func (c *randomCluster) observe(event lifecycle.Event, effects []lifecycle.Effect) {
+	c.trace.printStep(event, effects)
+	for key, held := range c.heldSince {
+		if age := c.Now().Sub(held.since); age > c.bound(key.purpose) {
+			c.t.Fatalf("%+v has been held for %v", key, age)
+		}
+		if c.renews(event, held.gang, key.purpose) {
+			c.heldSince[key] = heldFor{held.gang, c.Now()}
+		}
+	}
+	if found, ok := event.(lifecycle.ReservationFound); ok {
+		c.lacking[found.Gang] = found.Lacking
+	}
+	for _, effect := range effects {
+		switch e := effect.(type) {
+		case lifecycle.ChangeHolds:
+			c.noteHolds(e)
+		case lifecycle.Preempt:
+			c.preemptions[e.Gang]++
+		}
+	}
+}
+
+func (c *randomCluster) noteHolds(change lifecycle.ChangeHolds) {
+	for _, set := range change.Release {
+		for _, pod := range set.Pods {
+			delete(c.heldSince, holdKey{set.Terms.Purpose, pod.UID, pod.Spec.NodeName})
+		}
+	}
+	for _, set := range change.Hold {
+		for _, pod := range set.Pods {
+			c.heldSince[holdKey{set.Terms.Purpose, pod.UID, pod.Spec.NodeName}] = heldFor{set.Terms.Gang, c.Now()}
+		}
+	}
+}
+
+// renews reports whether an event gives a hold a new bound.
+func (c *randomCluster) renews(event lifecycle.Event, id gang.ID, purpose contention.Purpose) bool {
+	switch e := event.(type) {
+	case lifecycle.VictimsFound:
+		return purpose == contention.Preemption && e.Gang == id && e.Room != nil && !e.Continues
+	case lifecycle.ReservationFound:
+		last, renewed := c.lacking[e.Gang]
+		return purpose == contention.Reservation && e.Gang == id && renewed && e.Lacking < last
+	}
+	return false
+}
+
+// bound is as docs/contention.md states it.
+func (c *randomCluster) bound(purpose contention.Purpose) time.Duration {
+	const longestBackoff = 16 * time.Second
+	return map[contention.Purpose]time.Duration{
+		contention.Start:       c.args.BindTimeout + longestBackoff + c.args.PermitTimeout,
+		contention.Executors:   c.args.DriverTimeout,
+		contention.Replacement: c.args.Repair.After,
+		contention.Preemption:  maxGrace + preemption.TerminationSlack + 30*time.Minute,
+		contention.Reservation: c.args.Reservation.Patience,
+	}[purpose]
+}
+
+// behind returns the workloads that could start if pods of a lower priority were evicted. It counts GPUs, and asks no search.
+func (c *randomCluster) behind() (names []string) {
+	for _, p := range c.Pods() {
+		w := p.Workload
+		if !p.IsPending() || w.Parent != "" || w.TotalGPUs > 0 {
+			continue
+		}
+		need, requester := 1, contention.Requester{Gang: sources.PodID(p.Pod), Rank: gang.Rank{Priority: w.Priority, Created: p.CreationTimestamp.Time}}
+		if w.Min > 0 {
+			tally := c.Gang(w.Gang()).Tally()
+			if tally.Goal == nil || tally.HasMinimum {
+				continue
+			}
+			need, requester = tally.Need, contention.Requester{Gang: w.Gang(), Rank: tally.Rank(c.Now())}
+		}
+		if c.roomFor(w, requester) >= need && !slices.Contains(names, w.Name) {
+			names = append(names, w.Name)
+		}
+	}
+	return names
+}
+
+func (c *randomCluster) roomFor(w *simcluster.Workload, requester contention.Requester) (pods int) {
+	for _, node := range c.Nodes() {
+		free := node.Free
+		for _, p := range node.Pods {
+			if p.Workload.Priority < w.Priority && !p.Workload.Foreign {
+				free += p.Workload.GPUs
+			}
+		}
+		for _, h := range c.Holds.On(node.Name, requester) {
+			free -= simcluster.GPUsOf(h.Pod.Pod)
+		}
+		if !node.Cordoned {
+			pods += int(max(free, 0) / w.GPUs)
+		}
+	}
+	return pods
+}
+
+// checkNobodyStaysBehind passes over a gang that is only on its way, as after a reservation's end.
+func (c *randomCluster) checkNobodyStaysBehind() {
+	stayed := c.behind()
+	for range 10 {
+		c.Run(maxGrace / 4)
+		now := c.behind()
+		stayed = slices.DeleteFunc(stayed, func(name string) bool { return !slices.Contains(now, name) })
+	}
+	if len(stayed) > 0 {
+		c.t.Fatalf("%v stay behind work that they may evict", stayed)
+	}
+}
+
+func TestHoldsEndInTimeAndNobodyStaysBehindLowerPriorities(t *testing.T) {
+	forEachSeed(t, func(c *randomCluster) {
+		c.disturbForAWhile()
+		c.Run(25 * time.Minute)
+		c.checkNobodyStaysBehind()
+
+		for _, w := range c.workloads {
+			w.Controlled = false
+		}
+		for _, p := range c.Pods() {
+			c.Delete(p)
+		}
+		c.Run(maxGrace + time.Second)
+		if m := c.Machine(); !c.Holds.Empty() || m.Reservations() > 0 || m.Gangs() > 0 {
+			c.t.Errorf("with no pods left, the machine has the holds %v, %d reservations and %d gangs", c.Holds.Count(), m.Reservations(), m.Gangs())
+		}
+	})
+}
+
+// Lesser work keeps arriving, and the victims' controllers replace them, but nothing fails.
+func TestWithoutFaultsAPreemptorStartsAfterOneEviction(t *testing.T) {
+	forEachSeed(t, func(c *randomCluster) {
+		urgent := c.randomWorkload(1)
+		urgent.Min, urgent.Controlled = max(urgent.Min, 1), false
+		arrival := c.rng.IntN(12)
+		for i := range 12 {
+			if i == arrival {
+				c.submit(urgent, urgent.Min)
+			}
+			lesser := c.randomWorkload(0)
+			c.submit(lesser, max(lesser.Min, 1)+c.rng.IntN(2))
+			c.Run(c.upTo(pick(c, 3*time.Millisecond, 20*time.Millisecond, time.Second)))
+		}
+		c.Run(maxGrace + 5*time.Second)
+		fits := int64(urgent.Min) <= gpusPerNode/urgent.GPUs*int64(len(c.Nodes()))
+		if started, evictions := c.Gang(urgent.Gang()).Tally().HasMinimum, c.preemptions[urgent.Gang()]; started != fits || evictions > 1 || evictions > 0 && !fits {
+			c.t.Errorf("it fits the empty cluster: %t; it has started: %t, after %d evictions", fits, started, evictions)
+		}
+	})
+}
+
+func TestTheSameEventsGiveTheSameEffects(t *testing.T) {
+	for seed := range *seeds / 10 {
+		first, second := newRandomCluster(t, seed), newRandomCluster(t, seed)
+		first.disturbForAWhile()
+		second.disturbForAWhile()
+		if first.trace.out.String() != second.trace.out.String() {
+			t.Fatalf("seed %d gives two traces", seed)
+		}
+	}
+}
