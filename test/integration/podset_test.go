@@ -59,6 +59,21 @@ func (p *podSet) runs(count int) {
 	})
 }
 
+// runsAheadOf is like runs, but fails as soon as a pod of the other set is bound.
+func (p *podSet) runsAheadOf(count int, other *podSet) {
+	p.t.Helper()
+	p.eventually(func() error {
+		bound, pending := p.list()
+		if taken := other.perNode(); len(taken) > 0 {
+			p.t.Fatalf("%s runs on %v, and %s has %d of %d pods bound; pending: %q", other.name, taken, p.name, len(bound), count, conditions(pending))
+		}
+		if len(bound) != count {
+			return fmt.Errorf("%s has %d pods bound, want %d; pending: %q", p.name, len(bound), count, conditions(pending))
+		}
+		return nil
+	})
+}
+
 // waits waits until that many pods are pending, each with the reason and the
 // phrases, and checks that none is bound.
 func (p *podSet) waits(count int, reason string, phrases ...string) {
