@@ -142,6 +142,38 @@ func TestStartThatKeepsFailingIsUndoneInRounds(t *testing.T) {
 	train.runs(2)
 }
 
+func TestStartIsUndoneUnderAControllerOfAnUnknownKind(t *testing.T) {
+	t.Parallel()
+	unknown := owner{APIVersion: "example.com/v1", Kind: "Trainer", Name: "train", UID: "trainer-uid", Controller: new(true)}
+	for name, startPartly := range map[string]func(f *fixture){
+		"while its last binding is refused": func(f *fixture) {
+			f.refuseBindings("train-1")
+			f.nodes(2, "cpu=1")
+			f.gang("train", 2, unknown.owns)
+		},
+		"when the rest has no room": func(f *fixture) { f.gang("train", 2, unknown.owns).bindOnePod(2) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.configure(musterProfile("repair: {after: 1s}"))
+			startPartly(f)
+			f.startMuster()
+			f.evicted(1, "train-0")
+		})
+	}
+}
+
+// The Eviction API ignores budgets for a pod that is Pending, as one is during its init containers.
+func TestBudgetDoesNotBlockTheRepairOfPodsThatHaveYetToStart(t *testing.T) {
+	f := newFixture(t)
+	f.configure(musterProfile("repair: {after: 1s}"))
+	f.parallelSet("train", 2).bindOnePod(2)
+	f.apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: train}, spec: {maxUnavailable: 0, selector: {matchLabels: {set: train}}}}`)
+	f.kubectl("wait", "pdb", "train", "--for=jsonpath={.status.observedGeneration}=1")
+	f.startMuster()
+	f.evicted(1, "train-0")
+}
+
 func TestHalfBoundGangThatFitsIsCompletedHoweverLate(t *testing.T) {
 	f := newFixture(t)
 	f.configure(musterProfile("repair: {after: 1ms}"))
