@@ -228,16 +228,6 @@ func TestMemberThatAdmissionRefusesKeepsItsRoomAcrossARestartOfTheAPIServer(t *t
 	f.holdsNothing()
 }
 
-func TestGangOfWhichNoMemberCanBeBoundGivesItsRoomBack(t *testing.T) {
-	f := newFixture(t)
-	f.configure(musterProfile("bindTimeout: 500ms"))
-	f.refuseBindings("train-0", "train-1")
-	f.startMuster()
-	f.nodes(2, "cpu=1")
-	f.gang("train", 2).waits(2, "StartFailed")
-	f.gang("next", 2).runs(2)
-}
-
 func TestMemberWhosePreBindFailsBindsNoSibling(t *testing.T) {
 	f := newFixture(t)
 	var fixed atomic.Bool

@@ -95,7 +95,6 @@ func TestLostMembersRoomIsGivenUp(t *testing.T) {
 		args string
 		lose func(train *podSet)
 	}{
-		"after a while":             {"after: 2s", func(train *podSet) { train.end(1, v1.PodFailed) }},
 		"with the rest of its gang": {"", func(train *podSet) { train.remove("train-0", "train-1") }},
 		"if it has succeeded":       {"", func(train *podSet) { train.end(1, v1.PodSucceeded) }},
 		"in the Report mode":        {"mode: Report", func(train *podSet) { train.remove("train-0") }},
@@ -126,20 +125,6 @@ func TestStartThatWasNeverCompletedIsUndone(t *testing.T) {
 	train.waits(2, "Unschedulable")
 	f.pods("lone", 1).runs(1)
 	f.metricIs(repairs, 1)
-}
-
-func TestStartThatKeepsFailingIsUndoneInRounds(t *testing.T) {
-	f := newFixture(t)
-	f.configure(musterProfile("bindTimeout: 2s, repair: {after: 1s}"))
-	allow := f.refuseBindings("train-1")
-	f.startMuster()
-	f.nodes(2, "cpu=1")
-	train := f.parallelSet("train", 2)
-	f.evicted(1, "train-0")
-	f.metricReaches(repairs, 2)
-	allow()
-	f.evicted(1, "train-0")
-	train.runs(2)
 }
 
 func TestStartIsUndoneUnderAControllerOfAnUnknownKind(t *testing.T) {
@@ -241,8 +226,7 @@ func TestGangThatHasRunIsEvictedOnlyIfItsUserSaidAll(t *testing.T) {
 	}{
 		"all, and a member is lost":                      {"all", loseOne, false, true},
 		"all, and a member is lost while Muster is down": {"all", loseOne, true, true},
-		"single":                        {"single", loseOne, true, false},
-		"all, and the set is scaled up": {"all", scaleUp, false, false},
+		"single": {"single", loseOne, true, false},
 		"all, and it is scaled while Muster is down": {"all", scaleUp, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {

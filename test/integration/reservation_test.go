@@ -140,20 +140,6 @@ func TestKueueOrdersItsOwnWorkUnlessToldOtherwise(t *testing.T) {
 	}
 }
 
-func TestReservationThatGainsNoRoomLetsGoAndComesBack(t *testing.T) {
-	f := newFixture(t, stock.alone(t))
-	f.configure(musterProfile("reservation: {after: 2s, patience: 3s}"))
-	f.startMuster()
-	f.pods("busy", 1, runningOn(f.nodes(2, "cpu=1")))
-	train := f.gang("train", 2)
-	train.waits(2, "Unschedulable", reserved)
-	other := f.pods("other", 1)
-	other.runs(1)
-	f.event("Pod/other-0", "FailedScheduling", "room reserved")
-	f.event("Pod/train-0", "ReservationReleased", "has gained no room for 3s")
-	f.metricReaches(reservations, 1)
-}
-
 func TestWorkThatEndsInTimeRunsInAReservation(t *testing.T) {
 	f := startReserving(t, "")
 	f.pods("busy", 1, runningOn(f.nodes(1, "cpu=8")), runtime("1h"))

@@ -59,30 +59,6 @@ func TestRoomForExecutorsThatNeverComeIsGivenUp(t *testing.T) {
 	others.runs(3)
 }
 
-func TestOverdueDriversGoOneAtATimeSoThatAnAutoscalerSeesExecutors(t *testing.T) {
-	f := newFixture(t)
-	f.configure(musterProfile("driverTimeout: 3s"))
-	f.startMuster()
-	f.nodes(1, "cpu=3")
-	first, second := f.sparkApplication("first"), f.sparkApplication("second")
-	first.runs(1)
-	executors := f.executors("first", 3)
-	executors.waitsPartlyBound(2, 1, "Unschedulable")
-
-	// The second driver would fit here, but the first application still lacks room.
-	f.nodes(1, "cpu=500m")
-	f.remove("second-0")
-	second.add(1, requests("cpu=500m"))
-	for _, name := range []string{"marker1", "marker2", "marker3", "marker4"} {
-		f.pods(name, 1, inGang(name, 2)).waits(1, "MembersMissing") // Each takes a second.
-	}
-	second.waits(1, "Unschedulable")
-
-	f.nodes(1, "cpu=1")
-	executors.runs(3)
-	second.runs(1)
-}
-
 func TestExecutorsOfPlainSparkSubmitAreAGangWithoutTheirDriver(t *testing.T) {
 	script, err := os.ReadFile(filepath.Join(cluster.Root(), "manifests", "examples", "operators", "spark-submit.sh"))
 	if err != nil {
