@@ -12,7 +12,7 @@ import (
 func TestManualShowsTheEmbeddingThatIsCompiled(t *testing.T) {
 	f := &fixture{t: t}
 	manual := f.readFile(cluster.Root(), "docs", "embedding.md")
-	for start, file := range map[string]string{"import": "test/integration/seats/main.go", "replace": "go.mod"} {
+	for start, file := range map[string]string{"import": "test/integration/podlimit/main.go", "replace": "go.mod"} {
 		block := regexp.MustCompile("(?s)```\\w+\n(" + start + ` \(.*?)` + "```").FindStringSubmatch(manual)
 		if block == nil || !strings.Contains(f.readFile(cluster.Root(), file), block[1]) {
 			t.Errorf("the block of docs/embedding.md that starts with %q is not as in %s", start, file)
