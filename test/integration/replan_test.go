@@ -76,7 +76,7 @@ func TestGangBacksOffWhenAnotherSchedulerTakesItsRoomTwice(t *testing.T) {
 	}
 
 	// The message is what shows that the gang has been planned again, and has chosen no victim.
-	const backsOff = "Pods that Muster does not schedule keep taking the room that is freed for it, so it backs off before it evicts again"
+	const backsOff = "Other pods keep taking the room that is freed for it, so it backs off before it evicts again"
 	f.eventually(func() error {
 		_, pending := train.list()
 		if said := conditions(pending); len(said) != 1 || !strings.Contains(said[0], backsOff) {
