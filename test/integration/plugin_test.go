@@ -21,6 +21,7 @@ func TestUnknownPluginFiltersEveryMemberAndItsStateStaysCorrect(t *testing.T) {
 	f.binary = binary
 	f.configure("profiles: [{plugins: {multiPoint: {enabled: [{name: Muster}, {name: PodLimit}]}}}]")
 	f.startMuster()
+	f.logs(`turn the fast path off.*PodLimit`)
 
 	f.nodes(1, "cpu=64", nodeLabel("pod-limit", "2"))
 	train := f.pods("train", 0, inGang("train", 3))

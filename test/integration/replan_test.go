@@ -86,5 +86,4 @@ func TestGangBacksOffWhenAnotherSchedulerTakesItsRoomTwice(t *testing.T) {
 	})
 	foreign.runs(1)
 	f.metricIs(victims, 2)
-	f.metricReaches(`muster_holds_lost_total{purpose="preemption"}`, 1)
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"muster.dev/muster/test/cluster"
@@ -77,4 +78,19 @@ func TestExecutorsOfPlainSparkSubmitAreAGangWithoutTheirDriver(t *testing.T) {
 	executors.runs(4)
 	f.remove("executors-2", "executors-3")
 	executors.runs(2)
+}
+
+func TestKubectlKnowsThatAnOverdueDriverMayStartAlone(t *testing.T) {
+	f := newFixture(t)
+	f.startMuster().Kill() // That has built kubectl muster. The driver stays pending.
+	f.nodes(1, "cpu=2")
+	f.sparkApplication("app")
+	f.plugin().says("why app", 0, "no room for its minResources (cpu: 4). After 2m0s, its first pod may start without the rest")
+
+	f.configure(musterProfile("driverTimeout: 1s"))
+	config := strings.Replace(f.flags[len(f.flags)-1], "--config", "--scheduler-config", 1)
+	f.eventually(func() error {
+		_, err := f.plugin(config).check("why app", 0, "Fits on: n1")
+		return err
+	})
 }
