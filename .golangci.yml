@@ -10,6 +10,7 @@ linters:
   - copyloopvar
   - depguard
   - errorlint
+  - forbidigo
   - gocritic
   - misspell
   - nolintlint
@@ -20,31 +21,203 @@ linters:
   settings:
     depguard:
       rules:
-        pure-core:
-          files: ["**/pkg/gang/**", "**/pkg/placement/**", "**/pkg/contention/**"]
+        # Each layer may import itself and those before it. Set-up and kubectl muster come last, and may import all.
+        layer-1-core:
+          list-mode: lax
+          files:
+          - "**/pkg/gang/**"
+          - "**/pkg/placement/**"
+          - "**/pkg/contention/**"
+          - "**/pkg/apis/**"
+          - "**/pkg/apicall/**"
+          - "**/internal/attempt/**"
+          - "**/internal/backfill/**"
+          - "**/internal/placeholder/**"
+          - "!$test"
+          - "!**/deprecated.go"
+          allow:
+          - muster.dev/muster/pkg/gang
+          - muster.dev/muster/pkg/placement
+          - muster.dev/muster/pkg/contention
+          - muster.dev/muster/pkg/apis
+          - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/attempt
+          - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/placeholder
+          deny: &upward
+          - pkg: muster.dev/muster
+            desc: an import must not point to a later layer; see docs/architecture.md
+        layer-2-membership:
+          list-mode: lax
+          files:
+          - "**/pkg/sources/**"
+          - "**/pkg/claims/**"
+          - "**/internal/gangindex/**"
+          - "!$test"
+          - "!**/deprecated.go"
+          allow:
+          - muster.dev/muster/pkg/gang
+          - muster.dev/muster/pkg/placement
+          - muster.dev/muster/pkg/contention
+          - muster.dev/muster/pkg/apis
+          - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/attempt
+          - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/pkg/sources
+          - muster.dev/muster/pkg/claims
+          - muster.dev/muster/internal/gangindex
+          deny: *upward
+        layer-3-planning:
+          list-mode: lax
+          files:
+          - "**/pkg/holds/**"
+          - "**/pkg/whatif/**"
+          - "**/internal/preemption/**"
+          - "!$test"
+          - "!**/deprecated.go"
+          allow:
+          - muster.dev/muster/pkg/gang
+          - muster.dev/muster/pkg/placement
+          - muster.dev/muster/pkg/contention
+          - muster.dev/muster/pkg/apis
+          - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/attempt
+          - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/pkg/sources
+          - muster.dev/muster/pkg/claims
+          - muster.dev/muster/internal/gangindex
+          - muster.dev/muster/pkg/holds
+          - muster.dev/muster/pkg/whatif
+          - muster.dev/muster/internal/preemption
+          deny: *upward
+        layer-4-lifecycle:
+          list-mode: lax
+          files:
+          - "**/internal/lifecycle/**"
+          - "**/internal/clusterview/**"
+          - "**/pkg/coordinator/**"
+          - "**/pkg/status/**"
+          - "**/pkg/evict/**"
+          - "!$test"
+          - "!**/deprecated.go"
+          allow:
+          - muster.dev/muster/pkg/gang
+          - muster.dev/muster/pkg/placement
+          - muster.dev/muster/pkg/contention
+          - muster.dev/muster/pkg/apis
+          - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/attempt
+          - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/pkg/sources
+          - muster.dev/muster/pkg/claims
+          - muster.dev/muster/internal/gangindex
+          - muster.dev/muster/pkg/holds
+          - muster.dev/muster/pkg/whatif
+          - muster.dev/muster/internal/preemption
+          - muster.dev/muster/internal/lifecycle
+          - muster.dev/muster/internal/clusterview
+          - muster.dev/muster/pkg/coordinator
+          - muster.dev/muster/pkg/status
+          - muster.dev/muster/pkg/evict
+          deny: *upward
+        layer-5-adapter:
+          list-mode: lax
+          files:
+          - "**/pkg/plugins/**"
+          - "**/pkg/relist/**"
+          - "**/internal/gatedqueue/**"
+          - "!$test"
+          - "!**/deprecated.go"
+          allow:
+          - muster.dev/muster/pkg/gang
+          - muster.dev/muster/pkg/placement
+          - muster.dev/muster/pkg/contention
+          - muster.dev/muster/pkg/apis
+          - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/attempt
+          - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/pkg/sources
+          - muster.dev/muster/pkg/claims
+          - muster.dev/muster/internal/gangindex
+          - muster.dev/muster/pkg/holds
+          - muster.dev/muster/pkg/whatif
+          - muster.dev/muster/internal/preemption
+          - muster.dev/muster/internal/lifecycle
+          - muster.dev/muster/internal/clusterview
+          - muster.dev/muster/pkg/coordinator
+          - muster.dev/muster/pkg/status
+          - muster.dev/muster/pkg/evict
+          - muster.dev/muster/pkg/plugins
+          - muster.dev/muster/pkg/relist
+          - muster.dev/muster/internal/gatedqueue
+          deny: *upward
+        pure:
+          files:
+          - "**/pkg/gang/**"
+          - "**/pkg/placement/**"
+          - "**/pkg/contention/**"
+          - "**/internal/attempt/**"
+          - "**/internal/backfill/**"
+          - "**/internal/placeholder/**"
+          - "**/internal/preemption/**"
+          - "**/internal/lifecycle/**"
+          - "!$test"
           deny:
           - pkg: k8s.io/client-go
-            desc: the core decides, and its callers talk to the API server
+            desc: a pure package decides, and its callers talk to the API server
           - pkg: k8s.io/kube-scheduler
-            desc: only the adapter knows the scheduling framework
+            desc: a pure package does not know the scheduling framework
           - pkg: k8s.io/kubernetes/pkg/scheduler
-            desc: only the adapter knows the scheduling framework
-          - pkg: muster.dev/muster/pkg/plugins
-            desc: imports point from the adapters to the core
-          - pkg: muster.dev/muster/pkg/sources
-            desc: imports point from the adapters to the core
-        deterministic-core:
-          files: ["**/pkg/gang/**", "**/pkg/placement/**", "**/pkg/contention/**", "!$test"]
-          deny:
+            desc: a pure package does not know the scheduling framework
+          - pkg: k8s.io/klog
+            desc: a pure package returns what is to be logged
+          - pkg: sync
+            desc: a pure package has no goroutine or lock
+          - pkg: context
+            desc: a pure package does not block
           - pkg: math/rand
             desc: the same input must give the same decision
           - pkg: crypto/rand
             desc: the same input must give the same decision
+          - pkg: muster.dev/muster/pkg/coordinator
+            desc: a pure package imports none that acts
+          - pkg: muster.dev/muster/pkg/status
+            desc: a pure package imports none that acts
+          - pkg: muster.dev/muster/pkg/evict
+            desc: a pure package imports none that acts
+          - pkg: muster.dev/muster/pkg/holds
+            desc: a pure package imports none that acts
+          - pkg: muster.dev/muster/pkg/whatif
+            desc: a pure package imports none that acts
+          - pkg: muster.dev/muster/pkg/sources
+            desc: a pure package imports none that acts
+          - pkg: muster.dev/muster/pkg/apicall
+            desc: a pure package imports none that acts
+          - pkg: muster.dev/muster/internal/clusterview
+            desc: a pure package imports none that acts
+    forbidigo:
+      forbid:
+      - pattern: ^time\.(Now|Since|Until|After|AfterFunc|Sleep|Tick|NewTimer|NewTicker)$
+        msg: a pure package takes the time as an argument
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+    - linters: [forbidigo]
+      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/attempt|internal/backfill|internal/placeholder|internal/preemption|internal/lifecycle)/
+    - linters: [forbidigo]
+      path: _test\.go$
+    # These use the released names on purpose.
+    - linters: [staticcheck]
+      text: SA1019
+      path: (deprecated(_test)?\.go$|^test/wiring/)
 
 formatters:
   enable:

@@ -13,7 +13,7 @@ LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES)+muster
 TEST_FLAGS ?= -count=1 -timeout=30m
 FUZZ_TIME ?= 2m
 # What the scheduler is built from, but for the pure packages, which have no goroutines.
-RACY_PACKAGES = $(filter-out %/gang %/placement %/contention,$(filter muster.dev/%,$(shell go list -deps ./cmd/scheduler)))
+RACY_PACKAGES = $(filter-out %/gang %/placement %/contention %/lifecycle,$(filter muster.dev/%,$(shell go list -deps ./cmd/scheduler)))
 
 # What "make install", "make image" and "make dist" write, and where.
 BINDIR ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
