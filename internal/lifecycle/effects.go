@@ -121,7 +121,7 @@ type (
 	AttemptBegan struct {
 		Attempt *attempt.Attempt
 		// Revisions are the objects that must still be current when binding begins.
-		Revisions []gang.Basis
+		Revisions []gang.ObjectRevision
 		// BackfillDeadline, unless zero, is when the members must have left the reservation that they go into.
 		BackfillDeadline time.Time
 	}

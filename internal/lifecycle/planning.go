@@ -50,7 +50,7 @@ type currentPlan struct {
 	Plan
 	// tally is the gang's own, without a driver's placeholders.
 	tally     gang.Tally
-	revisions []gang.Basis
+	revisions []gang.ObjectRevision
 	// membersChanged is set if they have since the plan began.
 	membersChanged bool
 	// failure is kept while room is being searched for, which began at failedAt.
@@ -66,7 +66,7 @@ type failedPlan struct {
 	notBefore time.Time
 }
 
-func (f *PlanFailed) isUnfinished() bool { return f.Resume != placement.Cursor{} }
+func (e PlanFailed) isUnfinished() bool { return e.Resume != placement.Cursor{} }
 
 func (p *planningState) setActivePod(pod types.UID) {
 	if p.activePod != pod {

@@ -67,10 +67,10 @@ func (l *loop) refuse(pod *v1.Pod, cycle Cycle, plugin string) {
 	l.Gated(pod)
 }
 
-func (l *loop) refuseAll(plugin string) {
+func (l *loop) refuseAll() {
 	for len(l.queue) > 0 {
 		pod := l.pop()
-		l.refuse(pod, l.BeginCycle(pod), plugin)
+		l.refuse(pod, l.BeginCycle(pod), "Fit")
 	}
 }
 
@@ -80,7 +80,7 @@ func from(plugin string) []HintedEvent {
 
 func TestGangIsWokenOnlyByThePluginsThatRefusedItAndOnlyOnce(t *testing.T) {
 	l := newLoop(t, 3, 2)
-	l.refuseAll("Fit")
+	l.refuseAll()
 	for i, step := range []struct {
 		plugin string
 		woken  int
@@ -121,7 +121,7 @@ func TestOtherPluginsAreCalledWithoutTheLock(t *testing.T) {
 
 	l.InCycle(true)
 	l.OnClusterEvent(event)
-	l.refuseAll("Fit")
+	l.refuseAll()
 	l.OnClusterEvent(event)
 	l.PodChanged(&v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "late", UID: "late", GenerateName: "g0"}})
 	l.send(lifecycle.Resync{})
@@ -133,7 +133,7 @@ func TestOtherPluginsAreCalledWithoutTheLock(t *testing.T) {
 func BenchmarkWaitingGangs(b *testing.B) {
 	for _, gangs := range []int{1000, 10_000} {
 		l := newLoop(b, gangs, 16)
-		l.refuseAll("Fit")
+		l.refuseAll()
 		b.Run(fmt.Sprint("an event that helps none of ", gangs), func(b *testing.B) {
 			for b.Loop() {
 				l.OnClusterEvent(from("Affinity"))
@@ -142,7 +142,7 @@ func BenchmarkWaitingGangs(b *testing.B) {
 		b.Run(fmt.Sprint("an event that may help all ", gangs), func(b *testing.B) {
 			for b.Loop() {
 				l.Activate(l.OnClusterEvent(from("Fit")))
-				l.refuseAll("Fit")
+				l.refuseAll()
 			}
 		})
 	}

@@ -18,7 +18,8 @@ type Hold struct {
 	// Pod has its node's name set.
 	Pod *framework.PodInfo
 	// Claim is the terms, which the holds that were made together share. They never change.
-	*contention.Claim //nolint:staticcheck // An embedded field has its type's name, and this one is released.
+	// An embedded field has its type's name, and this one is released.
+	*contention.Claim
 	// Beside is set, in an answer to a requester, when that has a hold on the same node.
 	Beside bool
 }

@@ -16,7 +16,7 @@ import (
 func hold(uid types.UID, node string, priority int32) Hold {
 	pod := &v1.Pod{Spec: v1.PodSpec{NodeName: node}}
 	pod.UID = uid
-	return Hold{Pod: &framework.PodInfo{Pod: pod}, Claim: &contention.Claim{Purpose: contention.Start, Rank: gang.Rank{Priority: priority}}}
+	return Hold{Pod: &framework.PodInfo{Pod: pod}, Claim: &contention.HoldTerms{Purpose: contention.Start, Rank: gang.Rank{Priority: priority}}}
 }
 
 func uids(holds []Hold) string {
@@ -39,8 +39,8 @@ func TestOnlyAHigherPriorityMayTakeHeldRoom(t *testing.T) {
 		1:  {"high", "away high"},
 		11: {},
 	} {
-		seeker := contention.Seeker{Rank: gang.Rank{Priority: priority}}
-		if n1, all := uids(l.On("n1", seeker)), uids(l.Barring(seeker)); n1 != want.n1 || all != want.all {
+		requester := contention.Requester{Rank: gang.Rank{Priority: priority}}
+		if n1, all := uids(l.On("n1", requester)), uids(l.Barring(requester)); n1 != want.n1 || all != want.all {
 			t.Errorf("priority %d leaves room for %q on n1 and %q in all, want %+v", priority, n1, all, want)
 		}
 	}
@@ -67,7 +67,7 @@ func TestReleaseEndsOneHoldOnce(t *testing.T) {
 		{"b", "n1", contention.Start, true, ""},
 	} {
 		released := l.Release(step.pod, step.node, step.purpose)
-		if left := uids(l.Barring(contention.Seeker{})); released != step.released || left != step.left || l.Empty() != (left == "") {
+		if left := uids(l.Barring(contention.Requester{})); released != step.released || left != step.left || l.Empty() != (left == "") {
 			t.Errorf("step %d: released %t, left %q, empty %t; want %+v", i, released, left, l.Empty(), step)
 		}
 	}

@@ -123,12 +123,12 @@ func TestFloodOfReportsDelaysNoOtherNamespace(t *testing.T) {
 				f.wait("other", 1, 2, incomplete)
 				time.Sleep(3 * time.Second)
 				if n := f.count("other", "pods", 0); n != 2 {
-					t.Errorf("%f of the other namespace's 2 pods have been told", n)
+					t.Errorf("%d of the other namespace's 2 pods have been told", n)
 				}
 				time.Sleep(time.Minute)
 				for kind, want := range map[string]int{"pods": flood.gangs * flood.size, "groups": flood.gangs * flood.size, "events": flood.gangs} {
 					if n := f.count("flood", kind, 0); n != want {
-						t.Errorf("the flood took %f writes to %s, want %f", n, kind, want)
+						t.Errorf("the flood took %d writes to %s, want %d", n, kind, want)
 					}
 				}
 			})
@@ -145,7 +145,7 @@ func TestGangsWithoutFiguresDoNotSlowThoseOfOthers(t *testing.T) {
 			time.Sleep(figuresInterval + time.Second)
 		}
 		if n := f.count("other", "events", 0); n != 2 {
-			t.Errorf("the figures were given %f times, want 2", n)
+			t.Errorf("the figures were given %d times, want 2", n)
 		}
 	})
 }

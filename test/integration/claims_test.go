@@ -173,7 +173,7 @@ func TestTwoMembersAreNotPlannedOntoOneLocalVolume(t *testing.T) {
 
 func TestGangThatSharesAVolumeYetToBeProvisionedSpansNodes(t *testing.T) {
 	f := startFixture(t)
-	f.apply(strings.Replace(slowVolume, "ReadWriteOnce", "ReadWriteMany", 1))
+	f.apply("%s", strings.Replace(slowVolume, "ReadWriteOnce", "ReadWriteMany", 1))
 	f.nodes(3, "cpu=1")
 	train := f.gang("train", 3, mounting("data"))
 	train.waits(3, "Preparing", "PersistentVolumeClaim data")

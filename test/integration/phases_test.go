@@ -19,13 +19,14 @@ func (f *fixture) logs(expression string) {
 	})
 }
 
-// isInPhase waits until the log, the metric and kubectl muster agree on a gang's phase, and checks that the coarser states go with it.
-func (f *fixture) isInPhase(gang, phase, cause, metricState, cliState string) {
+// trainIsInPhase waits until the log, the metric and kubectl muster agree on the phase of the gang "train",
+// and checks that the coarser states go with it.
+func (f *fixture) trainIsInPhase(phase, cause, metricState, cliState string) {
 	f.t.Helper()
-	f.logs(fmt.Sprintf(`"Gang changed its phase".*%s.* to="%s" cause="%s`, gang, phase, cause))
+	f.logs(fmt.Sprintf(`"Gang changed its phase".*train.* to="%s" cause="%s`, phase, cause))
 	f.metricReaches(fmt.Sprintf(`muster_gangs{phase=%q,state=%q}`, strings.ToLower(phase), metricState), 1)
 	f.eventually(func() error {
-		_, err := f.plugin().check("get "+gang+" -o jsonpath={.status.phase}/{.status.state}", 0, phase+"/"+cliState)
+		_, err := f.plugin().check("get train -o jsonpath={.status.phase}/{.status.state}", 0, phase+"/"+cliState)
 		return err
 	})
 }
@@ -37,15 +38,15 @@ func TestLogMetricsAndKubectlNameTheSamePhase(t *testing.T) {
 	f.pods("low", 1).runs(1)
 
 	train := f.pods("train", 1, inGang("train", 2), f.urgent())
-	f.isInPhase("train", "Incomplete", "GangChanged: only 1 of 2 pods exist", "waiting", "Waiting")
+	f.trainIsInPhase("Incomplete", "GangChanged: only 1 of 2 pods exist", "waiting", "Waiting")
 	train.add(1)
-	f.isInPhase("train", "Waiting", "PlanFailed: there is no room", "waiting", "Waiting")
+	f.trainIsInPhase("Waiting", "PlanFailed: there is no room", "waiting", "Waiting")
 	f.nodes(1, "cpu=1")
-	f.isInPhase("train", "Preempting", "PlanFailed: its room is held", "waiting", "Preempting")
+	f.trainIsInPhase("Preempting", "PlanFailed: its room is held", "waiting", "Preempting")
 	f.evicted(1, "low")
-	f.isInPhase("train", "Running", "MemberBound", "running", "Running")
+	f.trainIsInPhase("Running", "MemberBound", "running", "Running")
 	f.remove("train-0")
-	f.isInPhase("train", "Degraded", "", "partial", "Partial")
+	f.trainIsInPhase("Degraded", "", "partial", "Partial")
 }
 
 func TestPodThatAnotherSchedulerBindsIntoHeldRoomIsCounted(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 
 // serveReadings adds what only a leader serves. A process can do that once.
 var serveReadings = sync.OnceValue((&status.Readings{
-	Gangs: func() map[status.Condition]int { return map[status.Condition]int{} },
-	Holds: func() map[contention.Purpose]int { return nil },
+	CountGangs: func() map[status.GangLabels]int { return map[status.GangLabels]int{} },
+	Holds:      func() map[contention.Purpose]int { return nil },
 	HeldIdle: func() map[holds.Use]float64 {
 		return map[holds.Use]float64{{Purpose: "reservation", Resource: "cpu"}: 1}
 	},
