@@ -17,7 +17,7 @@ import (
 )
 
 // Request puts the machine's question to the planner.
-func Request(plan lifecycle.Plan, held *holds.Ledger, args *config.MusterArgs) whatif.Request {
+func Request(plan lifecycle.FindPlan, held *holds.Ledger, args *config.MusterArgs) whatif.Request {
 	return whatif.Request{
 		Tally: plan.Tally, Pending: plan.Pods, Refused: plan.Avoid, Resume: plan.Resume,
 		Held: held.Barring(plan.Requester), Budget: args.SearchBudget,

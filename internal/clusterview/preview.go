@@ -74,7 +74,7 @@ func (c Config) preview(ctx context.Context, m *lifecycle.Machine, now time.Time
 			if event = reply.Fail(nil); reply.Purpose() == purpose {
 				event = c.Answer(ctx, reply, request)
 			}
-		case lifecycle.Decided:
+		case lifecycle.SearchEnded:
 			return p, reply.Err
 		default:
 			return p, nil

@@ -14,8 +14,8 @@ import (
 // A binding that fails is retried for bindTimeout, since the member's siblings may
 // be running. This file decides when that stops sooner, and who keeps the room then.
 
-// bindPatience is how long bindings may fail before the machine asks whether to go on.
-const bindPatience = 3 * time.Second
+// bindCheckDelay is how long bindings may fail before the machine asks whether to go on.
+const bindCheckDelay = 3 * time.Second
 
 type bindingState struct {
 	// nextCheck, unless zero, is when it is next decided whether the retries go on.
@@ -38,9 +38,9 @@ func (e BindingFailed) apply(m *Machine) {
 	m.withAttempt(e.Member.Attempt, func(g *gangState) {
 		e.Member.BindErr = e.Err
 		if b := &g.start.attempt.binding; b.nextCheck.IsZero() {
-			b.nextCheck = m.now.Add(bindPatience)
+			b.nextCheck = m.now.Add(bindCheckDelay)
 		}
-		m.emit(Report{g.id})
+		m.emit(StatusChanged{g.id})
 	})
 }
 

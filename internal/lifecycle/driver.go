@@ -20,7 +20,7 @@ import (
 const (
 	// executorTimeouts bounds, in driver timeouts, how long executors that may never fit keep other drivers from starting alone.
 	executorTimeouts = 10
-	// driverPoll is how often an overdue driver looks whether it may start alone.
+	// driverPoll is how often a driver past its timeout looks whether it may start alone.
 	driverPoll = time.Second
 )
 
@@ -35,7 +35,7 @@ type driverState struct {
 	mayStartAlone bool
 }
 
-// syncDriver ends the holds that executors have used, and lets an overdue driver start alone.
+// syncDriver ends the holds that executors have used, and lets a driver past its timeout start alone.
 func (m *Machine) syncDriver(g *gangState, members *gangindex.Gang, tally gang.Tally) {
 	if tally.Declaration.Room == nil {
 		m.dropDriver(g)
@@ -58,12 +58,12 @@ func (m *Machine) syncDriver(g *gangState, members *gangindex.Gang, tally gang.T
 	}
 
 	// An autoscaler cannot see pods that do not exist, so waiting may never help.
-	overdue := d.pending && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
-	alone := overdue && !slices.ContainsFunc(m.drivers, g.waitsForDriver)
+	timedOut := d.pending && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
+	alone := timedOut && !slices.ContainsFunc(m.drivers, g.waitsForDriver)
 	if alone && !d.mayStartAlone {
 		g.planning.retry = true
 	}
-	if d.mayStartAlone = alone; overdue && !alone {
+	if d.mayStartAlone = alone; timedOut && !alone {
 		m.waitUntil(g, m.now.Add(driverPoll))
 	}
 }
@@ -75,7 +75,7 @@ func (d *driverState) releaseUsed(owed v1.ResourceList, placed map[string][]*v1.
 	d.held = missingFrom(placeholder.Served(d.placeholders, owed, placed), d.held)
 }
 
-// waitsForDriver reports whether an overdue driver must let another go first. Drivers start alone one at a time.
+// waitsForDriver reports whether a driver past its timeout must let another go first. Drivers start alone one at a time.
 func (g *gangState) waitsForDriver(other *gangState) bool {
 	d, p := other.driver, &other.planning
 	switch {
@@ -100,7 +100,7 @@ func (m *Machine) dropDriver(g *gangState) {
 }
 
 // addPlaceholders adds to a driver's plan the pods that it will make. A nil driver adds none.
-func (d *driverState) addPlaceholders(plan *Plan) {
+func (d *driverState) addPlaceholders(plan *FindPlan) {
 	if d != nil && d.pending && !d.mayStartAlone {
 		d.pod = plan.Pods[0].UID
 		plan.Tally.Goal, plan.Pods = placeholder.Join(plan.Tally, plan.Pods)
@@ -125,7 +125,7 @@ func (m *Machine) executorHolds(g *gangState) contention.HoldSet {
 }
 
 // Explain words a plan's lack of room for the gang's user, who never made a driver's placeholders.
-func (m *Machine) Explain(plan Plan, wait gang.Wait) gang.Wait {
+func (m *Machine) Explain(plan FindPlan, wait gang.Wait) gang.Wait {
 	if wait.Reason != gang.NoRoom || !slices.ContainsFunc(plan.Pods, placeholder.Is) {
 		return wait
 	}

@@ -36,8 +36,8 @@ type Search interface {
 
 // Replies.
 type (
-	// Plan asks for a node for each of enough Pods to meet the Tally's goal. PlanFound or PlanFailed must follow.
-	Plan struct {
+	// FindPlan asks for a node for each of enough Pods to meet the Tally's goal. PlanFound or PlanFailed must follow.
+	FindPlan struct {
 		contention.Requester
 		Tally gang.Tally
 		Pods  []*v1.Pod
@@ -67,8 +67,8 @@ type (
 	// FindReservation asks which room will be free first.
 	FindReservation struct{ Request preemption.Request }
 
-	// Decided ends the search for room, and says what is being done for the gang.
-	Decided struct {
+	// SearchEnded ends the search for room, and says what is being done for the gang.
+	SearchEnded struct {
 		// Node is its first member's, and is set only if the gang can start once its victims have left.
 		Node string
 		// Note, unless empty, is a clause for the user.
@@ -161,8 +161,8 @@ type (
 		Why  string
 	}
 
-	// Report says that a gang's Status may have changed.
-	Report struct{ Gang gang.ID }
+	// StatusChanged says that a gang's Status may have changed.
+	StatusChanged struct{ Gang gang.ID }
 
 	// Announce records an Event about a gang. Member stands for a gang that has no object of its own.
 	Announce struct {
@@ -205,19 +205,19 @@ func ReplyIn(effects []Effect) Reply {
 	return nil
 }
 
-func (Plan) isReply()            {}
+func (FindPlan) isReply()        {}
 func (Pin) isReply()             {}
 func (PlaceAlone) isReply()      {}
 func (FindVictims) isReply()     {}
 func (FindReservation) isReply() {}
-func (Decided) isReply()         {}
+func (SearchEnded) isReply()     {}
 
-func (Plan) isEffect()            {}
+func (FindPlan) isEffect()        {}
 func (Pin) isEffect()             {}
 func (PlaceAlone) isEffect()      {}
 func (FindVictims) isEffect()     {}
 func (FindReservation) isEffect() {}
-func (Decided) isEffect()         {}
+func (SearchEnded) isEffect()     {}
 func (Activate) isEffect()        {}
 func (CheckGates) isEffect()      {}
 func (Subscribe) isEffect()       {}
@@ -233,6 +233,6 @@ func (AttemptEnded) isEffect()    {}
 func (CancelSurplus) isEffect()   {}
 func (Preempt) isEffect()         {}
 func (Repair) isEffect()          {}
-func (Report) isEffect()          {}
+func (StatusChanged) isEffect()   {}
 func (Announce) isEffect()        {}
 func (PhaseChanged) isEffect()    {}

@@ -57,7 +57,7 @@ type (
 		Wait gang.Wait
 	}
 
-	// CycleBegan is answered by Plan, Pin or PlaceAlone, or by nothing if the member is not admitted.
+	// CycleBegan is answered by FindPlan, Pin or PlaceAlone, or by nothing if the member is not admitted.
 	CycleBegan struct {
 		Gang gang.ID
 		Pod  types.UID
@@ -69,7 +69,7 @@ type (
 		Pod  *v1.Pod
 	}
 
-	// PlanFound answers Plan. If the planning pod is the first to reserve its node, it is answered by Pin.
+	// PlanFound answers FindPlan. If the planning pod is the first to reserve its node, it is answered by Pin.
 	PlanFound struct {
 		Gang        gang.ID
 		PlanningPod types.UID
@@ -79,7 +79,7 @@ type (
 		Backfill bool
 	}
 
-	// PlanFailed answers Plan. It may be answered by a Search.
+	// PlanFailed answers FindPlan. It may be answered by a Search.
 	PlanFailed struct {
 		Gang gang.ID
 		// Err is set if there is no verdict at all.
@@ -188,7 +188,7 @@ type (
 		Pod  types.UID
 	}
 
-	// PodUnschedulable says that a pod without a gang fits nowhere. It is answered by a Search, or by Decided.
+	// PodUnschedulable says that a pod without a gang fits nowhere. It is answered by a Search, or by SearchEnded.
 	PodUnschedulable struct {
 		contention.Requester
 		// Tally and Pods ask for room as a gang's would.
@@ -214,7 +214,7 @@ type (
 func (e GangChanged) apply(m *Machine) {
 	g := m.findOrAdd(e.Gang)
 	g.changed = m.now
-	g.planning.retry, g.planning.gates.stale, g.room.inDoubt = true, true, true
+	g.planning.retry, g.planning.gates.stale, g.room.needsRecheck = true, true, true
 	if a := g.start.attempt; a != nil {
 		a.membersChanged = true
 	}

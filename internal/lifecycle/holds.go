@@ -41,7 +41,7 @@ func (m *Machine) publishHolds(g *gangState) {
 		}
 		g.held[i] = next
 		if len(removed) > 0 && !g.keepsRoomOf(last.Terms.Purpose) && freesRoom(last, next, added, removed) {
-			g.freed = removed[0] // Whoever a hold has kept out is woken by the end of any.
+			g.freed = removed[0] // RoomFreed wakes every pod that any hold has kept out, so one pod is enough.
 		}
 		if len(removed) > 0 {
 			change.Release = append(change.Release, contention.HoldSet{Terms: last.Terms, Pods: removed})

@@ -6,8 +6,9 @@
 // the simulation and the tests all run this one copy, and the same events always
 // give the same effects.
 //
-// An event only records what has happened. Then sync works out from the gang's
-// state what is to be done, and the holds and the phase are derived from that state.
+// An event changes a gang's state, and one that answers the machine leads to the
+// next question. Then sync works out from the state what else is to be done, and
+// the gang's phase and holds are derived from it.
 package lifecycle
 
 import (
@@ -63,7 +64,7 @@ type gangState struct {
 	serial        int
 	seen, changed time.Time
 	rank          gang.Rank
-	// syncFor is the event that the next Tick's sync was put off for, or nil.
+	// syncFor is the event that has asked for the next Tick, or nil. The log names it as the cause.
 	syncFor Event
 
 	// Each of these has a file of its own.
@@ -153,14 +154,19 @@ func (m *Machine) sync(g *gangState) {
 	}
 	members := m.cluster.Gang(g.id)
 	if g.start.attempt != nil && m.syncAttempt(g, members) {
-		m.setPhase(g, g.start.attempt.phase())
+		// Only a gang that was running is counted during an attempt.
+		if g.start.attempt.Tally.HasMinimum && members != nil {
+			m.setPhase(g, PhaseOf(members, Starting))
+		} else {
+			m.setPhase(g, Starting)
+		}
 		return
 	}
 	if members == nil || !members.Ours() {
-		m.standDown(g, members)
+		m.forgetGang(g, members)
 		return
 	}
-	m.emit(Report{g.id})
+	m.emit(StatusChanged{g.id})
 
 	tally := members.Tally()
 	g.rank = tally.Rank(g.seen)
@@ -178,8 +184,8 @@ func (m *Machine) sync(g *gangState) {
 	m.setPhase(g, PhaseOf(members, m.activity(g)))
 }
 
-// standDown is for a gang that is gone, or none of whose members asks for Muster.
-func (m *Machine) standDown(g *gangState, members *gangindex.Gang) {
+// forgetGang ends all that is done for a gang that is gone, or none of whose members asks for Muster.
+func (m *Machine) forgetGang(g *gangState, members *gangindex.Gang) {
 	m.stopPlanning(g)
 	m.dropDriver(g)
 	m.syncLosses(g, nil, gang.Tally{})
@@ -187,7 +193,7 @@ func (m *Machine) standDown(g *gangState, members *gangindex.Gang) {
 	if members == nil {
 		delete(m.gangs, g.id)
 	}
-	m.emit(Report{g.id})
+	m.emit(StatusChanged{g.id})
 }
 
 // countCost is several times what it takes to count one member.

@@ -29,7 +29,7 @@ func (e MemberReserved) apply(m *Machine) {
 		e.Member.Advance(attempt.Reserved)
 		if e.Leads {
 			a.Enter(m.now, attempt.Preparing)
-			m.emit(Report{g.id})
+			m.emit(StatusChanged{g.id})
 		}
 		// A hold for a pod with claims keeps all such pods off its node, so its end can make room.
 		if claims.Any(e.Member.Pod) && a.AllReached(attempt.Reserved) {
@@ -55,7 +55,7 @@ func (e StageReached) apply(m *Machine) {
 		if e.Attempt.Stage < attempt.Binding {
 			e.Attempt.Enter(m.now, e.Stage)
 			m.emit(StageChanged{e.Attempt})
-			m.emit(Report{g.id})
+			m.emit(StatusChanged{g.id})
 		}
 	})
 }

@@ -40,8 +40,8 @@ const (
 // Phases lists every phase.
 var Phases = []Phase{Incomplete, Queued, Waiting, Reserved, Preempting, Starting, BackingOff, Running, Degraded, Repairing, Finished}
 
-// PhaseOf returns the phase of a gang. Its members decide most of that. The
-// activity is the phase that it would be in if it were complete and had none bound.
+// PhaseOf returns the phase of a gang from its members and its activity. The activity is what is being done for
+// its pending members, such as Reserved. It is hidden if the members say more, as when they are enough to run.
 func PhaseOf(members *gangindex.Gang, activity Phase) Phase {
 	tally := members.Tally()
 	switch {
@@ -63,9 +63,11 @@ func isUnfinished(m gang.Member) bool {
 	return m.State != gang.Succeeded && m.State != gang.Terminating
 }
 
-// activity is as in PhaseOf, for a gang that has no attempt.
+// activity returns what is being done for a gang's pending members.
 func (m *Machine) activity(g *gangState) Phase {
 	switch {
+	case g.start.attempt != nil || g.room.preemption != nil && g.room.preemption.starting:
+		return Starting
 	case g.repair.evicting != nil:
 		return Repairing
 	case m.now.Before(g.start.backoffUntil):
@@ -82,7 +84,7 @@ func (m *Machine) activity(g *gangState) Phase {
 	return Queued
 }
 
-// ActivityShownBy is as in PhaseOf, for a reader who has only what the scheduler has written to a pending member.
+// ActivityShownBy returns what is being done for a pending member, by the condition that the scheduler has written to it.
 func ActivityShownBy(reason gang.Reason, message string) Phase {
 	says := func(note string) bool { return strings.Contains(strings.ToLower(message), note) }
 	switch {

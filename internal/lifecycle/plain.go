@@ -49,14 +49,12 @@ func (e PodWithdrawn) apply(m *Machine) { m.withPlainPod(e.Gang, m.giveUpRoom) }
 func (m *Machine) syncPlainPod(g *gangState) {
 	r := &g.room
 	_, reserves := m.reservations.Expiry(g.id)
-	hasTimer := !earliest(r.searchAt, r.reserveAt).IsZero()
-	switch {
-	case r.preemption != nil && r.preemption.starting:
-		m.setPhase(g, Starting)
-	case r.preemption != nil || reserves || hasTimer || r.request != nil || r.timesTaken > 0 || r.reportedNeed > 0 || len(r.unevictable) > 0:
+	active := r.request != nil || r.preemption != nil || reserves || !earliest(r.searchAt, r.reserveAt).IsZero()
+	hasHistory := r.timesTaken > 0 || r.reportedNeed > 0 || len(r.unevictable) > 0
+	if active || hasHistory {
 		m.setPhase(g, m.activity(g))
-	default:
-		m.setPhase(g, "")
-		delete(m.gangs, g.id)
+		return
 	}
+	m.setPhase(g, "")
+	delete(m.gangs, g.id)
 }

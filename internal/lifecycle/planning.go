@@ -30,7 +30,7 @@ type planningState struct {
 	activePod types.UID
 	activated bool
 	gates     gateState
-	// current is set from a Plan until the last answer that follows from it.
+	// current is set from a FindPlan until the last answer that follows from it.
 	current *currentPlan
 	// lastFailed is the latest plan that found no room, and retry is set if something has happened since it began.
 	lastFailed *failedPlan
@@ -47,11 +47,11 @@ type gateState struct {
 }
 
 type currentPlan struct {
-	Plan
+	FindPlan
 	// tally is the gang's own, without a driver's placeholders.
 	tally     gang.Tally
 	revisions []gang.ObjectRevision
-	// membersChanged is set if they have since the plan began.
+	// membersChanged is set if the members have changed since planning began.
 	membersChanged bool
 	// failure is kept while room is being searched for, which began at failedAt.
 	failure  *PlanFailed
@@ -195,14 +195,14 @@ func (m *Machine) beginPlan(g *gangState, members *gangindex.Gang, requester con
 	p := &g.planning
 	tally, pods := members.Tally(), members.GoalPods()
 	requester.Ends, requester.Queued = members.DeclaredEnd(pods, m.now)
-	plan := Plan{Requester: requester, Tally: tally, Pods: pods, Avoid: g.nodesToAvoid(pods)}
+	plan := FindPlan{Requester: requester, Tally: tally, Pods: pods, Avoid: g.nodesToAvoid(pods)}
 	if p.lastFailed != nil {
 		plan.Resume = p.lastFailed.Resume
 	}
 	g.driver.addPlaceholders(&plan)
 	// A plan that resumes skips some domains, which what has happened since may have helped.
 	p.retry = p.retry && plan.Resume != placement.Cursor{}
-	p.current = &currentPlan{Plan: plan, tally: tally, revisions: members.Revisions(pods)}
+	p.current = &currentPlan{FindPlan: plan, tally: tally, revisions: members.Revisions(pods)}
 	g.start.retained = retainedRoom{} // Nobody else is scheduled until this plan has its own holds.
 	m.emit(plan)
 }
@@ -240,26 +240,26 @@ func (e PlanFailed) apply(m *Machine) {
 		plan.failure, plan.failedAt = &e, m.now
 		switch {
 		case e.isUnfinished():
-			m.decide(g, nil) // It may yet fit.
+			m.endSearch(g, nil) // It may yet fit.
 		case e.Wait.Reason == gang.NoRoom && !plan.Tally.HasMinimum:
 			m.seekRoom(g, roomRequest{Requester: plan.Requester, tally: plan.Tally, pods: plan.Pods})
 		default:
 			m.giveUpRoom(g)
-			m.decide(g, nil)
+			m.endSearch(g, nil)
 		}
 	})
 }
 
 // recordFailedPlan ends the current plan, once it is decided what is done about its failure.
-func (m *Machine) recordFailedPlan(g *gangState, decided Decided) {
+func (m *Machine) recordFailedPlan(g *gangState, outcome SearchEnded) {
 	plan := g.planning.current
 	m.forgetFailedPlan(g)
 	f := &failedPlan{PlanFailed: *plan.failure, priority: g.rank.Priority}
 	f.Cost += m.now.Sub(plan.failedAt)
-	if decided.Node != "" {
-		f.Wait = gang.Wait{Reason: gang.Preempting, Cause: decided.Note}
+	if outcome.Node != "" {
+		f.Wait = gang.Wait{Reason: gang.Preempting, Cause: outcome.Note}
 	} else {
-		f.Wait = m.Explain(plan.Plan, f.Wait).Noting(decided.Note)
+		f.Wait = m.Explain(plan.FindPlan, f.Wait).Noting(outcome.Note)
 	}
 	f.notBefore = m.now.Add(m.throttle.join(m.now, f.priority, f.Cost, g.room.preemption != nil))
 	if f.isUnfinished() {

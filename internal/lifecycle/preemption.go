@@ -1,19 +1,16 @@
 package lifecycle
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
-	"muster.dev/muster/pkg/gang"
 )
 
 // A preemption lasts until the gang is bound. Its room is held all that time, and is
@@ -24,10 +21,10 @@ const (
 	maxLateHold = 30 * time.Minute
 	// refusalPeriod is how long a gang passes over a pod whose eviction was refused.
 	refusalPeriod = time.Minute
-	// checkInterval finds what spoils a preemption from outside its nodes. While the
-	// gang waits for others to stop starting, the interval grows to that from firstCheck.
+	// checkInterval is how often a preemption is checked, in case something has spoilt it from outside its nodes.
 	checkInterval = 30 * time.Second
-	firstCheck    = 100 * time.Millisecond
+	// firstCheck is the interval while the gang waits for others to stop starting. It doubles each time.
+	firstCheck = 100 * time.Millisecond
 	// A gang backs off once its room has been taken takenLimit times, and twice as long after each further time.
 	takenLimit                                 = 2
 	minPreemptionBackoff, maxPreemptionBackoff = 10 * time.Second, 10 * time.Minute
@@ -84,7 +81,7 @@ func (e VictimsFound) apply(m *Machine) {
 			m.followResult(g, e.Result)
 		}
 		if g.room.preemption != nil {
-			m.decide(g, nil)
+			m.endSearch(g, nil)
 		} else {
 			m.seekReservation(g)
 		}
@@ -144,7 +141,7 @@ func (m *Machine) beginPreemption(g *gangState, result preemption.Result) {
 		return
 	}
 	// The victims are chosen once it is known which members of those gangs are bound.
-	g.room.inDoubt, p.checkInterval = true, firstCheck
+	g.room.needsRecheck, p.checkInterval = true, firstCheck
 	if last.checkInterval < checkInterval {
 		p.checkInterval = min(max(2*last.checkInterval, firstCheck), checkInterval)
 	}
@@ -187,72 +184,5 @@ func (m *Machine) reportPreemption(g *gangState, result preemption.Result) {
 	case len(result.Victims) > 0:
 		g.room.reportedNeed = g.room.request.tally.Need
 		m.announcePreemption(g, result.Victims)
-	}
-}
-
-func (m *Machine) announcePreemption(g *gangState, victims []preemption.Victim) {
-	reason, verb := ReasonEvictingVictims, "evicts"
-	if m.args.Preemption.Mode == config.Report {
-		reason, verb = ReasonWouldPreempt, "would evict"
-	}
-	message := fmt.Sprintf("Gang %s %s %s %s%s.", g.id, verb, gang.Quantify(len(victims), "pod"), kindOf(victims), namesOf(victims, g.id.Namespace))
-	m.emit(Announce{Gang: g.id, Member: g.room.member, Type: v1.EventTypeNormal, Reason: reason, Message: message, Victims: len(victims)})
-}
-
-func kindOf(victims []preemption.Victim) string {
-	switch {
-	case !slices.ContainsFunc(victims, func(v preemption.Victim) bool { return v.Overdue }):
-		return "of lower priority"
-	case !slices.ContainsFunc(victims, func(v preemption.Victim) bool { return !v.Overdue }):
-		return "of overdue backfill"
-	}
-	return "of lower priority or overdue backfill"
-}
-
-// namesOf lists the victims that a reader in a namespace may know of.
-func namesOf(victims []preemption.Victim, namespace string) string {
-	var names []string
-	for _, v := range victims {
-		if v.Namespace == namespace {
-			names = append(names, v.Name)
-		}
-	}
-	switch len(names) {
-	case 0:
-		return ""
-	case len(victims):
-		return ": " + gang.Abridge(names)
-	}
-	return ", among them " + gang.Abridge(names)
-}
-
-// Wants reports whether the victims of a Preempt are still needed.
-func (m *Machine) Wants(p Preempt) bool {
-	g := m.gangs[p.Gang]
-	return g != nil && g.room.preemption != nil && g.room.preemption.eviction == p.serial
-}
-
-func (e PreemptionEnded) apply(m *Machine) {
-	if e.Evicted {
-		m.victims.forgetLater(m.now, e.Preempt)
-		return
-	}
-	m.victims.forget(e.Preempt)
-	if m.Wants(e.Preempt) {
-		r := &m.gangs[e.Gang].room
-		r.unevictable, r.unevictableUntil = r.unevictable.Union(sets.New(e.Refused...)), m.now.Add(refusalPeriod)
-	}
-	// Every gang that counted on these pods chooses again. It will count on those that did go.
-	spared := sets.New[types.UID]()
-	for _, v := range e.Victims {
-		spared.Insert(v.UID)
-	}
-	for _, g := range m.oldestFirst() {
-		if p := g.room.preemption; p != nil {
-			if room, changed := p.room.Without(spared); changed {
-				p.room, p.suffices = &room, false
-				m.doubtRoom(g)
-			}
-		}
 	}
 }

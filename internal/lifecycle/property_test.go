@@ -1,8 +1,10 @@
 package lifecycle_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/test/simcluster"
 )
@@ -128,7 +131,7 @@ func (c *randomCluster) submitAnything() {
 // disturb does one thing that users, other schedulers or faults do.
 func (c *randomCluster) disturb() {
 	node, pods := pick(c, c.Nodes()...), c.Pods()
-	switch action := c.rng.IntN(10); {
+	switch action := c.rng.IntN(11); {
 	case action < 3 || len(pods) == 0:
 		c.submitAnything()
 	case action < 5:
@@ -138,8 +141,12 @@ func (c *randomCluster) disturb() {
 	case action == 5:
 		c.logf("cordon %s: %t", node.Name, !node.Cordoned)
 		c.Cordon(node.Name, !node.Cordoned)
-	case action == 6 && node.Free > 0:
-		w := &simcluster.Workload{Name: fmt.Sprint("foreign", len(c.workloads)), GPUs: 1, Foreign: true, Runtime: c.upTo(5*time.Minute) + time.Second}
+	case action < 8:
+		isBeingFreed := func(h holds.Hold) bool { return h.Purpose == contention.Preemption }
+		if i := slices.IndexFunc(c.Nodes(), func(n *simcluster.Node) bool { return slices.ContainsFunc(c.Holds.Of(n.Name), isBeingFreed) }); i >= 0 {
+			node = c.Nodes()[i]
+		}
+		w := &simcluster.Workload{Name: fmt.Sprint("foreign", len(c.workloads)), GPUs: pick[int64](c, 1, gpusPerNode), Foreign: true, Runtime: c.upTo(5*time.Minute) + time.Second}
 		c.workloads = append(c.workloads, w)
 		c.logf("another scheduler binds %s to %s", w.Name, node.Name)
 		c.Create(w, node.Name)
@@ -197,15 +204,20 @@ func (c *randomCluster) observe(event lifecycle.Event, effects []lifecycle.Effec
 	}
 }
 
+// noteHolds lets a hold keep its age if only its terms change.
 func (c *randomCluster) noteHolds(change lifecycle.ChangeHolds) {
+	released := map[holdKey]heldFor{}
 	for _, set := range change.Release {
 		for _, pod := range set.Pods {
-			delete(c.heldSince, holdKey{set.Terms.Purpose, pod.UID, pod.Spec.NodeName})
+			key := holdKey{set.Terms.Purpose, pod.UID, pod.Spec.NodeName}
+			released[key] = c.heldSince[key]
+			delete(c.heldSince, key)
 		}
 	}
 	for _, set := range change.Hold {
 		for _, pod := range set.Pods {
-			c.heldSince[holdKey{set.Terms.Purpose, pod.UID, pod.Spec.NodeName}] = heldFor{set.Terms.Gang, c.Now()}
+			key := holdKey{set.Terms.Purpose, pod.UID, pod.Spec.NodeName}
+			c.heldSince[key] = cmp.Or(released[key], heldFor{set.Terms.Gang, c.Now()})
 		}
 	}
 }
@@ -238,7 +250,7 @@ func (c *randomCluster) bound(purpose contention.Purpose) time.Duration {
 func (c *randomCluster) behind() (names []string) {
 	for _, p := range c.Pods() {
 		w := p.Workload
-		if !p.IsPending() || w.Parent != "" || w.TotalGPUs > 0 {
+		if !p.IsPending() {
 			continue
 		}
 		need, requester := 1, contention.Requester{Gang: sources.PodID(p.Pod), Rank: gang.Rank{Priority: w.Priority, Created: p.CreationTimestamp.Time}}
@@ -247,13 +259,34 @@ func (c *randomCluster) behind() (names []string) {
 			if tally.Goal == nil || tally.HasMinimum {
 				continue
 			}
-			need, requester = tally.Need, contention.Requester{Gang: w.Gang(), Rank: tally.Rank(c.Now())}
+			need, requester = c.need(w), contention.Requester{Gang: w.Gang(), Rank: tally.Rank(c.Now())}
 		}
 		if c.roomFor(w, requester) >= need && !slices.Contains(names, w.Name) {
 			names = append(names, w.Name)
 		}
 	}
 	return names
+}
+
+// need returns room for how many of a workload's pods gives its gang the minimum. One group is enough for a composite gang.
+func (c *randomCluster) need(w *simcluster.Workload) int {
+	if w.TotalGPUs > 0 {
+		return int(w.TotalGPUs / w.GPUs)
+	}
+	need, pending := w.Min, 0
+	for _, p := range c.Pods() {
+		switch {
+		case p.Workload != w || p.DeletionTimestamp != nil:
+		case p.IsPending():
+			pending++
+		default:
+			need--
+		}
+	}
+	if pending < need {
+		return math.MaxInt
+	}
+	return need
 }
 
 func (c *randomCluster) roomFor(w *simcluster.Workload, requester contention.Requester) (pods int) {

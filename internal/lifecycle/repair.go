@@ -28,7 +28,7 @@ type repairState struct {
 type dueRepair struct {
 	contention.RepairDecision
 	bound []*v1.Pod
-	// pending is a member that takes the Events.
+	// pending is the pod on which Events are recorded if the gang has no object.
 	pending *v1.Pod
 }
 

@@ -29,7 +29,7 @@ func (m *Machine) seekReservation(g *gangState) {
 	if m.mayReserve(g) {
 		m.emit(FindReservation{m.searchRequest(g)})
 	} else {
-		m.decide(g, nil)
+		m.endSearch(g, nil)
 	}
 }
 
@@ -42,7 +42,7 @@ func (e ReservationFound) apply(m *Machine) {
 		default:
 			m.reserve(g, e.Reservation)
 		}
-		m.decide(g, nil)
+		m.endSearch(g, nil)
 	})
 }
 

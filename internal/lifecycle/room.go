@@ -17,7 +17,7 @@ import (
 )
 
 // A gang that finds no room looks for victims, and failing that for a reservation.
-// Each search is an effect that its planning cycle answers; Decided ends them.
+// Each search is an effect that its planning cycle answers; SearchEnded ends them.
 
 // The notes say what is being done for a gang. They are stored in its members' conditions, and read again from there.
 const (
@@ -40,12 +40,12 @@ type roomState struct {
 	preemption  *preemptionState
 	reservation *preemption.Reservation
 
-	// inDoubt is set when something has happened that may have spoilt the preemption.
-	inDoubt bool
+	// needsRecheck is set when something has happened that may have spoilt the preemption.
+	needsRecheck bool
 	// unevictable are the pods whose eviction the API server has refused, until unevictableUntil. The set is replaced, never changed.
 	unevictable      sets.Set[types.UID]
 	unevictableUntil time.Time
-	// timesTaken counts how often other pods took the room that evictions had freed. Until backoffUntil, there are no more.
+	// timesTaken counts how often other pods took the room that evictions had freed. No pod is evicted before backoffUntil.
 	timesTaken   int
 	backoffUntil time.Time
 	// reportedNeed is the number of pods for which the Report mode has said whom it would evict.
@@ -53,7 +53,7 @@ type roomState struct {
 
 	// searchAt, unless zero, is when a search may find more, and reserveAt when the gang may begin to reserve.
 	searchAt, reserveAt time.Time
-	// member takes the gang's Events.
+	// member is the pod on which Events are recorded if the gang has no object.
 	member *v1.Pod
 	// suspended is set between two HoldsSuspended events.
 	suspended bool
@@ -89,8 +89,8 @@ func (m *Machine) seekRoom(g *gangState, request roomRequest) {
 	if !m.now.Before(r.unevictableUntil) {
 		r.unevictable = nil
 	}
-	search := FindVictims{Request: m.searchRequest(g), Progress: preemption.Progress{InDoubt: r.inDoubt, Unevictable: r.unevictable}}
-	r.inDoubt = false
+	search := FindVictims{Request: m.searchRequest(g), Progress: preemption.Progress{Recheck: r.needsRecheck, Unevictable: r.unevictable}}
+	r.needsRecheck = false
 	if p := r.preemption; p != nil {
 		search.Progress.Room, search.Progress.Late = p.room, !m.now.Before(p.lateAt)
 	}
@@ -107,38 +107,38 @@ func (m *Machine) seekRoom(g *gangState, request roomRequest) {
 func (m *Machine) withSearch(id gang.ID, err error, apply func(*gangState)) {
 	m.with(id, func(g *gangState) {
 		if err != nil || g.room.request == nil {
-			g.room.inDoubt = true
-			m.decide(g, err)
+			g.room.needsRecheck = true
+			m.endSearch(g, err)
 			return
 		}
 		apply(g)
 	})
 }
 
-// decide ends the search for room, and with it the gang's plan.
-func (m *Machine) decide(g *gangState, err error) {
-	decided := m.remedy(g)
-	decided.Err = err
+// endSearch ends the search for room, and with it the gang's plan.
+func (m *Machine) endSearch(g *gangState, err error) {
+	outcome := m.searchOutcome(g)
+	outcome.Err = err
 	if g.room.request != nil {
 		m.scheduleSearch(g)
 		g.room.request = nil
 	}
 	if plan := g.planning.current; plan != nil && plan.failure != nil {
-		m.recordFailedPlan(g, decided)
+		m.recordFailedPlan(g, outcome)
 	}
-	m.emit(decided)
+	m.emit(outcome)
 	m.sync(g)
 }
 
-func (m *Machine) remedy(g *gangState) Decided {
+func (m *Machine) searchOutcome(g *gangState) SearchEnded {
 	switch p := g.room.preemption; {
 	case p == nil:
 	case p.suffices:
-		return Decided{Node: p.room.Plan[0].Spec.NodeName, Note: noteHeld}
+		return SearchEnded{Node: p.room.Plan[0].Spec.NodeName, Note: noteHeld}
 	case m.now.Before(p.lateAt):
-		return Decided{Note: noteHeld}
+		return SearchEnded{Note: noteHeld}
 	default:
-		return Decided{Note: noteHeldLate}
+		return SearchEnded{Note: noteHeldLate}
 	}
 	var notes []string
 	if m.now.Before(g.room.backoffUntil) {
@@ -147,7 +147,7 @@ func (m *Machine) remedy(g *gangState) Decided {
 	if g.room.reservation != nil {
 		notes = append(notes, noteReserved)
 	}
-	return Decided{Note: strings.Join(notes, "; ")}
+	return SearchEnded{Note: strings.Join(notes, "; ")}
 }
 
 // scheduleSearch notes when time alone may next change what a search finds.
@@ -177,14 +177,14 @@ func (m *Machine) syncRoom(g *gangState) {
 	}
 	if !r.searchAt.IsZero() && !m.waitUntil(g, r.searchAt) {
 		r.searchAt = time.Time{}
-		m.doubtRoom(g)
+		m.recheckRoom(g)
 	}
 	m.syncReservation(g)
 }
 
-// doubtRoom has a gang planned again, and its preemption checked.
-func (m *Machine) doubtRoom(g *gangState) {
-	g.room.inDoubt = true
+// recheckRoom has a gang planned again, and its preemption checked.
+func (m *Machine) recheckRoom(g *gangState) {
+	g.room.needsRecheck = true
 	m.replan(g)
 }
 
@@ -192,7 +192,7 @@ func (e HeldNodeChanged) apply(m *Machine) {
 	m.with(e.Gang, func(g *gangState) {
 		// Once its pods are on their way, they are filtered again before they are bound.
 		if p := g.room.preemption; p != nil && !p.starting {
-			m.doubtRoom(g)
+			m.recheckRoom(g)
 		}
 	})
 }

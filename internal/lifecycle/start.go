@@ -41,7 +41,7 @@ type startState struct {
 	attempt *attemptState
 	// last is the latest attempt that has bound all its members.
 	last Start
-	// aborted is why the latest attempt was, or nil.
+	// aborted is why the latest attempt was aborted, or nil.
 	aborted error
 
 	// failures counts the attempts that have failed in a row, and lastFailure says why the latest did.
@@ -68,13 +68,6 @@ type attemptState struct {
 
 func (s *startState) forgetFailures() {
 	s.failures, s.lastFailure, s.failedOn, s.refusedSince = 0, gang.Wait{}, nil, time.Time{}
-}
-
-func (a *attemptState) phase() Phase {
-	if a.Tally.HasMinimum {
-		return Running // One more of its groups is starting.
-	}
-	return Starting
 }
 
 // leavesPartial reports whether the gang would have members bound, but not its minimum, if the attempt stopped now.
@@ -242,7 +235,7 @@ func (m *Machine) endAttempt(g *gangState) {
 	}
 	m.retain(g, a)
 	for _, id := range a.yieldsTo {
-		m.with(id, m.doubtRoom)
+		m.with(id, m.recheckRoom)
 	}
 }
 

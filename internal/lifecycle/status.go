@@ -137,12 +137,7 @@ func (m *Machine) Summaries() map[Summary]int {
 		if tally.Placed == 0 && tally.Since.IsZero() {
 			continue
 		}
-		// The members may have changed since the last sync.
-		activity := m.activity(g)
-		if g.start.attempt != nil {
-			activity = Starting
-		}
-		summary := Summary{Phase: PhaseOf(members, activity), Placed: tally.Placed > 0, HasMinimum: tally.HasMinimum}
+		summary := Summary{Phase: PhaseOf(members, m.activity(g)), Placed: tally.Placed > 0, HasMinimum: tally.HasMinimum}
 		if !tally.HasMinimum {
 			wait, _, _ := m.waitOf(g, tally)
 			summary.Reason = wait.Reason

@@ -1,12 +1,20 @@
 package lifecycle
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/internal/preemption"
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/gang"
 )
+
+// This file follows victims from their choice to their eviction.
 
 // recentVictims are the pods that have been chosen as victims, until the watch has
 // had time to show them terminating. Other searches count on their room, and do not evict them again.
@@ -57,3 +65,70 @@ func (r *recentVictims) expire(now time.Time) {
 
 // IsVictim reports whether a pod has just been evicted, or is about to be.
 func (m *Machine) IsVictim(pod types.UID) bool { return m.victims.serials[pod] != 0 }
+
+// Wants reports whether the victims of a Preempt are still needed.
+func (m *Machine) Wants(p Preempt) bool {
+	g := m.gangs[p.Gang]
+	return g != nil && g.room.preemption != nil && g.room.preemption.eviction == p.serial
+}
+
+func (e PreemptionEnded) apply(m *Machine) {
+	if e.Evicted {
+		m.victims.forgetLater(m.now, e.Preempt)
+		return
+	}
+	m.victims.forget(e.Preempt)
+	if m.Wants(e.Preempt) {
+		r := &m.gangs[e.Gang].room
+		r.unevictable, r.unevictableUntil = r.unevictable.Union(sets.New(e.Refused...)), m.now.Add(refusalPeriod)
+	}
+	// Every gang that counted on these pods chooses again. It will count on those that did go.
+	spared := sets.New[types.UID]()
+	for _, v := range e.Victims {
+		spared.Insert(v.UID)
+	}
+	for _, g := range m.oldestFirst() {
+		if p := g.room.preemption; p != nil {
+			if room, changed := p.room.Without(spared); changed {
+				p.room, p.suffices = &room, false
+				m.recheckRoom(g)
+			}
+		}
+	}
+}
+
+func (m *Machine) announcePreemption(g *gangState, victims []preemption.Victim) {
+	reason, verb := ReasonEvictingVictims, "evicts"
+	if m.args.Preemption.Mode == config.Report {
+		reason, verb = ReasonWouldPreempt, "would evict"
+	}
+	message := fmt.Sprintf("Gang %s %s %s %s%s.", g.id, verb, gang.Quantify(len(victims), "pod"), kindOf(victims), namesOf(victims, g.id.Namespace))
+	m.emit(Announce{Gang: g.id, Member: g.room.member, Type: v1.EventTypeNormal, Reason: reason, Message: message, Victims: len(victims)})
+}
+
+func kindOf(victims []preemption.Victim) string {
+	switch {
+	case !slices.ContainsFunc(victims, func(v preemption.Victim) bool { return v.Overdue }):
+		return "of lower priority"
+	case !slices.ContainsFunc(victims, func(v preemption.Victim) bool { return !v.Overdue }):
+		return "of overdue backfill"
+	}
+	return "of lower priority or overdue backfill"
+}
+
+// namesOf lists the victims that a reader in a namespace may know of.
+func namesOf(victims []preemption.Victim, namespace string) string {
+	var names []string
+	for _, v := range victims {
+		if v.Namespace == namespace {
+			names = append(names, v.Name)
+		}
+	}
+	switch len(names) {
+	case 0:
+		return ""
+	case len(victims):
+		return ": " + gang.Abridge(names)
+	}
+	return ", among them " + gang.Abridge(names)
+}

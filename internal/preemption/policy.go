@@ -28,10 +28,10 @@ func IsDaemon(pod *v1.Pod) bool {
 
 // priority is the highest of the pod's and its gang's, since the gang may not survive its eviction.
 func (p *Pod) priority() int32 {
-	if own := corev1helpers.PodPriority(p.Pod); p.Crew == nil || own > p.Crew.Priority {
+	if own := corev1helpers.PodPriority(p.Pod); p.placedGang() == nil || own > p.placedGang().Priority {
 		return own
 	}
-	return p.Crew.Priority
+	return p.placedGang().Priority
 }
 
 // declaredEnd returns when the pod has said that it ends, or zero. Backfill cannot take its deadline back.
@@ -42,7 +42,7 @@ func (p *Pod) declaredEnd() time.Time {
 	return gangindex.DeclaredEnd(p.Pod, p.Lifespan)
 }
 
-func (r *Request) isSibling(p *Pod) bool { return p.Crew != nil && p.Crew.ID == r.Gang }
+func (r *Request) isSibling(p *Pod) bool { return p.placedGang() != nil && p.placedGang().ID == r.Gang }
 
 // mayEvict reports whether the policy lets the gang have a pod evicted. Overdue
 // backfill is never exempt, because its user could have arranged for the exemption.
@@ -50,7 +50,7 @@ func (r *Request) mayEvict(p *Pod) bool {
 	if r.isOverdue(p) {
 		return true
 	}
-	foreign := !p.Ours || p.Crew != nil && p.Crew.Inseparable && p.Crew.Foreign
+	foreign := !p.Ours || p.placedGang() != nil && p.placedGang().Inseparable && p.placedGang().Foreign
 	exempt := IsDaemon(p.Pod) || foreign && !r.Args.Preemption.OtherSchedulers
 	return r.EvictsLower && p.priority() < r.Rank.Priority && !exempt
 }
@@ -72,18 +72,18 @@ func (r *Request) overdueFrom(p *Pod) time.Time {
 	return deadline.Add(r.Args.Reservation.Overstay)
 }
 
-// outlook says what becomes of a pod's room if the gang does nothing.
-type outlook int
+// termination says whether a pod's room becomes free if the gang does nothing.
+type termination int
 
 const (
-	staying outlook = iota
+	staying termination = iota
 	// leaving pods free their room soon.
 	leaving
 	// stuck pods are terminating, but their room cannot be counted on.
 	stuck
 )
 
-func (r *Request) outlookOf(p *Pod) outlook {
+func (r *Request) terminationOf(p *Pod) termination {
 	if p.DeletionTimestamp == nil || r.hasTooMuchGrace(p) {
 		if p.Evicted {
 			return leaving
@@ -108,5 +108,5 @@ func (r *Request) isHeldForReplacement(p *Pod) bool {
 	if r.Args.Repair.Mode != config.Enabled || !p.Ours || gangindex.Preempted(p.Pod) {
 		return false
 	}
-	return p.Crew != nil && p.Crew.Short && !r.isSibling(p) && p.Crew.Priority >= r.Rank.Priority
+	return p.placedGang() != nil && p.placedGang().Short && !r.isSibling(p) && p.placedGang().Priority >= r.Rank.Priority
 }

@@ -54,6 +54,9 @@ type Pod struct {
 	Evicted bool
 }
 
+// placedGang returns nil for a pod without a gang.
+func (p *Pod) placedGang() *gangindex.PlacedGang { return p.Crew }
+
 // Request is a gang that has found no room. A pod without a gang is a gang of one.
 type Request struct {
 	contention.Requester

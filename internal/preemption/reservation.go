@@ -21,11 +21,11 @@ type Reservation struct {
 func FindReservation(cluster Cluster, r Request) (found Reservation, err error) {
 	// What the gang may evict is as good as gone, once the rest is.
 	isLeaving := func(p *Pod) bool {
-		return r.outlookOf(p) == leaving || r.Args.Preemption.Mode == config.Enabled && r.mayEvict(p)
+		return r.terminationOf(p) == leaving || r.Args.Preemption.Mode == config.Enabled && r.mayEvict(p)
 	}
 	pods := slices.DeleteFunc(cluster.Pods(nil, anyPod), func(p *Pod) bool {
 		endless := p.Spec.RestartPolicy == v1.RestartPolicyAlways && p.declaredEnd().IsZero()
-		return r.outlookOf(p) == stuck || (endless || r.isSibling(p)) && !isLeaving(p)
+		return r.terminationOf(p) == stuck || (endless || r.isSibling(p)) && !isLeaving(p)
 	})
 
 	// The gang starts at an unknown time, so it cannot count as backfill in another reservation.

@@ -19,7 +19,7 @@ type Room struct {
 	Plan []*v1.Pod
 	// Awaited are the pods that must terminate first.
 	Awaited []*v1.Pod
-	// Chosen is when the Awaited were.
+	// Chosen is when the awaited pods were selected.
 	Chosen time.Time
 	// present are the pods that were on the plan's nodes when it was made.
 	present sets.Set[types.UID]
@@ -93,8 +93,8 @@ func (room Room) wasEntered(cluster Cluster, priority int32) bool {
 	return slices.ContainsFunc(newcomers, func(p *Pod) bool { return !p.Ours || p.priority() <= priority })
 }
 
-// hasReplacementAmong reports whether a victim was made to replace one of the room's. A hold covers only its
-// own nodes, so such a pod can be in the gang's way again from another node, through an anti-affinity.
+// hasReplacementAmong reports whether a victim was made to replace one of the room's. No hold keeps such a pod
+// from being in the gang's way again from another node, as by using the same volume or upsetting a topology spread.
 func (room Room) hasReplacementAmong(victims []Victim) bool {
 	owners := sets.New[types.UID]()
 	for _, pod := range room.Awaited {

@@ -20,8 +20,8 @@ import (
 type Progress struct {
 	// Room, unless nil, is what is being freed for it.
 	Room *Room
-	// InDoubt is set when something has happened that may have spoilt the Room.
-	InDoubt bool
+	// Recheck is set when something has happened that may have spoilt the Room.
+	Recheck bool
 	// Late is set when the pods that the Room waits for should have gone by now.
 	Late bool
 	// Unevictable are pods whose eviction the API server has refused.
@@ -66,7 +66,7 @@ func FindVictims(cluster Cluster, r Request, progress Progress) (Result, error) 
 	}
 	remaining := earlier.remaining(cluster)
 	if len(remaining) > 0 && !progress.Late {
-		if !progress.InDoubt {
+		if !progress.Recheck {
 			return Result{Room: earlier, Continues: true}, nil
 		}
 		if plan, err := planWithout(cluster, remaining); err != nil {
@@ -112,7 +112,7 @@ func (s *victimSearch) run() (result Result, err error) {
 	result.Starting = s.startingAmong(chosen)
 	room := Room{Chosen: s.Now}
 	for _, p := range chosen {
-		if len(result.Starting) == 0 || s.outlookOf(p) == leaving {
+		if len(result.Starting) == 0 || s.terminationOf(p) == leaving {
 			room.Awaited = append(room.Awaited, p.Pod)
 		}
 	}
@@ -146,17 +146,17 @@ func (s *victimSearch) candidates(pods []*Pod) []*Pod {
 	}
 	refused := func(pod *v1.Pod) bool { return s.Unevictable.Has(pod.UID) }
 	return slices.DeleteFunc(pods, func(p *Pod) bool {
-		switch outlook := s.outlookOf(p); {
-		case outlook == stuck || late.Has(p.UID):
+		switch termination := s.terminationOf(p); {
+		case termination == stuck || late.Has(p.UID):
 			return true
-		case outlook == leaving:
+		case termination == leaving:
 			return false
 		case !s.mayEvict(p) || refused(p.Pod):
 			return true
 		}
 		// An inseparable gang goes whole or not at all, unless it is overdue.
-		goesWithGang := p.Crew != nil && p.Crew.Inseparable && !s.isOverdue(p)
-		return goesWithGang && len(s.Unevictable) > 0 && slices.ContainsFunc(p.Crew.Pods, refused)
+		goesWithGang := p.placedGang() != nil && p.placedGang().Inseparable && !s.isOverdue(p)
+		return goesWithGang && len(s.Unevictable) > 0 && slices.ContainsFunc(p.placedGang().Pods, refused)
 	})
 }
 
@@ -169,12 +169,12 @@ func (s *victimSearch) cheapest(pods []*Pod) (plan []*v1.Pod, chosen []*Pod, err
 	podOf := make(map[*contention.Candidate]*Pod, len(pods))
 	describe := func(p *Pod, c *contention.Candidate) {
 		podOf[c] = p
-		if c.Leaving = s.outlookOf(p) == leaving || s.isOnlyAssumed(p); c.Leaving {
+		if c.Leaving = s.terminationOf(p) == leaving || s.isOnlyAssumed(p); c.Leaving {
 			return
 		}
 		c.Priority, c.Started, c.Budgets = p.priority(), gangindex.StartTime(p.Pod), s.cluster.Budgets(p.Pod)
-		if p.Crew != nil {
-			c.Gang, c.Margins = &p.Crew.Gang, p.Margins
+		if p.placedGang() != nil {
+			c.Gang, c.Margins = &p.placedGang().Gang, p.Margins
 		}
 	}
 	plan, err = s.choose(dryRun, pods, describe, func(whatIf contention.WhatIf, problem contention.VictimProblem) bool {
@@ -189,23 +189,23 @@ func (s *victimSearch) cheapest(pods []*Pod) (plan []*v1.Pod, chosen []*Pod, err
 
 // isOnlyAssumed reports whether a pod is an unbound member of a gang that is starting. Stopping it loses no work.
 func (s *victimSearch) isOnlyAssumed(p *Pod) bool {
-	if p.Crew == nil || !p.Crew.Starting {
+	if p.placedGang() == nil || !p.placedGang().Starting {
 		return false
 	}
 	if s.bound == nil {
 		s.bound = map[gang.ID]sets.Set[types.UID]{}
 	}
-	if s.bound[p.Crew.ID] == nil {
-		s.bound[p.Crew.ID] = uidsOf(p.Crew.Pods)
+	if s.bound[p.placedGang().ID] == nil {
+		s.bound[p.placedGang().ID] = uidsOf(p.placedGang().Pods)
 	}
-	return !s.bound[p.Crew.ID].Has(p.UID)
+	return !s.bound[p.placedGang().ID].Has(p.UID)
 }
 
 // startingAmong returns the gangs that would go on binding members while others are evicted.
 func (s *victimSearch) startingAmong(chosen []*Pod) (starting []gang.ID) {
 	for _, p := range chosen {
-		if p.Crew != nil && p.Crew.Starting && s.outlookOf(p) == staying && !slices.Contains(starting, p.Crew.ID) {
-			starting = append(starting, p.Crew.ID)
+		if p.placedGang() != nil && p.placedGang().Starting && s.terminationOf(p) == staying && !slices.Contains(starting, p.placedGang().ID) {
+			starting = append(starting, p.placedGang().ID)
 		}
 	}
 	return starting
@@ -214,7 +214,7 @@ func (s *victimSearch) startingAmong(chosen []*Pod) (starting []gang.ID) {
 func (s *victimSearch) victimsAmong(chosen []*Pod) (victims []Victim) {
 	listed := sets.New[types.UID]()
 	for _, p := range chosen {
-		if s.outlookOf(p) == leaving || listed.Has(p.UID) {
+		if s.terminationOf(p) == leaving || listed.Has(p.UID) {
 			continue
 		}
 		for _, pod := range s.withDependents(p) {
@@ -231,11 +231,11 @@ func (s *victimSearch) victimsAmong(chosen []*Pod) (victims []Victim) {
 // withDependents returns a pod, and the members that are of no use without it.
 func (s *victimSearch) withDependents(p *Pod) []*v1.Pod {
 	pods := []*v1.Pod{p.Pod}
-	if p.Crew == nil || !p.Crew.Inseparable {
+	if p.placedGang() == nil || !p.placedGang().Inseparable {
 		return pods
 	}
-	sparesForeign := p.Crew.Foreign && !s.Args.Preemption.OtherSchedulers
-	for _, pod := range p.Crew.Pods {
+	sparesForeign := p.placedGang().Foreign && !s.Args.Preemption.OtherSchedulers
+	for _, pod := range p.placedGang().Pods {
 		if !sparesForeign || pod.Spec.SchedulerName == p.Spec.SchedulerName {
 			pods = append(pods, pod)
 		}

@@ -1,11 +1,13 @@
 // Package arbiter makes room for gangs that its caller plans and starts. It is an
 // adapter: a coordinator that knows no pods runs the scheduler's own state machine for it.
+// It cannot stop the caller's gangs of a lower priority from starting, and only waits until they have.
 //
 // Deprecated: Give a coordinator.Coordinator a Planner and an Evictor, and it makes room itself.
 package arbiter
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -72,11 +74,15 @@ func New(ctx context.Context, cfg Config) *Arbiter {
 	return a
 }
 
-// waker has the two methods that a coordinator calls while it knows no gang's members.
-type waker struct {
-	coordinator.Scheduler
-	arbiter *Arbiter
-}
+// waker is the inner coordinator's scheduler.
+type waker struct{ arbiter *Arbiter }
+
+// These are about the members of gangs, of which the inner coordinator knows none.
+func (waker) Reject(*v1.Pod, error)         {}
+func (waker) HoldsBack(*v1.Pod) gang.Wait   { return gang.Wait{} }
+func (waker) MayEvict([]*v1.Pod) error      { return nil }
+func (waker) Evict([]*v1.Pod, string) error { return errors.ErrUnsupported }
+func (waker) ReportChanged(gang.ID)         {}
 
 func (w waker) RoomFreed(held *v1.Pod) { w.arbiter.Scheduler.RoomFreed(held) }
 

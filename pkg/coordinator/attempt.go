@@ -31,7 +31,7 @@ type Attempt struct {
 	state *attempt.Attempt
 	mu    sync.Locker
 
-	// These tell the members' goroutines what the machine has decided.
+	// These tell the members' goroutines what the machine has outcome.
 	aborted     context.Context
 	abort       context.CancelCauseFunc
 	mayBind     chan struct{}

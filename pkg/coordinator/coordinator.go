@@ -76,7 +76,7 @@ type Coordinator struct {
 	timers workqueue.TypedDelayingInterface[gang.ID]
 
 	mu sync.Mutex
-	// ctx is that of Start. It outlasts the scheduling cycle in which an eviction is decided.
+	// ctx is that of Start. It outlasts the scheduling cycle in which an eviction is outcome.
 	ctx     context.Context
 	machine *lifecycle.Machine
 	index   *gangindex.Index

@@ -66,7 +66,7 @@ func (c *Coordinator) BeginCycle(pod *v1.Pod) Cycle {
 
 func (c *Coordinator) cycleFor(id gang.ID, reply lifecycle.Reply) Cycle {
 	switch r := reply.(type) {
-	case lifecycle.Plan:
+	case lifecycle.FindPlan:
 		return Cycle{Task: Planning, Requester: r.Requester, Request: clusterview.Request(r, c.config.Holds, c.config.Args)}
 	case lifecycle.PlaceAlone:
 		return Cycle{Task: Surplus, Requester: r.Requester, Anchors: r.Anchors}

@@ -172,7 +172,7 @@ func (c *Coordinator) informSuits(effect lifecycle.Effect) {
 		} else {
 			suits.Resume(e.Attempt.Gang())
 		}
-	case lifecycle.Report:
+	case lifecycle.StatusChanged:
 		if !c.machine.IsStarting(e.Gang) && !c.machine.NeedsRoom(e.Gang) {
 			withdraw(e.Gang)
 		}
@@ -200,11 +200,11 @@ func (c *Coordinator) MakeRoomFor(ctx context.Context, requester contention.Requ
 	c.step(lifecycle.HeldNodeChanged{Gang: requester.Gang})
 	c.deferred.activate = nil // The gang is being planned already.
 	c.unlock()
-	decided := c.makeRoom(ctx, requester.Gang, request, lifecycle.PodUnschedulable{Requester: requester, Tally: request.Tally, Pods: request.Pending, Plain: plain})
-	return Preemption{decided.Node, decided.Note}, decided.Err
+	outcome := c.makeRoom(ctx, requester.Gang, request, lifecycle.PodUnschedulable{Requester: requester, Tally: request.Tally, Pods: request.Pending, Plain: plain})
+	return Preemption{outcome.Node, outcome.Note}, outcome.Err
 }
 
-// SendQuietly applies an event, and calls nothing in the Scheduler. It returns a pod for RoomFreed, or nil.
+// SendQuietly applies an event that only changes holds, and calls nothing in the Scheduler. It returns a pod for RoomFreed, or nil.
 //
 // Deprecated: It is for package arbiter.
 func (c *Coordinator) SendQuietly(event lifecycle.Event) (freed *v1.Pod) {

@@ -56,7 +56,7 @@ func (c *Coordinator) apply(effect lifecycle.Effect) {
 		go c.preempt(c.ctx, e)
 	case lifecycle.Repair:
 		go func() { c.send(lifecycle.RepairEnded{Gang: e.Gang, Err: c.config.Scheduler.Evict(e.Pods, e.Why)}) }()
-	case lifecycle.Report:
+	case lifecycle.StatusChanged:
 		c.config.Scheduler.ReportChanged(e.Gang)
 	case lifecycle.Announce:
 		c.config.Herald.Announce(e.Gang, e.Member, e.Type, e.Reason, e.Message)
@@ -71,7 +71,7 @@ func (c *Coordinator) apply(effect lifecycle.Effect) {
 // deferredEffects are those that call the scheduling queue or another plugin.
 type deferredEffects struct {
 	reject []lifecycle.Reject
-	// freed stands for all room that was: whoever a hold has kept out is woken by the end of any.
+	// freed is for RoomFreed, which wakes every pod that any hold has kept out. So one pod is enough.
 	freed      *v1.Pod
 	activate   []*v1.Pod
 	checkGates []lifecycle.CheckGates

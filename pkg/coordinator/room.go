@@ -27,8 +27,8 @@ type Preemption struct {
 
 // Preempt makes room for a Plain pod that fits nowhere. Withdraw must follow once the pod is bound or gone.
 func (c *Coordinator) Preempt(ctx context.Context, requester contention.Requester, request whatif.Request) (Preemption, error) {
-	decided := c.makeRoom(ctx, requester.Gang, request, lifecycle.PodUnschedulable{Requester: requester, Tally: request.Tally, Pods: request.Pending, Plain: true})
-	return Preemption{decided.Node, decided.Note}, decided.Err
+	outcome := c.makeRoom(ctx, requester.Gang, request, lifecycle.PodUnschedulable{Requester: requester, Tally: request.Tally, Pods: request.Pending, Plain: true})
+	return Preemption{outcome.Node, outcome.Note}, outcome.Err
 }
 
 // Assumed is called when a Plain pod has reserved a node.
@@ -43,19 +43,19 @@ func (c *Coordinator) Requeued(id gang.ID) { c.send(lifecycle.PodFailed{Gang: id
 func (c *Coordinator) Withdraw(id gang.ID) { c.send(lifecycle.PodWithdrawn{Gang: id}) }
 
 // makeRoom sends an event about a request that has found no room, and answers each search that follows, without the lock.
-func (c *Coordinator) makeRoom(ctx context.Context, id gang.ID, request whatif.Request, event lifecycle.Event) lifecycle.Decided {
+func (c *Coordinator) makeRoom(ctx context.Context, id gang.ID, request whatif.Request, event lifecycle.Event) lifecycle.SearchEnded {
 	reply := c.send(event)
 	for search, ok := reply.(lifecycle.Search); ok; search, ok = reply.(lifecycle.Search) {
 		reply = c.send(c.views.Answer(ctx, search, request))
 	}
-	decided, _ := reply.(lifecycle.Decided) // There is none if the gang has gone.
-	if _, planned := event.(lifecycle.PlanFailed); planned && decided.Err != nil {
-		utilruntime.HandleErrorWithContext(ctx, decided.Err, "Could not look for room to free", "namespace", id.Namespace, "gang", id)
+	outcome, _ := reply.(lifecycle.SearchEnded) // There is none if the gang has gone.
+	if _, planned := event.(lifecycle.PlanFailed); planned && outcome.Err != nil {
+		utilruntime.HandleErrorWithContext(ctx, outcome.Err, "Could not look for room to free", "namespace", id.Namespace, "gang", id)
 	}
-	if decided.Node != "" {
+	if outcome.Node != "" {
 		c.recheckChangedNodes(id)
 	}
-	return decided
+	return outcome
 }
 
 // recheckChangedNodes tells a gang of changes to the nodes that it has just begun to hold, which its snapshot did not show.

@@ -42,9 +42,9 @@ var (
 		Help:      "Plans that were given up before all their members were bound.",
 	})
 
-	// Preemptions counts rounds of eviction.
-	Preemptions = counterByMode("preemptions_total", "Rounds of eviction for a gang or a pod of higher priority")
-	// Victims counts the pods of those rounds.
+	// Preemptions counts each choice of victims.
+	Preemptions = counterByMode("preemptions_total", "Times that victims were chosen for a gang or a pod of higher priority")
+	// Victims counts the pods that were chosen.
 	Victims = counterByMode("preemption_victims_total", "Pods that were chosen as victims")
 	// Repairs counts the evictions of stuck gangs.
 	Repairs = counterByMode("repairs_total", "Times that a stuck gang's bound members were evicted")

@@ -36,11 +36,17 @@ type GangLabels struct {
 	Phase lifecycle.Phase
 }
 
-// alwaysCounted has a series for each phase, so that a sum over a state or a phase is never absent.
-var alwaysCounted = map[lifecycle.Phase]State{
-	lifecycle.Incomplete: Waiting, lifecycle.Queued: Waiting, lifecycle.Waiting: Waiting, lifecycle.Reserved: Waiting,
-	lifecycle.Preempting: Waiting, lifecycle.BackingOff: Waiting, lifecycle.Starting: Starting,
-	lifecycle.Degraded: Partial, lifecycle.Repairing: Partial, lifecycle.Running: Running,
+// usualState returns the state of most gangs in a phase. Their series is always served, so that a sum over a state or a phase is never absent.
+func usualState(phase lifecycle.Phase) State {
+	switch phase {
+	case lifecycle.Starting:
+		return Starting
+	case lifecycle.Degraded, lifecycle.Repairing:
+		return Partial
+	case lifecycle.Running:
+		return Running
+	}
+	return Waiting
 }
 
 // phaseLabel spells a phase as the other labels' values are.
@@ -92,8 +98,10 @@ func (r *Readings) CollectWithStability(samples chan<- metrics.Metric) {
 		samples <- metrics.NewLazyConstMetric(desc, metrics.GaugeValue, value, labels...)
 	}
 	counts := r.gangCounts()
-	for phase, state := range alwaysCounted {
-		counts[GangLabels{Condition{State: state}, phase}] += 0
+	for _, phase := range lifecycle.Phases {
+		if phase != lifecycle.Finished { // Such gangs are not counted.
+			counts[GangLabels{Condition{State: usualState(phase)}, phase}] += 0
+		}
 	}
 	for labels, count := range counts {
 		gauge(gangs, float64(count), string(labels.State), string(labels.Reason), phaseLabel(labels.Phase))

@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -69,6 +70,8 @@ type Profile struct {
 	gates  []fwk.PreEnqueuePlugin
 	fit    config.NodeResourcesFitArgs
 	claims claims.Reader
+	// namespaces is set only if the profile filters by pod affinity, whose plugin watches them anyway.
+	namespaces corelisters.NamespaceLister
 }
 
 // NewProfile inspects a profile in which the named plugin does the planning.
@@ -102,6 +105,9 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 		case slices.Contains(plugins.Filter.Enabled, plugin): // With only its PreFilter, it enforces nothing.
 			p.filters.Insert(plugin.Name)
 		}
+	}
+	if p.filters.Has(names.InterPodAffinity) {
+		p.namespaces = core.Namespaces().Lister()
 	}
 	for _, plugin := range plugins.Score.Enabled {
 		p.weights[plugin.Name] = int64(plugin.Weight)

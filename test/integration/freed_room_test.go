@@ -76,3 +76,30 @@ profiles:
 	train.runsAheadOf(2, other)
 	f.metricIs(victims, 1)
 }
+
+func TestPodKeepsOutOfTheZoneOfAPreemptorThatItMustAvoid(t *testing.T) {
+	t.Parallel()
+	none := func(*v1.PodTemplateSpec) {}
+	for name, test := range map[string]struct{ gang, low, profile podOption }{
+		"by the gang's anti-affinity": {antiAffinityIn("low", "zone"), none, none},
+		"by its own":                  {none, antiAffinityIn("train", "zone"), none},
+		"under another profile":       {antiAffinityIn("low", "zone"), none, scheduledBy("plain")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.configure("profiles: [{schedulerName: plain}, {schedulerName: muster, plugins: {multiPoint: {enabled: [{name: Muster}]}}}]")
+			low := f.pods("low", 0, test.low)
+			low.add(1, runningOn(f.nodes(2, "cpu=1", nodeLabel("zone", "a"))))
+			f.startMuster()
+			train := f.gang("train", 1, f.urgent(), test.gang)
+			f.terminating(1)
+
+			// One of the zone's nodes is free, and not held.
+			low.add(1, test.profile)
+			f.event("Pod/low-1", "FailedScheduling", "anti-affinity to room held for gang")
+			f.evicted(1, "low")
+			train.runs(1)
+			f.metricIs(victims, 1)
+		})
+	}
+}

@@ -29,8 +29,8 @@ type Terms struct {
 // Figures say what a checker has seen.
 type Figures struct {
 	Bindings, Starts int
-	// Victims counts pods, and Overstayers those that were overdue backfill. Repairs counts rounds of eviction.
-	Victims, Overstayers, Repairs int
+	// Victims counts pods, and OverdueVictims those that were overdue backfill. Repairs counts rounds of eviction.
+	Victims, OverdueVictims, Repairs int
 	// Collisions are bindings that overfilled a node together with another scheduler's pods.
 	Collisions int
 	// LongestPartial is the longest time for which a start was incomplete, faults included.
@@ -210,7 +210,7 @@ func (r *record) checkEviction(pod *v1.Pod, now time.Time) {
 		case pod.Spec.SchedulerName != schedulerName:
 			r.violate("eviction: pod %s of another scheduler was preempted", pod.Name)
 		case h != nil && slices.ContainsFunc(h.in(takesRoom), func(p *v1.Pod) bool { return overstays(p, now) }):
-			r.figures.Overstayers++
+			r.figures.OverdueVictims++
 		case !r.higherPending(priority, now):
 			r.violate("eviction in vain: pod %s was preempted while nothing of a higher priority waited", pod.Name)
 		}

@@ -21,7 +21,7 @@ func (c *Cluster) cycle(p *Pod) {
 		return
 	}
 	reply := c.step(lifecycle.CycleBegan{Gang: p.Workload.Gang(), Pod: p.UID})
-	if plan, ok := reply.(lifecycle.Plan); ok {
+	if plan, ok := reply.(lifecycle.FindPlan); ok {
 		reply = c.planGang(p, plan)
 	}
 	switch r := reply.(type) {
@@ -46,7 +46,7 @@ func (c *Cluster) duringCycle() {
 	}
 }
 
-func (c *Cluster) planGang(p *Pod, plan lifecycle.Plan) lifecycle.Reply {
+func (c *Cluster) planGang(p *Pod, plan lifecycle.FindPlan) lifecycle.Reply {
 	r := request{c, plan.Requester, plan.Tally.Goal, plan.Pods}
 	placed := r.trial(c.Holds.Barring(r.Requester)).place()
 	c.duringCycle()

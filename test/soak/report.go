@@ -42,7 +42,7 @@ func (s *soak) report() {
 	}
 	f := s.checker.Figures()
 	fmt.Printf("Seen: %d starts, %d bindings, %d victims (%d of them backfill), %d repairs, %d collisions with kube-scheduler.\n",
-		f.Starts, f.Bindings, f.Victims, f.Overstayers, f.Repairs, f.Collisions)
+		f.Starts, f.Bindings, f.Victims, f.OverdueVictims, f.Repairs, f.Collisions)
 	fmt.Printf("The longest incomplete start took %s, faults included.\n", f.LongestPartial.Round(100*time.Millisecond))
 	if times := slices.Sorted(slices.Values(s.settled)); len(times) > 0 {
 		fmt.Printf("After %d rounds, all was settled in a median of %s, and at most %s.\n",

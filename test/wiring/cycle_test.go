@@ -81,7 +81,7 @@ func (h *harness) cycle(options cycleOptions) string {
 func (h *harness) plan(turn coordinator.Turn) whatif.Outcome {
 	outcome, err := h.planner.Plan(h.ctx, turn.Request)
 	h.must(err)
-	if outcome.Plan != nil {
+	if outcome.Plan != nil || h.arbiter == nil {
 		return outcome
 	}
 	if outcome.Wait.Reason != gang.NoRoom || turn.Request.Tally.HasMinimum {
@@ -153,10 +153,13 @@ func (h *harness) scheduleAlone(pod *v1.Pod, turn coordinator.Turn, nodes []fwk.
 		return
 	}
 	node, b := nodes[i].Node().Name, &binding{surplus: turn.Role == coordinator.Surplus, stop: h.ctx}
-	if b.surplus {
+	switch {
+	case b.surplus:
 		b.stop = h.coordinator.Depart(pod)
-	} else {
+	case h.arbiter != nil:
 		h.arbiter.Suspend(turn.Gang)
+	default:
+		h.coordinator.Assumed(turn.Gang, node)
 	}
 	if h.holds.Backfills(node, turn.Seeker) {
 		b.promise = turn.Ends
@@ -169,13 +172,12 @@ func (h *harness) scheduleAlone(pod *v1.Pod, turn coordinator.Turn, nodes []fwk.
 func (h *harness) postFilter(pod *v1.Pod, turn coordinator.Turn) {
 	message := "no node fits"
 	if turn.Role == coordinator.Plain {
-		ruling, err := h.arbiter.Contest(h.ctx, arbiter.Claimant{Seeker: turn.Seeker, Plain: true, Request: h.request(turn.Seeker, pod)})
-		h.must(err)
-		if ruling.Preempting {
-			message += "; preempting on " + ruling.Node
+		p := h.preempt(pod, turn.Seeker)
+		if p.Node != "" {
+			message += "; preempting on " + p.Node
 		}
-		if ruling.Note != "" {
-			message += "; " + ruling.Note
+		if p.Note != "" {
+			message += "; " + p.Note
 		}
 	}
 	h.api.update(pod.Name, func(pod *v1.Pod) {
@@ -183,6 +185,17 @@ func (h *harness) postFilter(pod *v1.Pod, turn coordinator.Turn) {
 	})
 	h.queue.move(pod.UID, unschedulable)
 	h.coordinator.Arrive(pod, "")
+}
+
+func (h *harness) preempt(pod *v1.Pod, seeker contention.Seeker) coordinator.Preemption {
+	if h.arbiter == nil {
+		p, err := h.coordinator.Preempt(h.ctx, seeker, h.request(seeker, pod))
+		h.must(err)
+		return p
+	}
+	ruling, err := h.arbiter.Contest(h.ctx, arbiter.Claimant{Seeker: seeker, Plain: true, Request: h.request(seeker, pod)})
+	h.must(err)
+	return coordinator.Preemption{Node: ruling.Node, Note: ruling.Note}
 }
 
 // request asks for room for all the given pods.

@@ -37,10 +37,11 @@ type harness struct {
 	*plugins
 
 	coordinator *coordinator.Coordinator
-	arbiter     *arbiter.Arbiter
-	holds       holds.Ledger
-	evictor     *evict.Evictor
-	writer      *status.Writer
+	// arbiter is nil if the coordinator makes room itself.
+	arbiter *arbiter.Arbiter
+	holds   holds.Ledger
+	evictor *evict.Evictor
+	writer  *status.Writer
 
 	api     *apiServer
 	budgets toolscache.Indexer
@@ -56,19 +57,23 @@ type harness struct {
 	output output
 }
 
-func newHarness(t *testing.T, p *plugins, args *config.MusterArgs) *harness {
+func newHarness(t *testing.T, p *plugins, args *config.MusterArgs, withArbiter bool) *harness {
 	h := &harness{t: t, ctx: t.Context(), args: args, plugins: p, work: make(chan struct{}, 1)}
 	h.api = newAPIServer(h.notify)
 	h.budgets = toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc})
 
 	client, herald := h.api.client(), status.Herald{Recorder: h.api}
 	h.evictor = &evict.Evictor{Client: client, Recorder: h.api, Lister: policylisters.NewPodDisruptionBudgetLister(h.budgets)}
-	h.arbiter = arbiter.New(h.ctx, arbiter.Config{
-		Args: args, Planner: h.planner, Holds: &h.holds, Evictor: h.evictor, Herald: herald, Scheduler: callbacks{h},
-	})
-	h.coordinator = coordinator.New(coordinator.Config{
-		Args: args, Resolve: h.resolve, Holds: &h.holds, Suits: h.arbiter, Herald: herald, Scheduler: callbacks{h},
-	})
+	cfg := coordinator.Config{Args: args, Resolve: h.resolve, Holds: &h.holds, Herald: herald, Scheduler: callbacks{h}}
+	if withArbiter {
+		h.arbiter = arbiter.New(h.ctx, arbiter.Config{
+			Args: args, Planner: h.planner, Holds: &h.holds, Evictor: h.evictor, Herald: herald, Scheduler: callbacks{h},
+		})
+		cfg.Suits = h.arbiter
+	} else {
+		cfg.Planner, cfg.Evictor = h.planner, h.evictor
+	}
+	h.coordinator = coordinator.New(cfg)
 	h.writer = status.NewWriter(status.Config{
 		Client: client, Recorder: h.api, Lull: &status.Lull{}, Reporter: v1.DefaultSchedulerName, Report: h.coordinator.Report,
 		SetCondition: func(context.Context, gang.Ref, metav1.Condition) error { return nil },
@@ -175,6 +180,10 @@ func (h *harness) freeRoom(pod *v1.Pod) {
 }
 
 func (h *harness) withdraw(id gang.ID) (freed bool) {
+	if h.arbiter == nil {
+		h.coordinator.Withdraw(id)
+		return false
+	}
 	pod := h.arbiter.Withdraw(id)
 	if pod != nil {
 		callbacks{h}.RoomFreed(pod)

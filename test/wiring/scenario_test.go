@@ -1,5 +1,6 @@
-// Package wiring tests the released API of packages coordinator and arbiter, wired
-// together as a scheduler wires them. It uses only released names.
+// Package wiring tests package coordinator with the real what-if. Most scenarios must give
+// the same output twice: with the coordinator making room itself, as in the scheduler, and
+// with a separate arbiter, as in a program that uses only the released API.
 //
 // Each file in testdata is a scenario on a virtual clock. A step is one or more
 // commands, a line of dashes, and what those commands have changed. The commands
@@ -39,8 +40,21 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// Outside testdata/both, a scenario calls the arbiter, or shows a preemptor's holds during
+// its start. The coordinator keeps those, and an arbiter sets them aside.
 func TestScenarios(t *testing.T) {
-	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+	t.Run("coordinator", func(t *testing.T) {
+		runScenarios(t, "testdata/both", false)
+		runScenarios(t, "testdata/coordinator", false)
+	})
+	t.Run("arbiter", func(t *testing.T) {
+		runScenarios(t, "testdata/both", true)
+		runScenarios(t, "testdata/arbiter", true)
+	})
+}
+
+func runScenarios(t *testing.T, dir string, withArbiter bool) {
+	datadriven.Walk(t, dir, func(t *testing.T, path string) {
 		// A kube-scheduler listens for signals, which cannot be done on a virtual clock.
 		plugins := newPlugins(t)
 		synctest.Test(t, func(t *testing.T) {
@@ -48,10 +62,10 @@ func TestScenarios(t *testing.T) {
 			datadriven.RunTestAny(withoutLog{t}, path, func(_ testing.TB, step *datadriven.TestData) string {
 				switch {
 				case h == nil && step.Cmd == "config":
-					h = newHarness(t, plugins, parseArgs(t, step.Input))
+					h = newHarness(t, plugins, parseArgs(t, step.Input), withArbiter)
 					return ""
 				case h == nil:
-					h = newHarness(t, plugins, parseArgs(t, ""))
+					h = newHarness(t, plugins, parseArgs(t, ""), withArbiter)
 				}
 				return h.runStep(step)
 			})

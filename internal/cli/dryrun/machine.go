@@ -12,7 +12,7 @@ import (
 
 // planning is the scheduler's own state machine, brought to where it asks for a gang's plan.
 type planning struct {
-	lifecycle.Plan
+	lifecycle.FindPlan
 	request whatif.Request
 	machine *lifecycle.Machine
 	plain   bool
@@ -36,9 +36,9 @@ func (s *Scheduler) beginPlan(g *snapshot.Gang) planning {
 	pod := g.Goal()[0].UID
 	m.Step(now, lifecycle.Resync{})
 	m.Step(now, lifecycle.GatesChecked{Gang: g.ID, Pod: pod})
-	plan := lifecycle.ReplyIn(m.Step(now, lifecycle.CycleBegan{Gang: g.ID, Pod: pod})).(lifecycle.Plan)
+	plan := lifecycle.ReplyIn(m.Step(now, lifecycle.CycleBegan{Gang: g.ID, Pod: pod})).(lifecycle.FindPlan)
 	plan.Rank = g.Rank()
-	return planning{Plan: plan, request: clusterview.Request(plan, &s.Holds, args), machine: m, plain: g.Plain}
+	return planning{FindPlan: plan, request: clusterview.Request(plan, &s.Holds, args), machine: m, plain: g.Plain}
 }
 
 func hasDriver(g *snapshot.Gang) bool { return g.Tally().Declaration.Room != nil }

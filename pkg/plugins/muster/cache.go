@@ -1,23 +1,15 @@
 package muster
 
 import (
-	"context"
 	"maps"
-	"slices"
-	"sync"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/pkg/contention"
-	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/relist"
 	"muster.dev/muster/pkg/status"
@@ -98,25 +90,6 @@ func (c cacheWrapper) AddPod(logger klog.Logger, pod *v1.Pod) error {
 	return err
 }
 
-// awaitCache returns once the scheduler's cache, which a handler fills, has every pod that the informer shows as bound.
-func (e *Engine) awaitCache(ctx context.Context) error {
-	lister := e.config.Informers.Core().V1().Pods().Lister()
-	missing, err := lister.List(labels.Everything())
-	if err != nil {
-		return err
-	}
-	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-		missing = slices.DeleteFunc(missing, func(pod *v1.Pod) bool {
-			if _, err := e.scheduler.Cache.GetPod(pod); err == nil || pod.Spec.NodeName == "" {
-				return true
-			}
-			current, err := lister.Pods(pod.Namespace).Get(pod.Name)
-			return err != nil || current.UID != pod.UID
-		})
-		return len(missing) == 0, nil
-	})
-}
-
 // idle measures the free room in the holds of some nodes.
 func (e *Engine) idle(byNode ...[]holds.Hold) map[holds.Use]float64 {
 	idle := map[holds.Use]float64{}
@@ -129,24 +102,4 @@ func (e *Engine) idle(byNode ...[]holds.Hold) map[holds.Use]float64 {
 		}
 	}
 	return idle
-}
-
-// lowestPriority is the lowest that any pod on a node has had.
-type lowestPriority struct {
-	mu sync.Mutex
-	gang.Priority
-}
-
-func (l *lowestPriority) note(pod *v1.Pod) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if priority := corev1helpers.PodPriority(pod); !l.Set || priority < l.Value {
-		l.Priority = gang.Priority{Value: priority, Set: true}
-	}
-}
-
-func (l *lowestPriority) noneBelow(priority int32) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return !l.Set || l.Value >= priority
 }

@@ -2,7 +2,6 @@ package muster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -187,35 +186,4 @@ func (e *Engine) Finish(ctx context.Context, timeout time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	e.scheduled.Flush(ctx)
-}
-
-// lead rebuilds all gangs from the caches, and starts the workers.
-func (e *Engine) lead(ctx context.Context) error {
-	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced) {
-		return ctx.Err()
-	}
-	if err := e.config.TakeOver(ctx); err != nil {
-		return err
-	}
-	if err := e.awaitCache(ctx); err != nil {
-		return err
-	}
-	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(false))
-	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(true))
-	readings := &status.Readings{
-		CountGangs: e.coordinator.CountGangs, Parked: e.queue.Len, Holds: e.holds.Count,
-		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) },
-	}
-	if err := errors.Join(activeErr, succeededErr, readings.Serve()); err != nil {
-		return err
-	}
-	if !cache.WaitFor(ctx, "", active.HasSyncedChecker(), succeeded.HasSyncedChecker()) {
-		return ctx.Err()
-	}
-	e.coordinator.Start(ctx)
-	e.status.Run(ctx)
-	e.scheduled.Run(ctx)
-	go e.ranks.sweep(ctx, e.scheduler.SchedulingQueue)
-	klog.FromContext(ctx).Info("Scheduling gangs", "profiles", sets.List(e.config.SchedulerNames))
-	return nil
 }

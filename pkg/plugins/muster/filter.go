@@ -40,6 +40,7 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	if p.holds.Empty() && len(c.required) == 0 {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
+	c.closed = p.profile().ClosedDomains(pod, p.holds.Barring(c.Requester))
 	return nil, nil
 }
 
@@ -90,6 +91,9 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 		if !d.has(node.Node()) {
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's domain of "+d.key)
 		}
+	}
+	if status := c.closed.Filter(node.Node()); status != nil {
+		return status
 	}
 	return p.profile().FitsBeside(ctx, state, pod, node, p.holds.On(node.Node().Name, c.Requester))
 }

@@ -55,6 +55,8 @@ type cycle struct {
 	cancelled context.Context
 	// required and preferred are where a surplus member must and should go.
 	required, preferred []domains
+	// closed are where a pod that is scheduled by itself must not go, because of what is held there.
+	closed whatif.ClosedDomains
 }
 
 func (c *cycle) Clone() fwk.StateData { return c }

@@ -1,0 +1,68 @@
+package muster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/status"
+)
+
+// lead rebuilds all gangs from the caches, and starts the workers.
+func (e *Engine) lead(ctx context.Context) error {
+	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced) {
+		return ctx.Err()
+	}
+	if err := e.config.TakeOver(ctx); err != nil {
+		return err
+	}
+	if err := e.awaitCache(ctx); err != nil {
+		return err
+	}
+	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(false))
+	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(true))
+	readings := &status.Readings{
+		CountGangs: e.coordinator.CountGangs, Parked: e.queue.Len, Holds: e.holds.Count,
+		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) },
+	}
+	if err := errors.Join(activeErr, succeededErr, readings.Serve()); err != nil {
+		return err
+	}
+	if !cache.WaitFor(ctx, "", active.HasSyncedChecker(), succeeded.HasSyncedChecker()) {
+		return ctx.Err()
+	}
+	e.coordinator.Start(ctx)
+	e.status.Run(ctx)
+	e.scheduled.Run(ctx)
+	go e.ranks.sweep(ctx, e.scheduler.SchedulingQueue)
+	klog.FromContext(ctx).Info("Scheduling gangs", "profiles", sets.List(e.config.SchedulerNames))
+	return nil
+}
+
+// awaitCache returns once the scheduler's cache, which a handler fills, has every pod that the informer shows as bound.
+func (e *Engine) awaitCache(ctx context.Context) error {
+	lister := e.config.Informers.Core().V1().Pods().Lister()
+	missing, err := lister.List(labels.Everything())
+	if err != nil {
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		missing = slices.DeleteFunc(missing, func(pod *v1.Pod) bool {
+			if _, err := e.scheduler.Cache.GetPod(pod); err == nil || pod.Spec.NodeName == "" {
+				return true
+			}
+			current, err := lister.Pods(pod.Namespace).Get(pod.Name)
+			return err != nil || current.UID != pod.UID
+		})
+		return len(missing) == 0, nil
+	})
+}
