@@ -56,6 +56,10 @@ func (x *Index) BoundPods(pods []*v1.Pod, starting func(gang.ID) bool) []BoundPo
 			gangs[id].Starting = starting(id)
 		}
 		placed := gangs[id]
+		// The pods may come from a snapshot that is older than the end of the gang's attempt.
+		if _, surplus := x.gangs[id].Tally().Surplus[pod.UID]; e.member.State == gang.Pending && !surplus {
+			placed.Starting = true
+		}
 		for level, margin := range x.gangs[id].Tally().Margins(&e.Declaration) {
 			if placed.margins[level] == nil {
 				placed.margins[level] = &contention.Allowance{Left: margin}

@@ -79,3 +79,20 @@ func TestDeclaredEndCountsFromThePodsStart(t *testing.T) {
 		t.Errorf("a pod that declares no end ends at %v", end)
 	}
 }
+
+// A snapshot can still have a member on its node when the gang's attempt has ended.
+func TestAGangWithAPendingMemberOnANodeIsStarting(t *testing.T) {
+	for name, test := range map[string]struct {
+		minimum  gang.Minimum
+		starting bool
+	}{"one that it needs": {2, true}, "a surplus one": {1, false}} {
+		f := newFixture(t)
+		f.putGroup(ring, test.minimum)
+		f.Put(pod("a", bound))
+		f.Put(pod("b"))
+		described := f.BoundPods([]*v1.Pod{pod("a", bound), pod("b", bound)}, func(gang.ID) bool { return false })
+		if got := described[0].Crew.Starting; got != test.starting {
+			t.Errorf("%s: the gang is starting: %t, want %t", name, got, test.starting)
+		}
+	}
+}

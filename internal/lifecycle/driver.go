@@ -58,7 +58,7 @@ func (m *Machine) syncDriver(g *gangState, members *gangindex.Gang, tally gang.T
 	}
 
 	// An autoscaler cannot see pods that do not exist, so waiting may never help.
-	timedOut := d.pending && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
+	timedOut := d.pending && !g.preemptsForExecutors() && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
 	alone := timedOut && !slices.ContainsFunc(m.drivers, g.waitsForDriver)
 	if alone && !d.mayStartAlone {
 		g.planning.retry = true
@@ -66,6 +66,12 @@ func (m *Machine) syncDriver(g *gangState, members *gangindex.Gang, tally gang.T
 	if d.mayStartAlone = alone; timedOut && !alone {
 		m.waitUntil(g, m.now.Add(driverPoll))
 	}
+}
+
+// preemptsForExecutors reports whether room for the executors is being freed. A driver that started alone would give it up.
+func (g *gangState) preemptsForExecutors() bool {
+	p := g.room.preemption
+	return p != nil && p.prospect == sufficient && slices.ContainsFunc(p.room.Plan, placeholder.Is)
 }
 
 func (d *driverState) releaseUsed(owed v1.ResourceList, placed map[string][]*v1.Pod) {
@@ -118,7 +124,8 @@ func (m *Machine) keepPlaceholders(g *gangState, plan []*v1.Pod) []*v1.Pod {
 }
 
 func (m *Machine) executorHolds(g *gangState) contention.HoldSet {
-	if g.driver == nil {
+	// A preemption's holds have the placeholders too.
+	if g.driver == nil || g.room.preemption != nil {
 		return contention.HoldSet{}
 	}
 	return m.holdUntil(g, contention.Executors, g.driver.held, g.driver.heldUntil)

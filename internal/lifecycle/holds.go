@@ -33,8 +33,12 @@ func (g *gangState) hold(purpose contention.Purpose, pods []*v1.Pod) contention.
 // publishHolds tells the caller how a gang's holds have changed.
 func (m *Machine) publishHolds(g *gangState) {
 	var change ChangeHolds
-	for i, next := range m.holdsOf(g) {
-		last := g.held[i]
+	held := m.holdsOf(g)
+	for i := range held {
+		if len(held[i].Pods) == 0 && len(g.held[i].Pods) == 0 {
+			continue
+		}
+		last, next := g.held[i], held[i]
 		added, removed := next.Pods, last.Pods
 		if sameTerms(last.Terms, next.Terms) {
 			added, removed = difference(last.Pods, next.Pods)

@@ -22,7 +22,13 @@ type runState struct {
 	lastPlaced int
 	// initialMembers are those of the attempts that began the run.
 	initialMembers sets.Set[types.UID]
-	losses         []loss
+	// losses are in the order of time.
+	losses []loss
+	// replacements are the pods whose room is held, until nextExpiry for the first. They are
+	// worked out again only then, or if lossesChanged, because each step of each member asks for them.
+	replacements  []*v1.Pod
+	nextExpiry    time.Time
+	lossesChanged bool
 }
 
 // loss is a member that has left its node.
@@ -46,6 +52,7 @@ func (e MemberLeaving) apply(m *Machine) {
 			unstarted:   e.Pod.Status.StartTime == nil && !e.Stale,
 			replaceable: !gangindex.Preempted(e.Pod) && m.args.Repair.Mode == config.Enabled,
 		})
+		g.run.lossesChanged = true
 		m.syncSoon(g)
 	})
 }
@@ -74,6 +81,7 @@ func (m *Machine) syncLosses(g *gangState, members *gangindex.Gang, tally gang.T
 		r.history, r.lastPlaced = contention.History{Ran: true}, tally.Placed
 	}
 	partial := tally.Placed > 0 && !tally.HasMinimum
+	r.lossesChanged = true
 	r.losses = slices.DeleteFunc(r.losses, func(l loss) bool {
 		// The members come from another handler of the watch, which may be behind.
 		stillCounted := members.IsPlaced(l.pod.UID)
@@ -95,13 +103,17 @@ func (r *runState) noteLoss(l loss, tally gang.Tally) {
 }
 
 func (m *Machine) replacementHolds(g *gangState) contention.HoldSet {
-	var pods []*v1.Pod
-	for _, l := range g.run.losses {
-		if l.replaceable && m.waitUntil(g, l.at.Add(m.args.Repair.After)) {
-			pods = append(pods, l.pod)
+	r := &g.run
+	if r.lossesChanged || len(r.replacements) > 0 && !m.waitUntil(g, r.nextExpiry) {
+		r.replacements, r.nextExpiry, r.lossesChanged = nil, time.Time{}, false
+		for _, l := range r.losses {
+			if expiry := l.at.Add(m.args.Repair.After); l.replaceable && expiry.After(m.now) {
+				r.replacements, r.nextExpiry = append(r.replacements, l.pod), earliest(r.nextExpiry, expiry)
+			}
 		}
+		m.waitUntil(g, r.nextExpiry)
 	}
-	return g.hold(contention.Replacement, pods)
+	return g.hold(contention.Replacement, r.replacements)
 }
 
 // rejectingNodes returns the nodes of members that have ended unstarted, although nobody deleted them.

@@ -170,6 +170,7 @@ func (m *Machine) sync(g *gangState) {
 
 	tally := members.Tally()
 	g.rank = tally.Rank(g.seen)
+	m.syncYield(g)
 	m.syncDriver(g, members, tally)
 	m.syncLosses(g, members, tally)
 	m.syncRepair(g, members, tally)

@@ -94,7 +94,7 @@ func ActivityShownBy(reason gang.Reason, message string) Phase {
 		return Starting
 	case reason == gang.Preempting || says(notePrefixHeld):
 		return Preempting
-	case reason == gang.StartFailed || says(noteBackoff):
+	case reason == gang.StartFailed || says(noteSuffixBackoff):
 		return BackingOff
 	case says(noteReserved):
 		return Reserved

@@ -23,6 +23,7 @@ func TestStoredMessagesShowTheActivity(t *testing.T) {
 		{gang.Preempting, `Gang "a" waits: its room is held until the evicted pods in it have terminated.`, Preempting},
 		{gang.NoRoom, noRoom + "Its room is held, but pods that were evicted for it are still terminating.", Preempting},
 		{gang.NoRoom, noRoom + "Other pods keep taking the room that is freed for it, so it backs off before it evicts again.", BackingOff},
+		{gang.NoRoom, noRoom + "It has failed to start in the room that was freed for it, so it backs off before it evicts again.", BackingOff},
 		{gang.StartFailed, `Gang "a" waits: planning failed.`, BackingOff},
 		{gang.Preparing, `Gang "a" waits: its pods have room, but volumes or devices are not ready for pod a-0.`, Starting},
 	} {

@@ -49,8 +49,8 @@ func (e PodWithdrawn) apply(m *Machine) { m.withPlainPod(e.Gang, m.giveUpRoom) }
 func (m *Machine) syncPlainPod(g *gangState) {
 	r := &g.room
 	_, reserves := m.reservations.Expiry(g.id)
-	active := r.request != nil || r.preemption != nil || reserves || !earliest(r.searchAt, r.reserveAt).IsZero()
-	hasHistory := r.timesTaken > 0 || r.reportedNeed > 0 || len(r.unevictable) > 0
+	active := r.request != nil || r.preemption != nil || r.eviction != nil || reserves || !earliest(r.searchAt, r.reserveAt).IsZero()
+	hasHistory := r.timesTaken > 0 || r.timesUnused > 0 || r.reportedNeed > 0 || len(r.unevictable) > 0
 	if active || hasHistory {
 		m.setPhase(g, m.activity(g))
 		return

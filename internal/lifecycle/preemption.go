@@ -14,7 +14,7 @@ import (
 )
 
 // A preemption lasts until the gang is bound. Its room is held all that time, and is
-// chosen again whenever it will no longer do. Only other pods that keep taking it make the gang back off.
+// chosen again whenever it will no longer do. The gang backs off only if its evictions keep being in vain.
 
 const (
 	// maxLateHold is how long room stays held after the victims should have gone.
@@ -25,31 +25,56 @@ const (
 	checkInterval = 30 * time.Second
 	// firstCheck is the interval while the gang waits for others to stop starting. It doubles each time.
 	firstCheck = 100 * time.Millisecond
+	// maxUnusableHold is how long room stays held that is free of victims, and will not do.
+	maxUnusableHold = time.Minute
+
 	// A gang backs off once its room has been taken takenLimit times, and twice as long after each further time.
-	takenLimit                                 = 2
-	minPreemptionBackoff, maxPreemptionBackoff = 10 * time.Second, 10 * time.Minute
+	takenLimit                       = 2
+	minTakenBackoff, maxTakenBackoff = 10 * time.Second, 10 * time.Minute
+	// It backs off for longer each time that it has failed to start in its room until the hold ran out.
+	minUnusedBackoff, maxUnusedBackoff = 10 * time.Minute, 24 * time.Hour
+)
+
+// prospect says whether a preemptor can expect to start in its room.
+type prospect int
+
+const (
+	// sufficient room lets it start once the pods that it waits for have gone.
+	sufficient prospect = iota
+	// insufficient room will not do as things are, and late room has a pod that should have gone. There is no better.
+	insufficient
+	late
+	// unusable room is free of victims, and still will not do.
+	unusable
 )
 
 type preemptionState struct {
-	room *preemption.Room
-	// suffices is set if the gang can start in the room once the pods that it waits for have gone.
-	suffices bool
-	// lateAt is when they should have gone.
-	lateAt        time.Time
-	checkInterval time.Duration
-	// eviction is the serial of the Preempt that the room needs, or zero. evicted is set if any pod has gone for it.
-	eviction int
-	evicted  bool
+	room     *preemption.Room
+	prospect prospect
+	// dueAt is when the pods that it waits for should all have gone, and unusableSince when its prospect became that.
+	dueAt, unusableSince time.Time
+	checkInterval        time.Duration
+	// waitsForStarts is set while other gangs must stop starting before the victims are chosen.
+	waitsForStarts bool
+	// evicted is set if any pod has gone for the room.
+	evicted bool
 	// starting is set while the gang's pods are on their way into the room, and startFailed once they have come back.
 	starting, startFailed bool
 }
 
-func (p *preemptionState) heldUntil() time.Time { return p.lateAt.Add(maxLateHold) }
+// evictionState is a Preempt that has not ended. A gang has only one at a time.
+type evictionState struct {
+	serial int
+	// cancelled is set if its victims may no longer be the right ones.
+	cancelled bool
+}
+
+func (p *preemptionState) heldUntil() time.Time { return p.dueAt.Add(maxLateHold) }
 
 // moveTo makes the nodes on which the gang is starting its room. A nil preemption stays nil.
 func (p *preemptionState) moveTo(plan []*v1.Pod) {
 	if p != nil {
-		p.room, p.eviction, p.starting = p.room.MovedTo(plan), 0, true
+		p.room, p.starting, p.waitsForStarts, p.unusableSince = p.room.MovedTo(plan), true, false, time.Time{}
 	}
 }
 
@@ -72,13 +97,38 @@ func (m *Machine) preemptionHolds(g *gangState) contention.HoldSet {
 	return held
 }
 
+// syncPreemption ends a preemption whose hold has run out. A gang that could not start in its room would evict in vain again, so it backs off.
+func (m *Machine) syncPreemption(g *gangState) {
+	r := &g.room
+	if r.preemption == nil || m.waitUntil(g, r.preemption.heldUntil()) {
+		return
+	}
+	if r.preemption.startFailed {
+		r.backoffUntil, r.backoffNote = m.now.Add(doubled(minUnusedBackoff, r.timesUnused, maxUnusedBackoff)), noteUnused
+		r.timesUnused++
+	}
+	r.preemption = nil
+	m.replan(g)
+}
+
+// doubled doubles a duration some times, up to a limit.
+func doubled(d time.Duration, times int, limit time.Duration) time.Duration {
+	for ; times > 0 && d < limit; times-- {
+		d *= 2
+	}
+	return min(d, limit)
+}
+
 func (e VictimsFound) apply(m *Machine) {
 	m.withSearch(e.Gang, e.Err, func(g *gangState) {
-		g.room.searchAt = e.NextOverdue
-		if m.args.Preemption.Mode == config.Report {
+		g.room.searchAt = e.NextChange
+		switch p := g.room.preemption; {
+		case m.args.Preemption.Mode == config.Report:
 			m.reportPreemption(g, e.Result)
-		} else {
-			m.followResult(g, e.Result)
+		case p != nil && m.keepsRoom(g, e.Result):
+			p.waitsForStarts, p.checkInterval = false, checkInterval
+		default:
+			m.replaceRoom(g, e.Result)
 		}
 		if g.room.preemption != nil {
 			m.endSearch(g, nil)
@@ -88,24 +138,38 @@ func (e VictimsFound) apply(m *Machine) {
 	})
 }
 
-func (m *Machine) followResult(g *gangState, result preemption.Result) {
-	r := &g.room
-	last := r.preemption
+// keepsRoom reports whether a preemption goes on as it is. Without a better room it does for a
+// while, since its own may do again, and the victims must not have gone in vain.
+func (m *Machine) keepsRoom(g *gangState, result preemption.Result) bool {
+	p := g.room.preemption
 	switch {
-	case last != nil && result.Continues:
-		moved := last.room != result.Room
-		last.room, last.suffices = result.Room, true
-		if moved {
-			m.abortAttemptsIn(g)
-		}
-		return
-	case last != nil && result.Room == nil && result.StillLeaving:
-		// The room may do again by the time that the victims have gone, and they must not go in vain.
-		last.suffices = false
-		return
-	case last != nil && last.evicted && result.Taken:
+	case result.Continues:
+		earlier := p.room.Plan
+		p.room, p.prospect = result.Room, sufficient
+		m.abortAttemptsIn(g, earlier)
+	case g.room.eviction != nil:
+		// The result counts on pods that may be spared after all, so the gang searches again once that is known.
+		g.room.eviction.cancelled = true
+	case result.Room != nil:
+		return false
+	case result.Late:
+		p.prospect = late
+	case result.StillLeaving:
+		p.prospect = insufficient
+	default:
+		p.prospect, p.unusableSince = unusable, earliest(p.unusableSince, m.now)
+		return p.evicted && !result.Entered && m.now.Before(p.unusableSince.Add(maxUnusableHold))
+	}
+	return true
+}
+
+func (m *Machine) replaceRoom(g *gangState, result preemption.Result) {
+	r := &g.room
+	if last := r.preemption; last != nil && last.evicted && result.Taken {
 		last.evicted = false
-		m.noteRoomTaken(g)
+		if r.timesTaken++; r.timesTaken >= takenLimit {
+			r.backoffUntil, r.backoffNote = m.now.Add(doubled(minTakenBackoff, r.timesTaken-takenLimit, maxTakenBackoff)), noteTaken
+		}
 	}
 	if result.Room == nil || m.now.Before(r.backoffUntil) {
 		r.preemption = nil
@@ -114,42 +178,34 @@ func (m *Machine) followResult(g *gangState, result preemption.Result) {
 	m.beginPreemption(g, result)
 }
 
-func (m *Machine) noteRoomTaken(g *gangState) {
-	const maxDoublings = 6
-	r := &g.room
-	if r.timesTaken++; r.timesTaken >= takenLimit {
-		r.backoffUntil = m.now.Add(min(minPreemptionBackoff<<min(r.timesTaken-takenLimit, maxDoublings), maxPreemptionBackoff))
-	}
-}
-
 func (m *Machine) beginPreemption(g *gangState, result preemption.Result) {
-	last := ptr.Deref(g.room.preemption, preemptionState{})
-	p := &preemptionState{
-		room: result.Room, suffices: true, evicted: last.evicted, checkInterval: checkInterval,
-		lateAt: m.now.Add(longestGrace(result.Room.Awaited) + preemption.TerminationSlack),
-	}
+	last := ptr.Deref(g.room.preemption, preemptionState{room: &preemption.Room{}})
+	p := &preemptionState{room: result.Room, evicted: last.evicted, checkInterval: checkInterval, waitsForStarts: len(result.Starting) > 0}
+	p.expectTermination(m.now)
 	m.endReservation(g)
 	g.room.preemption = p
 	if len(result.Victims) > 0 {
-		p.eviction, p.evicted = m.victims.add(result.Victims), true
+		g.room.eviction = &evictionState{serial: m.victims.add(result.Victims)}
 		m.announcePreemption(g, result.Victims)
-		m.emit(Preempt{g.id, result.Victims, p.eviction})
+		m.emit(Preempt{g.id, result.Victims, g.room.eviction.serial})
 	}
-	m.abortAttemptsIn(g)
+	m.abortAttemptsIn(g, last.room.Plan)
 
-	if len(result.Starting) == 0 {
+	if !p.waitsForStarts {
 		return
 	}
-	// The victims are chosen once it is known which members of those gangs are bound.
 	g.room.needsRecheck, p.checkInterval = true, firstCheck
-	if last.checkInterval < checkInterval {
-		p.checkInterval = min(max(2*last.checkInterval, firstCheck), checkInterval)
+	if last.waitsForStarts {
+		p.checkInterval = min(2*last.checkInterval, checkInterval)
 	}
 	for _, id := range result.Starting {
-		if m.IsStarting(id) {
-			m.yield(m.gangs[id], g.id)
-		}
+		m.with(id, func(other *gangState) { m.yield(other, g.id) })
 	}
+}
+
+// expectTermination is for when the pods that the room waits for begin to terminate.
+func (p *preemptionState) expectTermination(now time.Time) {
+	p.dueAt = now.Add(longestGrace(p.room.Awaited) + preemption.TerminationSlack)
 }
 
 func longestGrace(pods []*v1.Pod) time.Duration {
@@ -160,11 +216,15 @@ func longestGrace(pods []*v1.Pod) time.Duration {
 	return time.Duration(min(seconds, int64(preemption.MaxGracePeriod.Seconds()))) * time.Second
 }
 
-// abortAttemptsIn stops gangs of a lower priority that are still to reserve one of a preemptor's
-// nodes. They were planned before its hold, and a planned member does not look at holds again.
-func (m *Machine) abortAttemptsIn(g *gangState) {
+// abortAttemptsIn stops gangs of a lower priority that are still to reserve a node where a preemptor holds more than
+// by its earlier plan. They were planned before that hold, and a planned member does not look at holds again.
+func (m *Machine) abortAttemptsIn(g *gangState, earlier []*v1.Pod) {
+	added, _ := difference(earlier, g.room.preemption.room.Plan)
+	if len(added) == 0 {
+		return
+	}
 	nodes := sets.New[string]()
-	for _, pod := range g.room.preemption.room.Plan {
+	for _, pod := range added {
 		nodes.Insert(pod.Spec.NodeName)
 	}
 	inRoom := func(pod *v1.Pod) bool { return nodes.Has(pod.Spec.NodeName) }

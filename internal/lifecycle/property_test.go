@@ -160,6 +160,7 @@ func (c *randomCluster) disturb() {
 
 // disturbForAWhile disturbs the cluster, also in the middle of cycles, and then ends all faults.
 func (c *randomCluster) disturbForAWhile() {
+	c.EvictionTime, c.PlanCost = pick(c, 0, 0, 2*time.Second), pick(c, 0, 0, 300*time.Millisecond)
 	budget := 10
 	c.DuringCycle = func() {
 		if budget > 0 && c.oneIn(20) {
@@ -227,6 +228,8 @@ func (c *randomCluster) renews(event lifecycle.Event, id gang.ID, purpose conten
 	switch e := event.(type) {
 	case lifecycle.VictimsFound:
 		return purpose == contention.Preemption && e.Gang == id && e.Room != nil && !e.Continues
+	case lifecycle.PreemptionEnded:
+		return purpose == contention.Preemption && e.Gang == id && e.Evicted
 	case lifecycle.ReservationFound:
 		last, renewed := c.lacking[e.Gang]
 		return purpose == contention.Reservation && e.Gang == id && renewed && e.Lacking < last

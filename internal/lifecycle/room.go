@@ -21,11 +21,15 @@ import (
 
 // The notes say what is being done for a gang. They are stored in its members' conditions, and read again from there.
 const (
-	notePrefixHeld = "its room is held"
-	noteHeld       = notePrefixHeld + " until the evicted pods in it have terminated"
-	noteHeldLate   = notePrefixHeld + ", but pods that were evicted for it are still terminating"
-	noteBackoff    = "other pods keep taking the room that is freed for it, so it backs off before it evicts again"
-	noteReserved   = "room is reserved for it as running pods end"
+	notePrefixHeld    = "its room is held"
+	noteSuffixBackoff = "so it backs off before it evicts again"
+
+	noteHeld         = notePrefixHeld + " until the evicted pods in it have terminated"
+	noteHeldLate     = notePrefixHeld + ", but pods that were evicted for it are still terminating"
+	noteHeldUnusable = notePrefixHeld + " for a little longer, since pods were evicted for it"
+	noteTaken        = "other pods keep taking the room that is freed for it, " + noteSuffixBackoff
+	noteUnused       = "it has failed to start in the room that was freed for it, " + noteSuffixBackoff
+	noteReserved     = "room is reserved for it as running pods end"
 )
 
 // SaysReserved reports whether the message of a pending member tells of its gang's own reservation.
@@ -39,15 +43,18 @@ type roomState struct {
 	request     *roomRequest
 	preemption  *preemptionState
 	reservation *preemption.Reservation
+	eviction    *evictionState
 
 	// needsRecheck is set when something has happened that may have spoilt the preemption.
 	needsRecheck bool
 	// unevictable are the pods whose eviction the API server has refused, until unevictableUntil. The set is replaced, never changed.
 	unevictable      sets.Set[types.UID]
 	unevictableUntil time.Time
-	// timesTaken counts how often other pods took the room that evictions had freed. No pod is evicted before backoffUntil.
-	timesTaken   int
+	// timesTaken counts how often other pods took the room that evictions had freed, and timesUnused how often the gang failed to start in it.
+	timesTaken, timesUnused int
+	// No pod is evicted before backoffUntil, for the reason in backoffNote.
 	backoffUntil time.Time
+	backoffNote  string
 	// reportedNeed is the number of pods for which the Report mode has said whom it would evict.
 	reportedNeed int
 
@@ -92,7 +99,8 @@ func (m *Machine) seekRoom(g *gangState, request roomRequest) {
 	search := FindVictims{Request: m.searchRequest(g), Progress: preemption.Progress{Recheck: r.needsRecheck, Unevictable: r.unevictable}}
 	r.needsRecheck = false
 	if p := r.preemption; p != nil {
-		search.Progress.Room, search.Progress.Late = p.room, !m.now.Before(p.lateAt)
+		search.Progress.Room = p.room
+		search.Progress.Recheck = search.Progress.Recheck || p.prospect != sufficient
 	}
 	mayEvict := search.Request.EvictsLower || search.Request.EvictsOverdue
 	alreadyReported := r.reportedNeed == request.tally.Need
@@ -133,16 +141,18 @@ func (m *Machine) endSearch(g *gangState, err error) {
 func (m *Machine) searchOutcome(g *gangState) SearchEnded {
 	switch p := g.room.preemption; {
 	case p == nil:
-	case p.suffices:
+	case p.prospect == sufficient:
 		return SearchEnded{Node: p.room.Plan[0].Spec.NodeName, Note: noteHeld}
-	case m.now.Before(p.lateAt):
+	case p.prospect == insufficient:
 		return SearchEnded{Note: noteHeld}
-	default:
+	case p.prospect == late:
 		return SearchEnded{Note: noteHeldLate}
+	case p.prospect == unusable:
+		return SearchEnded{Note: noteHeldUnusable}
 	}
 	var notes []string
 	if m.now.Before(g.room.backoffUntil) {
-		notes = append(notes, noteBackoff)
+		notes = append(notes, g.room.backoffNote)
 	}
 	if g.room.reservation != nil {
 		notes = append(notes, noteReserved)
@@ -155,7 +165,7 @@ func (m *Machine) scheduleSearch(g *gangState) {
 	r := &g.room
 	times := []time.Time{r.unevictableUntil, r.backoffUntil}
 	if p := r.preemption; p != nil {
-		times = append(times, p.lateAt, m.now.Add(p.checkInterval))
+		times = append(times, m.now.Add(p.checkInterval))
 	}
 	for _, t := range times {
 		if t.After(m.now) {
@@ -171,10 +181,7 @@ func (m *Machine) scheduleSearch(g *gangState) {
 // syncRoom ends what has run out of time, and has the gang planned again when a search may find more.
 func (m *Machine) syncRoom(g *gangState) {
 	r := &g.room
-	if r.preemption != nil && !m.waitUntil(g, r.preemption.heldUntil()) {
-		r.preemption = nil
-		m.replan(g)
-	}
+	m.syncPreemption(g)
 	if !r.searchAt.IsZero() && !m.waitUntil(g, r.searchAt) {
 		r.searchAt = time.Time{}
 		m.recheckRoom(g)

@@ -149,6 +149,7 @@ func (s *scenario) configure(t *testing.T, c command) {
 	args.Reservation.Mode = config.Mode(c.value("reservation.mode", string(args.Reservation.Mode)))
 	args.Preemption.Mode = config.Mode(c.value("preemption.mode", string(args.Preemption.Mode)))
 	s.start(args)
+	s.EvictionTime = c.duration(t, "eviction-time", 0)
 	s.PlanCost = c.duration(t, "plan-cost", 0)
 }
 

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	minBackoff = 250 * time.Millisecond
-	maxBackoff = 5 * time.Minute
+	minBackoff        = 250 * time.Millisecond
+	maxGrowingBackoff = 16 * time.Second
+	maxBackoff        = 5 * time.Minute
 	// rejectInterval repeats the rejections of an abort. A member that has been
 	// told to wait at Permit cannot be found until the framework has listed it.
 	rejectInterval = 50 * time.Millisecond
@@ -51,6 +52,9 @@ type startState struct {
 	failedOn     map[types.UID][]string
 	backoffUntil time.Time
 	retained     retainedRoom
+	// yieldsTo are the preemptors that must choose their victims before the gang starts again, unless that takes until yieldsUntil.
+	yieldsTo    []gang.ID
+	yieldsUntil time.Time
 	// refusedSince, unless zero, is when the first of those attempts began that could not bind any member.
 	refusedSince time.Time
 }
@@ -61,9 +65,7 @@ type attemptState struct {
 	membersChanged bool
 	// rejectedAt is when the members were last sent back from Permit.
 	rejectedAt time.Time
-	// yieldsTo are the gangs that wait for the attempt's end.
-	yieldsTo []gang.ID
-	binding  bindingState
+	binding    bindingState
 }
 
 func (s *startState) forgetFailures() {
@@ -79,7 +81,7 @@ func (m *Machine) beginAttempt(g *gangState, plan *currentPlan, found PlanFound)
 	pods := m.keepPlaceholders(g, found.Plan)
 	a := &attemptState{Attempt: attempt.New(m.now, plan.tally, pods), membersChanged: plan.membersChanged}
 	g.start.attempt, m.starting = a, append(m.starting, g)
-	g.room.preemption.moveTo(pods)
+	g.room.preemption.moveTo(found.Plan)
 
 	deadline := m.siblingsDeadline(g)
 	if deadline.IsZero() && found.Backfill {
@@ -197,14 +199,26 @@ func (m *Machine) abort(g *gangState, cause error) bool {
 
 // yield ends a gang's attempt as soon as it can, for a gang of higher priority.
 func (m *Machine) yield(g *gangState, to gang.ID) {
-	a := g.start.attempt
-	if !slices.Contains(a.yieldsTo, to) {
-		a.yieldsTo = append(a.yieldsTo, to)
+	s := &g.start
+	if s.yieldsUntil = m.now.Add(maxBackoff); !slices.Contains(s.yieldsTo, to) {
+		s.yieldsTo = append(s.yieldsTo, to)
 	}
-	if !m.abort(g, errYielded) {
+	if s.attempt != nil && !m.abort(g, errYielded) {
 		m.stopRetries(g)
 	}
 	m.sync(g)
+}
+
+// syncYield prolongs a gang's backoff while a preemptor has yet to look at it. Otherwise it could be starting again at each look.
+func (m *Machine) syncYield(g *gangState) {
+	s := &g.start
+	s.yieldsTo = slices.DeleteFunc(s.yieldsTo, func(id gang.ID) bool {
+		other := m.gangs[id]
+		return other == nil || other.room.preemption == nil || !other.room.preemption.waitsForStarts
+	})
+	if len(s.yieldsTo) > 0 && m.now.Before(s.yieldsUntil) && !m.now.Before(s.backoffUntil) {
+		s.backoffUntil = m.now.Add(minBackoff)
+	}
 }
 
 func (m *Machine) endAttempt(g *gangState) {
@@ -224,8 +238,6 @@ func (m *Machine) endAttempt(g *gangState) {
 	case bound == len(a.Members):
 		s.last = Start{At: m.now, Placed: a.Tally.Placed + bound, Member: a.Members[0].Pod}
 		s.forgetFailures()
-	case errors.Is(a.Err, errYielded):
-		s.backoffUntil = m.now.Add(minBackoff) // The other gang is planned first.
 	case isExternal(a.Err):
 	case a.leavesPartial():
 		m.backOff(g, 0) // Its bound members are idle for as long as it stays away.
@@ -234,15 +246,14 @@ func (m *Machine) endAttempt(g *gangState) {
 		g.room.preemption.failStart()
 	}
 	m.retain(g, a)
-	for _, id := range a.yieldsTo {
+	for _, id := range s.yieldsTo {
 		m.with(id, m.recheckRoom)
 	}
 }
 
 // backOff keeps a gang that has failed out of the queue for a growing time, and for no less than it took room in vain.
 func (m *Machine) backOff(g *gangState, inVain time.Duration) {
-	const maxDoublings = 6
-	growing := minBackoff << min(g.start.failures, maxDoublings)
+	growing := doubled(minBackoff, g.start.failures, maxGrowingBackoff)
 	g.start.failures++
 	g.start.backoffUntil = m.now.Add(min(max(growing, inVain), maxBackoff))
 }

@@ -68,20 +68,27 @@ func (m *Machine) IsVictim(pod types.UID) bool { return m.victims.serials[pod] !
 
 // Wants reports whether the victims of a Preempt are still needed.
 func (m *Machine) Wants(p Preempt) bool {
-	g := m.gangs[p.Gang]
-	return g != nil && g.room.preemption != nil && g.room.preemption.eviction == p.serial
+	g := m.evicting(p)
+	return g != nil && !g.room.eviction.cancelled && g.room.preemption != nil && !g.room.preemption.starting
+}
+
+// evicting returns the gang of a Preempt, or nil if that has stopped needing room since.
+func (m *Machine) evicting(p Preempt) *gangState {
+	if g := m.gangs[p.Gang]; g != nil && g.room.eviction != nil && g.room.eviction.serial == p.serial {
+		return g
+	}
+	return nil
 }
 
 func (e PreemptionEnded) apply(m *Machine) {
+	if g := m.evicting(e.Preempt); g != nil {
+		m.endEviction(g, e)
+	}
 	if e.Evicted {
 		m.victims.forgetLater(m.now, e.Preempt)
 		return
 	}
 	m.victims.forget(e.Preempt)
-	if m.Wants(e.Preempt) {
-		r := &m.gangs[e.Gang].room
-		r.unevictable, r.unevictableUntil = r.unevictable.Union(sets.New(e.Refused...)), m.now.Add(refusalPeriod)
-	}
 	// Every gang that counted on these pods chooses again. It will count on those that did go.
 	spared := sets.New[types.UID]()
 	for _, v := range e.Victims {
@@ -90,11 +97,27 @@ func (e PreemptionEnded) apply(m *Machine) {
 	for _, g := range m.oldestFirst() {
 		if p := g.room.preemption; p != nil {
 			if room, changed := p.room.Without(spared); changed {
-				p.room, p.suffices = &room, false
+				p.room, p.prospect = &room, insufficient
 				m.recheckRoom(g)
 			}
 		}
 	}
+}
+
+func (m *Machine) endEviction(g *gangState, e PreemptionEnded) {
+	r := &g.room
+	if p := r.preemption; p != nil && e.Evicted {
+		p.evicted = true
+		p.expectTermination(m.now)
+	}
+	if len(e.Refused) > 0 {
+		r.unevictable, r.unevictableUntil = r.unevictable.Union(sets.New(e.Refused...)), m.now.Add(refusalPeriod)
+	}
+	if r.eviction.cancelled {
+		m.recheckRoom(g)
+	}
+	r.eviction = nil
+	m.touch(g)
 }
 
 func (m *Machine) announcePreemption(g *gangState, victims []preemption.Victim) {

@@ -91,7 +91,7 @@ func (r *Request) terminationOf(p *Pod) termination {
 		return staying
 	}
 	left := p.DeletionTimestamp.Sub(r.Now)
-	if left < -TerminationSlack || left > MaxGracePeriod+TerminationSlack || r.isHeldForReplacement(p) {
+	if left <= -TerminationSlack || left > MaxGracePeriod+TerminationSlack || r.isHeldForReplacement(p) {
 		return stuck
 	}
 	return leaving

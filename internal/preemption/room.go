@@ -2,6 +2,7 @@ package preemption
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -9,8 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
 
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
 )
 
 // Room is where a gang can start once some pods have terminated. It is never changed once it is made.
@@ -38,13 +41,26 @@ func (room Room) MovedTo(plan []*v1.Pod) *Room {
 	return &room
 }
 
+// withPlan keeps the room's plan if the new one only swaps members that are alike. Their holds then keep their age.
 func (room Room) withPlan(cluster Cluster, plan []*v1.Pod) *Room {
-	room.Plan, room.present = plan, sets.New[types.UID]()
+	if !uidsOf(plan).Equal(uidsOf(room.Plan)) || !maps.Equal(usage(plan), usage(room.Plan)) {
+		room.Plan = plan
+	}
+	room.present = sets.New[types.UID]()
 	cluster.Pods(nodesOf(plan), func(pod *v1.Pod) bool {
 		room.present.Insert(pod.UID)
 		return false // Describing them would take longer.
 	})
 	return &room
+}
+
+// usage counts the pods of a plan by their node and their requests.
+func usage(plan []*v1.Pod) map[[2]string]int {
+	counts := map[[2]string]int{}
+	for _, pod := range plan {
+		counts[[2]string{pod.Spec.NodeName, gang.DescribeResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))}]++
+	}
+	return counts
 }
 
 func nodesOf(pods []*v1.Pod) sets.Set[string] {
@@ -69,6 +85,19 @@ func (room Room) remaining(cluster Cluster) []*Pod {
 	return cluster.Pods(nodesOf(room.Awaited), func(pod *v1.Pod) bool { return awaited.Has(pod.UID) })
 }
 
+// lateFrom returns from when an awaited pod is no longer counted on, or zero while it is being evicted.
+func (room Room) lateFrom(p *Pod) time.Time {
+	switch limit := room.Chosen.Add(MaxGracePeriod); {
+	case p.DeletionTimestamp == nil && p.Evicted:
+		return time.Time{}
+	case p.DeletionTimestamp == nil:
+		return room.Chosen // Its eviction has had no effect.
+	case p.DeletionTimestamp.After(limit):
+		return limit.Add(TerminationSlack)
+	}
+	return p.DeletionTimestamp.Add(TerminationSlack)
+}
+
 // planWithout returns the gang's plan for when some pods have gone, or nil.
 func planWithout(cluster Cluster, pods []*Pod) (plan []*v1.Pod, err error) {
 	dryRun, err := cluster.DryRun()
@@ -86,11 +115,9 @@ func planWithout(cluster Cluster, pods []*Pod) (plan []*v1.Pod, err error) {
 	return dryRun.Plan(), nil
 }
 
-// wasEntered reports whether a pod has come to the room's nodes that may do so again after the next
-// eviction. One of ours with a higher priority does not count: the room was its to take.
-func (room Room) wasEntered(cluster Cluster, priority int32) bool {
-	newcomers := cluster.Pods(nodesOf(room.Plan), func(pod *v1.Pod) bool { return !room.present.Has(pod.UID) })
-	return slices.ContainsFunc(newcomers, func(p *Pod) bool { return !p.Ours || p.priority() <= priority })
+// newcomers returns the pods that have come to the room's nodes since it was planned.
+func (room Room) newcomers(cluster Cluster) []*Pod {
+	return cluster.Pods(nodesOf(room.Plan), func(pod *v1.Pod) bool { return !room.present.Has(pod.UID) })
 }
 
 // hasReplacementAmong reports whether a victim was made to replace one of the room's. No hold keeps such a pod

@@ -22,8 +22,6 @@ type Progress struct {
 	Room *Room
 	// Recheck is set when something has happened that may have spoilt the Room.
 	Recheck bool
-	// Late is set when the pods that the Room waits for should have gone by now.
-	Late bool
 	// Unevictable are pods whose eviction the API server has refused.
 	Unevictable sets.Set[types.UID]
 }
@@ -39,12 +37,14 @@ type Result struct {
 	// Starting are gangs of a lower priority that are starting in the Room. They must stop first, so there are no Victims yet.
 	Starting []gang.ID
 
-	// StillLeaving is set while any pod that the earlier Room waits for is there.
-	StillLeaving bool
-	// Taken is set when other pods have taken the earlier Room, and may take the next too.
-	Taken bool
-	// NextOverdue, unless zero, is when more backfill may be evicted.
-	NextOverdue time.Time
+	// These say what has become of the earlier Room, if it does not continue.
+	// StillLeaving is set while any pod that it waits for is there, and Late if one of those should have gone.
+	StillLeaving, Late bool
+	// Entered is set if other pods have come to its nodes, and Taken if such pods may take the next room too.
+	Entered, Taken bool
+
+	// NextChange, unless zero, is when time alone may change the result: backfill becomes overdue, or an awaited pod late.
+	NextChange time.Time
 }
 
 // Victim is a pod that is to make room.
@@ -60,24 +60,29 @@ type Victim struct {
 
 // FindVictims checks the room that is being freed for a gang. If there is none, or it will not do, it chooses anew.
 func FindVictims(cluster Cluster, r Request, progress Progress) (Result, error) {
+	search := &victimSearch{Request: r, Progress: progress, cluster: cluster, late: sets.New[types.UID]()}
 	earlier := progress.Room
 	if earlier == nil {
-		return (&victimSearch{Request: r, Progress: progress, cluster: cluster}).run()
+		return search.run()
 	}
 	remaining := earlier.remaining(cluster)
-	if len(remaining) > 0 && !progress.Late {
-		if !progress.Recheck {
-			return Result{Room: earlier, Continues: true}, nil
-		}
-		if plan, err := planWithout(cluster, remaining); err != nil {
-			return Result{}, err
-		} else if plan != nil {
-			return Result{Room: earlier.withPlan(cluster, plan), Continues: true}, nil
+	for _, p := range remaining {
+		if from := earlier.lateFrom(p); !search.noteChange(from) && !from.IsZero() {
+			search.late.Insert(p.UID)
 		}
 	}
-	result, err := (&victimSearch{Request: r, Progress: progress, cluster: cluster}).run()
-	result.StillLeaving = len(remaining) > 0
-	result.Taken = earlier.wasEntered(cluster, r.Rank.Priority) || earlier.hasReplacementAmong(result.Victims)
+	if len(remaining) > 0 && len(search.late) == 0 {
+		if room, err := search.continuing(remaining); room != nil || err != nil {
+			return Result{Room: room, Continues: true, NextChange: search.nextChange}, err
+		}
+	}
+
+	result, err := search.run()
+	newcomers := earlier.newcomers(cluster)
+	// A pod of ours with a higher priority was entitled to the room.
+	isIntruder := func(p *Pod) bool { return !p.Ours || p.priority() <= r.Rank.Priority }
+	result.StillLeaving, result.Late, result.Entered = len(remaining) > 0, len(search.late) > 0, len(newcomers) > 0
+	result.Taken = slices.ContainsFunc(newcomers, isIntruder) || earlier.hasReplacementAmong(result.Victims)
 	return result, err
 }
 
@@ -88,18 +93,47 @@ type victimSearch struct {
 	cluster Cluster
 	// bound holds the bound members of each gang that is starting.
 	bound map[gang.ID]sets.Set[types.UID]
+	// late are the pods that the earlier Room waits for, and that should have gone.
+	late       sets.Set[types.UID]
+	nextChange time.Time
+}
+
+// noteChange reports whether a time is still to come, and if so keeps it for the Result.
+func (s *victimSearch) noteChange(t time.Time) bool {
+	if !t.After(s.Now) {
+		return false
+	}
+	if s.nextChange.IsZero() || t.Before(s.nextChange) {
+		s.nextChange = t
+	}
+	return true
+}
+
+// continuing returns the earlier Room if the gang can still start once the remaining pods have gone, and else nil.
+func (s *victimSearch) continuing(remaining []*Pod) (*Room, error) {
+	if !s.Recheck {
+		return s.Room, nil
+	}
+	plan, err := planWithout(s.cluster, remaining)
+	if plan == nil || err != nil {
+		return nil, err
+	}
+	return s.Room.withPlan(s.cluster, plan), nil
 }
 
 func (s *victimSearch) run() (result Result, err error) {
 	s.EvictsLower = s.EvictsLower && !s.cluster.NoneBelow(s.Rank.Priority)
 	if !s.EvictsLower && !s.EvictsOverdue {
-		return Result{}, nil
+		return Result{NextChange: s.nextChange}, nil
 	}
 	pods := s.cluster.Pods(nil, func(pod *v1.Pod) bool {
 		lower := s.EvictsLower && corev1helpers.PodPriority(pod) < s.Rank.Priority
 		return lower || pod.DeletionTimestamp != nil || s.EvictsOverdue && !backfill.Deadline(pod).IsZero()
 	})
-	result.NextOverdue = s.nextOverdue(pods)
+	for _, p := range pods {
+		s.noteChange(s.overdueFrom(p))
+	}
+	result.NextChange = s.nextChange
 	pods = s.candidates(pods)
 	if !s.justifiesHold(pods) {
 		return result, nil
@@ -111,6 +145,9 @@ func (s *victimSearch) run() (result Result, err error) {
 
 	result.Starting = s.startingAmong(chosen)
 	room := Room{Chosen: s.Now}
+	if s.Room != nil {
+		room.Plan = s.Room.Plan
+	}
 	for _, p := range chosen {
 		if len(result.Starting) == 0 || s.terminationOf(p) == leaving {
 			room.Awaited = append(room.Awaited, p.Pod)
@@ -129,25 +166,12 @@ func (s *victimSearch) justifiesHold(pods []*Pod) bool {
 	return slices.ContainsFunc(pods, s.mayEvict) || s.Room != nil && len(pods) > 0
 }
 
-func (s *victimSearch) nextOverdue(pods []*Pod) (next time.Time) {
-	for _, p := range pods {
-		if from := s.overdueFrom(p); from.After(s.Now) && (next.IsZero() || from.Before(next)) {
-			next = from
-		}
-	}
-	return next
-}
-
 // candidates keeps the pods that are leaving, or can be made to.
 func (s *victimSearch) candidates(pods []*Pod) []*Pod {
-	var late sets.Set[types.UID]
-	if s.Late {
-		late = uidsOf(s.Room.Awaited)
-	}
 	refused := func(pod *v1.Pod) bool { return s.Unevictable.Has(pod.UID) }
 	return slices.DeleteFunc(pods, func(p *Pod) bool {
 		switch termination := s.terminationOf(p); {
-		case termination == stuck || late.Has(p.UID):
+		case termination == stuck || s.late.Has(p.UID) && p.DeletionTimestamp != nil:
 			return true
 		case termination == leaving:
 			return false

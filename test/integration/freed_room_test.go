@@ -103,3 +103,21 @@ func TestPodKeepsOutOfTheZoneOfAPreemptorThatItMustAvoid(t *testing.T) {
 		})
 	}
 }
+
+// The members return one by one, and each wakes the preemptor, whose snapshot may still have the others on their nodes.
+func TestMembersOfAStoppedStartAreNotVictims(t *testing.T) {
+	f := newFixture(t)
+	f.apply(slowVolume)
+	f.startMuster()
+	f.pods("low", 1, runningOn(f.nodes(17, "cpu=1")))
+	urgent := f.urgent()
+	batch := f.pods("batch", 15, inGang("batch", 16))
+	batch.add(1, mounting("data"))
+	batch.waits(16, "Preparing")
+
+	train := f.gang("train", 17, urgent)
+	f.evicted(1, "low")
+	train.runs(17)
+	batch.waits(16, "Unschedulable")
+	f.metricIs(victims, 1)
+}

@@ -31,6 +31,8 @@ var Epoch = time.Unix(1_700_000_000, 0)
 type Cluster struct {
 	// Latency, unless nil, is how long each scheduling cycle or API request takes to begin.
 	Latency func() time.Duration
+	// EvictionTime is how much longer the dry run of a preemption takes.
+	EvictionTime time.Duration
 	// PlanCost is what the machine is told that a failed plan has cost.
 	PlanCost time.Duration
 	// DuringCycle, unless nil, is called between a plan or a search and its answer, which may then be out of date.

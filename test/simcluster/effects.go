@@ -53,7 +53,7 @@ func (c *Cluster) apply(effect lifecycle.Effect) {
 			p.cancelled = true
 		}
 	case lifecycle.Preempt:
-		c.soon(func() { c.preempt(e) })
+		c.after(c.EvictionTime, func() { c.soon(func() { c.preempt(e) }) })
 	case lifecycle.Repair:
 		c.soon(func() { c.repair(e) })
 	}
