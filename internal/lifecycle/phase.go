@@ -44,8 +44,9 @@ var Phases = []Phase{Incomplete, Queued, Waiting, Reserved, Preempting, Starting
 // its pending members, such as Reserved. It is hidden if the members say more, as when they are enough to run.
 func PhaseOf(members *gangindex.Gang, activity Phase) Phase {
 	tally := members.Tally()
+	mayBeFinished := tally.Placed == 0 && tally.Goal == nil && tally.Since.IsZero()
 	switch {
-	case tally.Placed == 0 && tally.Since.IsZero() && !slices.ContainsFunc(members.Members(), isUnfinished):
+	case mayBeFinished && !slices.ContainsFunc(members.Members(), isUnfinished):
 		return Finished
 	case tally.HasMinimum:
 		return Running
