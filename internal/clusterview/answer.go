@@ -2,6 +2,7 @@ package clusterview
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -54,4 +55,16 @@ func PodsOf(plan []*framework.PodInfo) []*v1.Pod {
 		pods = append(pods, info.Pod)
 	}
 	return pods
+}
+
+// RestoreHolds plans the expected pods of each of some drivers, and sends a machine the answers. One that fails does not stop the others.
+func (c Config) RestoreHolds(ctx context.Context, args *config.MusterArgs, drivers []gang.ID, send func(lifecycle.Event) lifecycle.Reply) (errs error) {
+	for _, id := range drivers {
+		if plan, ok := send(lifecycle.RestoreHolds{Gang: id}).(lifecycle.FindPlan); ok {
+			outcome, err := c.Planner.Plan(ctx, Request(plan, c.Holds, args))
+			send(lifecycle.HoldsPlanned{Gang: id, Plan: PodsOf(outcome.Plan)})
+			errs = errors.Join(errs, err)
+		}
+	}
+	return errs
 }

@@ -1,11 +1,11 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/internal/placeholder"
@@ -13,31 +13,32 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// A driver is the one pod of a gang that starts first and then makes the others,
-// its executors, as in Spark. Its group says what they need in all. Drivers that
-// started without that room could fill a cluster between them, and all wait for ever.
+// A driver is a member that starts first, after which its owner makes other pods that must run beside it: Spark's
+// driver, a LeaderWorkerSet's leader, or a JobSet's first stage. Drivers that started without room for those
+// expected pods could fill a cluster between them, and all wait for ever. So placeholders are planned with them.
 
 const (
-	// executorTimeouts bounds, in driver timeouts, how long executors that may never fit keep other drivers from starting alone.
-	executorTimeouts = 10
+	// expectedTimeouts bounds, in driver timeouts, how long expected pods that may never fit keep other drivers from starting alone.
+	expectedTimeouts = 10
 	// driverPoll is how often a driver past its timeout looks whether it may start alone.
 	driverPoll = time.Second
 )
 
+// driverState is for a gang that has drivers.
 type driverState struct {
-	pod types.UID
-	// placeholders were planned for the executors. The room of those in held is kept until executors take it, or heldUntil.
-	placeholders, held []*v1.Pod
-	heldUntil          time.Time
-	// pending is set until the driver has a node, and executorsPending after that, while they lack theirs.
-	pending, executorsPending bool
-	// mayStartAlone is set when the driver needs no room for its executors.
+	// pending is set until they have nodes. After that, awaited are the gangs whose expected pods are still to get theirs.
+	pending bool
+	awaited []gang.ID
+	// mayStartAlone is set when they need no room for the expected pods.
 	mayStartAlone bool
+	// heldFor are the gangs that have room held for those pods, until heldUntil.
+	heldFor   []gang.ID
+	heldUntil time.Time
 }
 
-// syncDriver ends the holds that executors have used, and lets a driver past its timeout start alone.
+// syncDriver ends the holds that have served, and lets a driver past its timeout start alone.
 func (m *Machine) syncDriver(g *gangState, members *gangindex.Gang, tally gang.Tally) {
-	if tally.Declaration.Room == nil {
+	if !tally.Expects {
 		m.dropDriver(g)
 		return
 	}
@@ -45,20 +46,15 @@ func (m *Machine) syncDriver(g *gangState, members *gangindex.Gang, tally gang.T
 		g.driver, m.drivers = &driverState{}, append(m.drivers, g)
 	}
 	d := g.driver
-	d.pending = tally.Goal != nil && tally.Placed == 0
-
-	owed := placeholder.Remainder(tally.Declaration.Room, members.PlacedPods())
-	incomplete := tally.Placed > 0 && len(owed) > 0
-	if expected := incomplete && m.waitUntil(g, d.heldUntil); expected {
-		d.executorsPending = true
-		d.releaseUsed(owed, members.Placed())
+	d.pending, d.awaited = tally.Goal != nil && tally.Placed == 0, nil
+	if tally.Placed > 0 {
+		m.syncStartedDriver(g, members)
 	} else {
-		d.executorsPending = incomplete && len(tally.Surplus) > 0 && m.waitUntil(g, d.heldUntil.Add(executorTimeouts*m.args.DriverTimeout))
-		d.placeholders, d.held = nil, nil
+		m.endExpectations(g)
 	}
 
 	// An autoscaler cannot see pods that do not exist, so waiting may never help.
-	timedOut := d.pending && !g.preemptsForExecutors() && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
+	timedOut := d.pending && !g.preemptsForPlaceholders() && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
 	alone := timedOut && !slices.ContainsFunc(m.drivers, g.waitsForDriver)
 	if alone && !d.mayStartAlone {
 		g.planning.retry = true
@@ -68,26 +64,51 @@ func (m *Machine) syncDriver(g *gangState, members *gangindex.Gang, tally gang.T
 	}
 }
 
-// preemptsForExecutors reports whether room for the executors is being freed. A driver that started alone would give it up.
-func (g *gangState) preemptsForExecutors() bool {
-	p := g.room.preemption
-	return p != nil && p.prospect == sufficient && slices.ContainsFunc(p.room.Plan, placeholder.Is)
+func (m *Machine) syncStartedDriver(g *gangState, members *gangindex.Gang) {
+	d := g.driver
+	if d.heldUntil.IsZero() {
+		d.heldUntil = firstBinding(members).Add(m.args.DriverTimeout) // An earlier leader has started it.
+	}
+	if !m.waitUntil(g, d.heldUntil.Add(expectedTimeouts*m.args.DriverTimeout)) {
+		m.endExpectations(g)
+		return
+	}
+	inTime := m.waitUntil(g, d.heldUntil)
+	for _, set := range m.expectedSets(members) {
+		owed, target := set.Pods(), m.cluster.Gang(set.Gang)
+		exists := target != nil && !target.Tally().Since.IsZero()
+		if len(owed) > 0 && (inTime || exists) && !slices.Contains(d.awaited, set.Gang) {
+			d.awaited = append(d.awaited, set.Gang)
+		}
+		m.with(set.Gang, func(target *gangState) { target.expected.releaseServed(set, owed) })
+	}
+	if !inTime {
+		m.endExpectations(g)
+	}
 }
 
-func (d *driverState) releaseUsed(owed v1.ResourceList, placed map[string][]*v1.Pod) {
-	for node, pods := range placed {
-		placed[node] = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return pod.UID == d.pod })
+func firstBinding(members *gangindex.Gang) (first time.Time) {
+	for _, member := range members.Members() {
+		if member.State == gang.Placed {
+			first = earliest(first, member.Bound)
+		}
 	}
-	d.held = missingFrom(placeholder.Served(d.placeholders, owed, placed), d.held)
+	return first
+}
+
+// preemptsForPlaceholders reports whether room for the expected pods is being freed. A driver that started alone would give it up.
+func (g *gangState) preemptsForPlaceholders() bool {
+	p := g.room.preemption
+	return p != nil && p.prospect == sufficient && slices.ContainsFunc(p.room.Plan, placeholder.Is)
 }
 
 // waitsForDriver reports whether a driver past its timeout must let another go first. Drivers start alone one at a time.
 func (g *gangState) waitsForDriver(other *gangState) bool {
 	d, p := other.driver, &other.planning
 	switch {
-	case other == g:
+	case other == g || slices.Contains(d.awaited, g.id):
 		return false
-	case d.executorsPending:
+	case len(d.awaited) > 0:
 		return true
 	case !d.pending:
 		return false
@@ -101,34 +122,20 @@ func (g *gangState) waitsForDriver(other *gangState) bool {
 
 func (m *Machine) dropDriver(g *gangState) {
 	if g.driver != nil {
+		m.endExpectations(g)
 		g.driver, m.drivers = nil, without(m.drivers, g)
 	}
 }
 
-// addPlaceholders adds to a driver's plan the pods that it will make. A nil driver adds none.
-func (d *driverState) addPlaceholders(plan *FindPlan) {
-	if d != nil && d.pending && !d.mayStartAlone {
-		d.pod = plan.Pods[0].UID
-		plan.Tally.Goal, plan.Pods = placeholder.Join(plan.Tally, plan.Pods)
+// addPlaceholders adds to a driver's plan the pods that are expected, and returns their sets.
+func (m *Machine) addPlaceholders(g *gangState, members *gangindex.Gang, plan *FindPlan) []placeholder.Set {
+	if d := g.driver; d == nil || !d.pending || d.mayStartAlone {
+		return nil
 	}
-}
-
-// keepPlaceholders moves the placeholders of a plan to the driver, and returns the real pods.
-func (m *Machine) keepPlaceholders(g *gangState, plan []*v1.Pod) []*v1.Pod {
-	// The gang may have lost its driver while it was being planned.
-	if d := g.driver; d != nil && d.pending {
-		d.placeholders = slices.DeleteFunc(slices.Clone(plan), func(pod *v1.Pod) bool { return !placeholder.Is(pod) })
-		d.held, d.heldUntil = d.placeholders, m.now.Add(m.args.DriverTimeout)
-	}
-	return slices.DeleteFunc(slices.Clone(plan), placeholder.Is)
-}
-
-func (m *Machine) executorHolds(g *gangState) contention.HoldSet {
-	// A preemption's holds have the placeholders too.
-	if g.driver == nil || g.room.preemption != nil {
-		return contention.HoldSet{}
-	}
-	return m.holdUntil(g, contention.Executors, g.driver.held, g.driver.heldUntil)
+	sets := m.expectedSets(members)
+	goal, placeholders := placeholder.Join(plan.Tally.Goal, sets)
+	plan.Tally.Goal, plan.Pods = goal, slices.Concat(plan.Pods, placeholders)
+	return sets
 }
 
 // Explain words a plan's lack of room for the gang's user, who never made a driver's placeholders.
@@ -136,6 +143,54 @@ func (m *Machine) Explain(plan FindPlan, wait gang.Wait) gang.Wait {
 	if wait.Reason != gang.NoRoom || !slices.ContainsFunc(plan.Pods, placeholder.Is) {
 		return wait
 	}
-	return gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s). After %s, its first pod may start without the rest, in turn with other such gangs",
-		gang.DescribeResources(plan.Tally.Declaration.Room), m.args.DriverTimeout)
+	const wayOut = "After %s, its first pod may start without the rest, in turn with other such gangs"
+	if room := plan.Tally.Declaration.Room; room != nil {
+		return gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s). "+wayOut, gang.DescribeResources(room), m.args.DriverTimeout)
+	}
+	expected := slices.DeleteFunc(slices.Clone(plan.Pods), func(pod *v1.Pod) bool { return !placeholder.Is(pod) })
+	return gang.Waitf(gang.NoRoom, "there is no room for it together with the %s that will be made once it has started (%s). "+wayOut,
+		gang.Quantify(len(expected), "pod"), gang.DescribeResources(placeholder.Requests(expected)), m.args.DriverTimeout)
+}
+
+// DriversToRestore returns the gangs whose expected pods an earlier leader may have held room for, the most urgent first.
+func (m *Machine) DriversToRestore() (ids []gang.ID) {
+	drivers := slices.DeleteFunc(slices.Clone(m.drivers), func(g *gangState) bool { return len(g.driver.awaited) == 0 || len(g.driver.heldFor) > 0 })
+	slices.SortStableFunc(drivers, func(a, b *gangState) int { return cmp.Compare(b.rank.Priority, a.rank.Priority) })
+	for _, g := range drivers {
+		ids = append(ids, g.id)
+	}
+	return ids
+}
+
+// Events by which a new leader finds room again for expected pods, before it schedules anything else.
+type (
+	// RestoreHolds is answered by FindPlan, with only placeholders, or by nothing if none is held any longer.
+	RestoreHolds struct{ Gang gang.ID }
+
+	// HoldsPlanned answers that FindPlan. Its Plan is nil if there is no room.
+	HoldsPlanned struct {
+		Gang gang.ID
+		Plan []*v1.Pod
+	}
+)
+
+func (e RestoreHolds) apply(m *Machine) {
+	m.with(e.Gang, func(g *gangState) {
+		members := m.cluster.Gang(g.id)
+		if g.driver == nil || members == nil || !m.now.Before(g.driver.heldUntil) {
+			return
+		}
+		if goal, pods := placeholder.Join(nil, m.expectedSets(members)); goal != nil {
+			m.emit(FindPlan{Requester: contention.Requester{Gang: g.id, Rank: g.rank}, Tally: gang.Tally{Goal: goal, Need: len(pods)}, Pods: pods})
+		}
+	})
+}
+
+func (e HoldsPlanned) apply(m *Machine) {
+	m.with(e.Gang, func(g *gangState) {
+		if members := m.cluster.Gang(g.id); g.driver != nil && members != nil {
+			m.holdPlaceholders(g, m.expectedSets(members), e.Plan)
+			m.sync(g)
+		}
+	})
 }

@@ -15,7 +15,7 @@ type heldRoom [5]contention.HoldSet
 
 // holdsOf derives a gang's holds from its state. Nothing else makes or ends one.
 func (m *Machine) holdsOf(g *gangState) heldRoom {
-	return heldRoom{m.startHolds(g), m.executorHolds(g), m.replacementHolds(g), m.preemptionHolds(g), m.reservationHolds(g)}
+	return heldRoom{m.startHolds(g), m.expectedHolds(g), m.replacementHolds(g), m.preemptionHolds(g), m.reservationHolds(g)}
 }
 
 // holdUntil returns holds that end at a deadline.

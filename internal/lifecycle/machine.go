@@ -75,6 +75,7 @@ type gangState struct {
 	run      runState
 	repair   repairState
 	driver   *driverState
+	expected expectedState
 
 	// These are what the caller has been told.
 	phase  Phase
@@ -172,6 +173,7 @@ func (m *Machine) sync(g *gangState) {
 	g.rank = tally.Rank(g.seen)
 	m.syncYield(g)
 	m.syncDriver(g, members, tally)
+	m.syncExpected(g, tally)
 	m.syncLosses(g, members, tally)
 	m.syncRepair(g, members, tally)
 	if cancelling := m.syncSurplus(g, members, tally); tally.Goal != nil && !cancelling {
@@ -191,7 +193,7 @@ func (m *Machine) forgetGang(g *gangState, members *gangindex.Gang) {
 	m.dropDriver(g)
 	m.syncLosses(g, nil, gang.Tally{})
 	m.setPhase(g, "")
-	if members == nil {
+	if members == nil && len(g.expected.planned) == 0 {
 		delete(m.gangs, g.id)
 	}
 	m.emit(StatusChanged{g.id})

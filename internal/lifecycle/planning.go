@@ -9,6 +9,7 @@ import (
 
 	"muster.dev/muster/internal/attempt"
 	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/internal/placeholder"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
@@ -48,8 +49,9 @@ type gateState struct {
 
 type currentPlan struct {
 	FindPlan
-	// tally is the gang's own, without a driver's placeholders.
+	// tally is the gang's own, without the placeholders for the expected sets.
 	tally     gang.Tally
+	expected  []placeholder.Set
 	revisions []gang.ObjectRevision
 	// membersChanged is set if the members have changed since planning began.
 	membersChanged bool
@@ -199,10 +201,10 @@ func (m *Machine) beginPlan(g *gangState, members *gangindex.Gang, requester con
 	if p.lastFailed != nil {
 		plan.Resume = p.lastFailed.Resume
 	}
-	g.driver.addPlaceholders(&plan)
+	sets := m.addPlaceholders(g, members, &plan)
 	// A plan that resumes skips some domains, which what has happened since may have helped.
 	p.retry = p.retry && plan.Resume != placement.Cursor{}
-	p.current = &currentPlan{FindPlan: plan, tally: tally, revisions: members.Revisions(pods)}
+	p.current = &currentPlan{FindPlan: plan, tally: tally, expected: sets, revisions: members.Revisions(pods)}
 	g.start.retained = retainedRoom{} // Nobody else is scheduled until this plan has its own holds.
 	m.emit(plan)
 }

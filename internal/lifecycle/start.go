@@ -12,6 +12,7 @@ import (
 	"muster.dev/muster/internal/attempt"
 	"muster.dev/muster/internal/backfill"
 	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/internal/placeholder"
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
@@ -78,7 +79,12 @@ func (a *attemptState) leavesPartial() bool {
 }
 
 func (m *Machine) beginAttempt(g *gangState, plan *currentPlan, found PlanFound) {
-	pods := m.keepPlaceholders(g, found.Plan)
+	// The gang may have lost its driver while it was being planned.
+	if d := g.driver; d != nil && d.pending {
+		d.heldUntil = m.now.Add(m.args.DriverTimeout)
+		m.holdPlaceholders(g, plan.expected, found.Plan)
+	}
+	pods := slices.DeleteFunc(slices.Clone(found.Plan), placeholder.Is)
 	a := &attemptState{Attempt: attempt.New(m.now, plan.tally, pods), membersChanged: plan.membersChanged}
 	g.start.attempt, m.starting = a, append(m.starting, g)
 	g.room.preemption.moveTo(found.Plan)
@@ -267,18 +273,6 @@ func (m *Machine) startHolds(g *gangState) contention.HoldSet {
 		return g.hold(contention.Start, a.Unreserved())
 	}
 	return m.retainedHolds(g)
-}
-
-// nodesToAvoid returns where each pending member has failed, or a kubelet has rejected a sibling.
-func (g *gangState) nodesToAvoid(pending []*v1.Pod) map[types.UID][]string {
-	rejecting := g.run.rejectingNodes()
-	avoid := map[types.UID][]string{}
-	for _, pod := range pending {
-		if nodes := slices.Concat(g.start.failedOn[pod.UID], rejecting); len(nodes) > 0 {
-			avoid[pod.UID] = nodes
-		}
-	}
-	return avoid
 }
 
 // IsStarting reports whether a gang has an attempt.

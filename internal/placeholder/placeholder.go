@@ -1,5 +1,5 @@
-// Package placeholder makes pods that stand for a driver's executors, which do not exist yet and of
-// which only the total resources are known. The pods are planned and held, but never created.
+// Package placeholder makes pods that stand for others that do not exist yet, from their template
+// or from their total. They are planned and held for, but never created.
 package placeholder
 
 import (
@@ -65,8 +65,7 @@ func For(driver *v1.Pod, total v1.ResourceList) []*v1.Pod {
 	for _, name := range slices.Sorted(maps.Keys(total)) {
 		amount, unit := total[name], own[name]
 		if isDevice(name) {
-			// Admission gives this toleration to pods that ask for the device.
-			tolerations = append(tolerations, v1.Toleration{Key: string(name), Operator: v1.TolerationOpExists})
+			tolerations = append(tolerations, tolerationFor(name))
 			unit = *resource.NewQuantity(1, resource.DecimalSI)
 		}
 		if !unit.IsZero() {

@@ -87,7 +87,10 @@ rules:
   resources: [leaderworkersets]
   verbs: [list, watch]
 - apiGroups: [kubeflow.org]
-  resources: [mpijobs, pytorchjobs]
+  resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+  verbs: [list, watch]
+- apiGroups: [sparkoperator.k8s.io]
+  resources: [sparkapplications]
   verbs: [list, watch]
 - apiGroups: [trainer.kubeflow.org]
   resources: [trainjobs]
@@ -96,7 +99,7 @@ rules:
   resources: [workloads]
   verbs: [list, watch]
 - apiGroups: [ray.io]
-  resources: [rayclusters, rayjobs]
+  resources: [rayclusters, rayjobs, rayservices]
   verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

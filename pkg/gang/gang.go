@@ -112,6 +112,9 @@ type Part struct {
 	// Zero means all, as with roles.
 	MinParts int
 	Topology Topology
+	// Unfinished, if HasFinished, is how many of its members are still to run, by their owner's status. It caps what the part needs.
+	Unfinished  int
+	HasFinished bool
 	// Basis is the part's own group object, if it has one.
 	Basis ObjectRevision
 }
@@ -140,6 +143,10 @@ type Declaration struct {
 	Inseparable, DeclaredInseparable bool
 	// Room, unless nil, is the gang's minResources: what it will need in all, once its driver has made the other pods.
 	Room v1.ResourceList
+	// Expected are the pods that will be made once this one has started. Set, unless empty, is the Expected.Set that this pod is of.
+	Expected []Expected
+	Set      string
+	Unit     Unit
 	// AtMost, unless zero, is how many members are still to run. It caps what the gang needs.
 	AtMost int
 	// Finite is set when a succeeded member is never made again, and so counts for good.

@@ -99,6 +99,9 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	if l.atMost > 0 {
 		required = min(required, l.atMost)
 	}
+	if l.HasFinished {
+		required = min(required, l.Unfinished)
+	}
 	// Superseded members will be replaced one by one, so the others need not wait for them.
 	if have := l.states[Placed] + l.states[Pending]; have+l.states[Superseded] >= required {
 		required = min(required, have)

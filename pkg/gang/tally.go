@@ -20,6 +20,9 @@ type Tally struct {
 	// Wait, unless zero, says why no member can start.
 	Wait Wait
 
+	// Expects is set if any member that is pending or placed says that more pods will follow it.
+	Expects bool
+
 	// HasMinimum is set when enough members have a node.
 	HasMinimum bool
 	// Goal is what must start together next, and Need the fewest pods that it
@@ -79,6 +82,9 @@ func countInto(root *level, members []Member) Tally {
 		if m.State == Pending && (t.Since.IsZero() || m.Created.Before(t.Since)) {
 			t.Since = m.Created
 		}
+		if d := &m.Declaration; m.State == Pending || m.State == Placed {
+			t.Expects = t.Expects || d.Room != nil || len(d.Expected) > 0
+		}
 		root.add(m, m.live() || thisRun[m])
 	}
 	t.Placed = root.states[Placed]
@@ -100,7 +106,8 @@ func countInto(root *level, members []Member) Tally {
 	}
 	root.atMost = t.Declaration.AtMost
 	for _, role := range t.Declaration.Roles {
-		root.part(role)
+		part := root.part(role)
+		part.Unfinished, part.HasFinished = role.Unfinished, role.HasFinished // The members that made the part may have an older count.
 	}
 	if t.Wait = root.count(thisRun); !t.Wait.IsZero() {
 		return t

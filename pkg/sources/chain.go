@@ -96,6 +96,7 @@ func (c *Chain) ask(q *Query) Answer {
 		if err := q.addConstraints(&answer.declaration); err != nil {
 			problem = cmp.Or(problem, Invalid(err))
 		}
+		c.amend(q, &answer.declaration)
 	} else if err := q.checkNoConstraints(); err != nil && !answer.outside {
 		problem = cmp.Or(problem, Invalid(err))
 	}
@@ -106,6 +107,15 @@ func (c *Chain) ask(q *Query) Answer {
 		answer.declaration.Problem = problem
 	}
 	return answer
+}
+
+func (c *Chain) amend(q *Query, d *gang.Declaration) {
+	for _, source := range c.sources {
+		if amender, ok := source.(Amender); ok {
+			amender.Amend(q, d)
+		}
+	}
+	d.Expected = c.plannable(d)
 }
 
 // commonProblem returns what keeps a pod from being scheduled, whichever source has answered.

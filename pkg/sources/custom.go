@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -16,6 +17,8 @@ import (
 type Custom[T any, P CustomObject[T]] struct {
 	*watch.Resource[T]
 	Kind schema.GroupVersionKind
+	// Optional is set for a kind that the role of an earlier release may not read. Its objects are then unknown owners.
+	Optional bool
 }
 
 // CustomObject is a pointer to the type that a custom resource is read into.
@@ -42,6 +45,9 @@ func (c Custom[T, P]) Owner(q *Query, controller gang.Ref) (*Owner, error) {
 	}
 	q.DependOn(c.Key(controller.Namespace, controller.Name))
 	object, _, err := c.Get(controller.Namespace, controller.Name)
+	if c.Optional && apierrors.IsForbidden(err) {
+		return nil, nil
+	}
 	// An owner that is being deleted may still make pods, to clean up after it.
 	if err != nil && !errors.Is(err, watch.ErrDeleting) {
 		return nil, err

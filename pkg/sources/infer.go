@@ -21,12 +21,18 @@ type Stage struct {
 	Finite bool
 	// Inseparable and KeysOnPods are copied to the fields of gang.Declaration.
 	Inseparable, KeysOnPods bool
+	// Expected, Set and Unit are copied too. With either of the first two, even one pod is a gang.
+	Expected []gang.Expected
+	Set      string
+	Unit     gang.Unit
 }
 
 // Role is a kind of pod in a Stage. An elastic one can work with fewer than its size.
 type Role struct {
 	Name      string
 	Min, Size int
+	// Finished is how many of them have finished for good, by the owner's status. Their pods may be gone.
+	Finished int
 }
 
 // Infer makes a gang of a stage, unless muster.dev/min-count opts out.
@@ -40,7 +46,8 @@ func (q *Query) Infer(stage Stage) Answer {
 	}
 
 	d := gang.Declaration{Gang: stage.Gang, Inferred: asked == gang.Unstated, AtMost: stage.AtMost, Finite: stage.Finite, Inseparable: stage.Inseparable, KeysOnPods: stage.KeysOnPods}
-	size := 0
+	d.Expected, d.Set, d.Unit = stage.Expected, stage.Set, stage.Unit
+	size, finished := 0, 0
 	for _, role := range stage.Roles {
 		minimum := role.Min
 		switch {
@@ -50,6 +57,10 @@ func (q *Query) Infer(stage Stage) Answer {
 			minimum = 0 // The user's number decides, but a lone head or launcher stays needed.
 		}
 		part := gang.Part{Kind: gang.RoleKind, Name: role.Name, Min: gang.Minimum(minimum)}
+		if role.Finished > 0 {
+			part.Unfinished, part.HasFinished = max(role.Size-role.Finished, 0), true
+			finished += min(role.Finished, role.Size)
+		}
 		if len(stage.Roles) > 1 {
 			if d.Roles = append(d.Roles, part); role.Name == stage.Role {
 				d.Parts = []gang.Part{part}
@@ -60,9 +71,12 @@ func (q *Query) Infer(stage Stage) Answer {
 	if d.Min = max(d.Min, 1); asked > 0 {
 		d.Min = asked
 	}
+	if left := max(size-finished, 1); finished > 0 && (d.AtMost == 0 || left < d.AtMost) {
+		d.AtMost = left
+	}
 
-	switch {
-	case asked == 1 || size <= 1 && asked <= 0:
+	switch staged := len(stage.Expected) > 0 || stage.Set != ""; {
+	case asked == 1 || size <= 1 && asked <= 0 && !staged:
 		return Outside()
 	case int(d.Min) > size && stage.Later != "":
 		d.Problem = gang.Waitf(gang.InvalidValue, "the minimum is %d, but only %s can exist before the gang starts: %s", d.Min, gang.Quantify(size, "pod"), stage.Later)
@@ -71,6 +85,19 @@ func (q *Query) Infer(stage Stage) Answer {
 			d.Min, stage.Gang.Kind, stage.Gang.Name, gang.Quantify(size, "pod"))
 	}
 	return Member(d)
+}
+
+// InferSingle makes a gang of the one pod of a stage, such as a leader, unless muster.dev/min-count opts out.
+// Any other value of that key is meant for the owner's other pods.
+func (q *Query) InferSingle(stage Stage) Answer {
+	asked, err := q.MinCount()
+	switch {
+	case err != nil:
+		return Stopped(stage.Gang, Invalid(err))
+	case asked == 1:
+		return Outside()
+	}
+	return Member(gang.Declaration{Gang: stage.Gang, Min: 1, Inferred: asked == gang.Unstated, Finite: stage.Finite, Expected: stage.Expected, Set: stage.Set})
 }
 
 // OneRole returns the roles of a stage whose pods are all alike.

@@ -56,6 +56,13 @@ type QueueSource interface {
 	Admitted(pod *v1.Pod) bool
 }
 
+// Amender is a Source that knows more of some members than the source that has declared their gang.
+type Amender interface {
+	Source
+	// Amend is called for every member, once Muster's keys have been applied. It must copy a slice before it changes one.
+	Amend(q *Query, d *gang.Declaration)
+}
+
 // Env is what a Source is built from.
 type Env struct {
 	Dynamic   dynamic.Interface

@@ -4,6 +4,8 @@
 package standin
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/internal/placeholder"
@@ -28,7 +30,9 @@ func Served(placeholders []*v1.Pod, owed v1.ResourceList, arrived map[string][]*
 
 // Join adds placeholders for a driver's executors to its goal and its pending members.
 func Join(tally gang.Tally, pending []*v1.Pod) (*gang.Goal, []*v1.Pod) {
-	return placeholder.Join(tally, pending)
+	set := placeholder.Set{Total: placeholder.Remainder(tally.Declaration.Room, pending[:1]), Driver: pending[0]}
+	goal, placeholders := placeholder.Join(tally.Goal, []placeholder.Set{set})
+	return goal, slices.Concat(pending, placeholders)
 }
 
 // Describe lists resources, as in "cpu: 5, memory: 2Gi".

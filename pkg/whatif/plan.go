@@ -9,6 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
@@ -85,6 +86,16 @@ func (p Planner) search(ctx context.Context, req Request) (outcome Outcome, err 
 		outcome.Claims = m.claims.Uses(pods)
 	})
 	return outcome, err
+}
+
+// UpdateSnapshot is for a plan outside a scheduling cycle, on the scheduling goroutine. All profiles share one snapshot.
+func (p Planner) UpdateSnapshot(ctx context.Context, from cache.Cache) error {
+	for _, profile := range p {
+		if snapshot, ok := profile.SnapshotSharedLister().(*cache.Snapshot); ok {
+			return from.UpdateSnapshot(klog.FromContext(ctx), snapshot)
+		}
+	}
+	return errors.New("no profile has a snapshot to plan on")
 }
 
 func (p Planner) profile(req Request) *Profile { return p[req.Pending[0].Spec.SchedulerName] }

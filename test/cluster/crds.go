@@ -15,16 +15,23 @@ type CRD struct {
 
 // The custom resources that Muster reads.
 var (
-	Coscheduling    = CRD{"sigs.k8s.io/scheduler-plugins", "config/crd/bases/scheduling.x-k8s.io_podgroups.yaml"}
-	Volcano         = CRD{"volcano.sh/volcano@v1.15.1", "config/crd/volcano/bases/scheduling.volcano.sh_podgroups.yaml"}
-	JobSet          = CRD{"sigs.k8s.io/jobset@v0.11.1", "config/components/crd/bases/jobset.x-k8s.io_jobsets.yaml"}
-	LeaderWorkerSet = CRD{"sigs.k8s.io/lws@v0.8.0", "config/crd/bases/leaderworkerset.x-k8s.io_leaderworkersets.yaml"}
-	MPIJob          = CRD{"github.com/kubeflow/mpi-operator@v0.8.0", "manifests/base/kubeflow.org_mpijobs.yaml"}
-	PyTorchJob      = CRD{"github.com/kubeflow/training-operator@v1.9.3", "manifests/base/crds/kubeflow.org_pytorchjobs.yaml"}
-	TrainJob        = CRD{"github.com/kubeflow/trainer/v2@v2.2.0", "manifests/base/crds/trainer.kubeflow.org_trainjobs.yaml"}
-	RayCluster      = CRD{"github.com/ray-project/kuberay/ray-operator@v1.6.2", "config/crd/bases/ray.io_rayclusters.yaml"}
-	KueueWorkload   = CRD{"sigs.k8s.io/kueue@v0.17.8", "config/components/crd/bases/kueue.x-k8s.io_workloads.yaml"}
-	RayJob          = CRD{RayCluster.Module, "config/crd/bases/ray.io_rayjobs.yaml"}
+	Coscheduling     = CRD{"sigs.k8s.io/scheduler-plugins", "config/crd/bases/scheduling.x-k8s.io_podgroups.yaml"}
+	Volcano          = CRD{"volcano.sh/volcano@v1.15.1", "config/crd/volcano/bases/scheduling.volcano.sh_podgroups.yaml"}
+	JobSet           = CRD{"sigs.k8s.io/jobset@v0.11.1", "config/components/crd/bases/jobset.x-k8s.io_jobsets.yaml"}
+	LeaderWorkerSet  = CRD{"sigs.k8s.io/lws@v0.8.0", "config/crd/bases/leaderworkerset.x-k8s.io_leaderworkersets.yaml"}
+	MPIJob           = CRD{"github.com/kubeflow/mpi-operator@v0.8.0", "manifests/base/kubeflow.org_mpijobs.yaml"}
+	PyTorchJob       = CRD{"github.com/kubeflow/training-operator@v1.9.3", "manifests/base/crds/kubeflow.org_pytorchjobs.yaml"}
+	TFJob            = CRD{PyTorchJob.Module, "manifests/base/crds/kubeflow.org_tfjobs.yaml"}
+	JAXJob           = CRD{PyTorchJob.Module, "manifests/base/crds/kubeflow.org_jaxjobs.yaml"}
+	XGBoostJob       = CRD{PyTorchJob.Module, "manifests/base/crds/kubeflow.org_xgboostjobs.yaml"}
+	PaddleJob        = CRD{PyTorchJob.Module, "manifests/base/crds/kubeflow.org_paddlejobs.yaml"}
+	MPIJobV1         = CRD{PyTorchJob.Module, "manifests/base/crds/kubeflow.org_mpijobs.yaml"}
+	SparkApplication = CRD{"github.com/kubeflow/spark-operator/v2@v2.5.0", "config/crd/bases/sparkoperator.k8s.io_sparkapplications.yaml"}
+	RayService       = CRD{RayCluster.Module, "config/crd/bases/ray.io_rayservices.yaml"}
+	TrainJob         = CRD{"github.com/kubeflow/trainer/v2@v2.2.0", "manifests/base/crds/trainer.kubeflow.org_trainjobs.yaml"}
+	RayCluster       = CRD{"github.com/ray-project/kuberay/ray-operator@v1.6.2", "config/crd/bases/ray.io_rayclusters.yaml"}
+	KueueWorkload    = CRD{"sigs.k8s.io/kueue@v0.17.8", "config/components/crd/bases/kueue.x-k8s.io_workloads.yaml"}
+	RayJob           = CRD{RayCluster.Module, "config/crd/bases/ray.io_rayjobs.yaml"}
 )
 
 // The custom resources of the Prometheus Operator that Muster's manifests use.

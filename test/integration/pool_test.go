@@ -20,6 +20,7 @@ var (
 	// operators has the CRDs of other projects, but not their controllers.
 	operators = newPool(1, cluster.Options{},
 		cluster.Volcano, cluster.JobSet, cluster.TrainJob, cluster.LeaderWorkerSet, cluster.MPIJob, cluster.PyTorchJob, cluster.RayCluster, cluster.RayJob,
+		cluster.RayService, cluster.TFJob, cluster.JAXJob, cluster.XGBoostJob, cluster.PaddleJob, cluster.SparkApplication,
 		cluster.KueueWorkload)
 	// native serves PodGroups and Workloads.
 	native = newPool(1, cluster.Options{NativeGroups: true, FeatureGates: []string{"DRAWorkloadResourceClaims=true"}})

@@ -17,6 +17,9 @@ import (
 // deriveHolds plans again the holds of the gangs whose pods say that they preempt or have a reservation.
 // A preemptor that is a plain pod needs no hold: it has a nominated node, which plans already respect.
 func (s *Scheduler) deriveHolds(ctx context.Context) (err error) {
+	if err := s.restoreHolds(ctx); err != nil {
+		return err
+	}
 	for _, g := range s.gangSet.Queue() {
 		var preview clusterview.Preview
 		switch g.Activity() {

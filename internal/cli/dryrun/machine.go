@@ -26,9 +26,9 @@ func (s *Scheduler) beginPlan(g *snapshot.Gang) planning {
 		gangs[g.ID] = g.Members()
 		m.Step(now, lifecycle.GangChanged{Gang: g.ID})
 	}
-	// Drivers start alone one at a time, so the machine must know those that are ahead.
+	// Drivers start alone one at a time, and some of the pods that they expect may exist.
 	for _, other := range s.gangSet.Gangs {
-		if other != g && hasDriver(g) && hasDriver(other) {
+		if other != g && g.Tally().Expects && isStaged(other) {
 			add(other)
 		}
 	}
@@ -41,7 +41,30 @@ func (s *Scheduler) beginPlan(g *snapshot.Gang) planning {
 	return planning{FindPlan: plan, request: clusterview.Request(plan, &s.Holds, args), machine: m, plain: g.Plain}
 }
 
-func hasDriver(g *snapshot.Gang) bool { return g.Tally().Declaration.Room != nil }
+func isStaged(g *snapshot.Gang) bool { return g.Tally().Expects || g.Tally().Declaration.Set != "" }
+
+// restoreHolds finds the room of expected pods, as a new leader does.
+func (s *Scheduler) restoreHolds(ctx context.Context) error {
+	args, gangs, now := s.cluster.Rules.Args, clusterview.Gangs{}, time.Now()
+	m := lifecycle.New(args, gangs)
+	send := func(event lifecycle.Event) lifecycle.Reply {
+		effects := m.Step(now, event)
+		for _, effect := range effects {
+			if change, ok := effect.(lifecycle.ChangeHolds); ok {
+				s.Holds.Change(change.Release, change.Hold)
+			}
+		}
+		return lifecycle.ReplyIn(effects)
+	}
+	for _, g := range s.gangSet.Gangs {
+		if isStaged(g) {
+			gangs[g.ID] = g.Members()
+			send(lifecycle.GangChanged{Gang: g.ID})
+		}
+	}
+	send(lifecycle.Resync{})
+	return s.views.RestoreHolds(ctx, args, m.DriversToRestore(), send)
+}
 
 func (s *Scheduler) wouldPreempt(ctx context.Context, p planning, outcome whatif.Outcome) (clusterview.Preview, error) {
 	if p.plain {

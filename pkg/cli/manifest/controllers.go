@@ -15,9 +15,6 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// errUnknownPods is for a workload whose pods depend on more than its manifest.
-var errUnknownPods = errors.New("cannot tell which pods it makes; check a Job or pods like them instead")
-
 // runController makes what the controller of a built-in object would make first.
 func (e *expander) runController(o object) error {
 	switch o := o.(type) {

@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
@@ -41,6 +42,9 @@ func (e *Engine) lead(ctx context.Context) error {
 		return ctx.Err()
 	}
 	e.coordinator.Start(ctx)
+	if err := e.coordinator.RestoreHolds(ctx, func() error { return e.planner.UpdateSnapshot(ctx, e.scheduler.Cache) }); err != nil {
+		utilruntime.HandleErrorWithContext(ctx, err, "Could not hold room again for pods that are still to be made")
+	}
 	e.status.Run(ctx)
 	e.scheduled.Run(ctx)
 	go e.ranks.sweep(ctx, e.scheduler.SchedulingQueue)

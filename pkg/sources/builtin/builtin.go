@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/sources/coscheduling"
 	"muster.dev/muster/pkg/sources/deployment"
@@ -17,6 +19,7 @@ import (
 	"muster.dev/muster/pkg/sources/leaderworkerset"
 	"muster.dev/muster/pkg/sources/podgroup"
 	"muster.dev/muster/pkg/sources/ray"
+	"muster.dev/muster/pkg/sources/spark"
 	"muster.dev/muster/pkg/sources/statefulset"
 	"muster.dev/muster/pkg/sources/volcano"
 	"muster.dev/muster/pkg/sources/workload"
@@ -37,6 +40,12 @@ var all = []struct {
 	{"LeaderWorkerSet", leaderworkerset.New},
 	{"MPIJob", kubeflow.NewMPIJob},
 	{"PyTorchJob", kubeflow.NewPyTorchJob},
+	{"TFJob", kubeflow.NewTFJob},
+	{"JAXJob", kubeflow.NewJAXJob},
+	{"XGBoostJob", kubeflow.NewXGBoostJob},
+	{"PaddleJob", kubeflow.NewPaddleJob},
+	{"SparkApplication", spark.New},
+	{"RayService", ray.NewService},
 	{"RayJob", ray.NewJob},
 	{"RayCluster", ray.NewCluster},
 	{"StatefulSet", statefulset.New},
@@ -67,4 +76,14 @@ func Sources(disabled ...string) ([]sources.Factory, error) {
 		return nil, fmt.Errorf("%q is not a source; the sources are %s", unknown[0], strings.Join(names, ", "))
 	}
 	return factories, nil
+}
+
+// MakerOf returns what tells the children of a kind's objects, or nil if no source knows the kind.
+func MakerOf(kind schema.GroupKind) sources.Maker {
+	for _, makers := range []sources.Makers{jobset.Makers, leaderworkerset.Makers, kubeflow.Makers, ray.Makers, spark.Makers} {
+		if maker := makers[kind]; maker != nil {
+			return maker
+		}
+	}
+	return nil
 }

@@ -50,8 +50,9 @@ var watched = map[string][]string{
 	"trainer.kubeflow.org/v1alpha1": {"TrainJob"},
 	"leaderworkerset.x-k8s.io/v1":   {"LeaderWorkerSet"},
 	"kubeflow.org/v2beta1":          {"MPIJob"},
-	"kubeflow.org/v1":               {"PyTorchJob"},
-	"ray.io/v1":                     {"RayCluster", "RayJob"},
+	"kubeflow.org/v1":               {"PyTorchJob", "TFJob", "JAXJob", "XGBoostJob", "PaddleJob", "MPIJob"},
+	"sparkoperator.k8s.io/v1beta2":  {"SparkApplication"},
+	"ray.io/v1":                     {"RayCluster", "RayJob", "RayService"},
 }
 
 // cluster is the built-in sources on fake clients.

@@ -2,6 +2,7 @@
 package jobset
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -16,11 +17,15 @@ import (
 )
 
 const (
-	replicatedJobKey = "jobset.sigs.k8s.io/replicatedjob-name"
-	attemptKey       = "jobset.sigs.k8s.io/restart-attempt"
+	prefix           = "jobset.sigs.k8s.io/"
+	replicatedJobKey = prefix + "replicatedjob-name"
+	jobIndexKey      = prefix + "job-index"
+	attemptKey       = prefix + "restart-attempt"
 	exclusiveKey     = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 	nodeSelectorKey  = "alpha.jobset.sigs.k8s.io/node-selector"
 )
+
+var kind = schema.GroupVersionKind{Group: "jobset.x-k8s.io", Version: "v1alpha2", Kind: "JobSet"}
 
 var trainJobKind = schema.GroupVersionKind{Group: "trainer.kubeflow.org", Version: "v1alpha1", Kind: "TrainJob"}
 
@@ -45,8 +50,11 @@ type replicatedJob struct {
 	Template struct {
 		metav1.ObjectMeta `json:"metadata"`
 		Spec              struct {
-			Parallelism *int32 `json:"parallelism"`
-			Completions *int32 `json:"completions"`
+			Parallelism           *int32                  `json:"parallelism"`
+			Completions           *int32                  `json:"completions"`
+			CompletionMode        *batchv1.CompletionMode `json:"completionMode"`
+			ActiveDeadlineSeconds *int64                  `json:"activeDeadlineSeconds"`
+			Template              sources.PodTemplate     `json:"template"`
 		} `json:"spec"`
 	} `json:"template"`
 }
@@ -64,7 +72,7 @@ type source struct {
 
 // New is a sources.Factory.
 func New(ctx context.Context, env sources.Env) (sources.Source, error) {
-	return source{sources.NewCustom[jobSet](ctx, env, schema.GroupVersionKind{Group: "jobset.x-k8s.io", Version: "v1alpha2", Kind: "JobSet"}, "jobsets")}, nil
+	return source{sources.NewCustom[jobSet](ctx, env, kind, "jobsets")}, nil
 }
 
 // NewTrainJob is a sources.Factory. A TrainJob's gangs are those of its JobSet.
@@ -125,7 +133,7 @@ func (source) Declare(q *sources.Query) sources.Answer {
 
 // stageKey is equal for Jobs that the controller makes at the same time.
 func (s *jobSet) stageKey(job *replicatedJob) string {
-	if s.Spec.StartupPolicy.Order == "InOrder" {
+	if s.isInOrder() {
 		return job.Name
 	}
 	var awaited []string
@@ -146,4 +154,11 @@ func (s *jobSet) leadersFirst(job *replicatedJob) bool {
 		}
 	}
 	return exclusive && !bySelector
+}
+
+func (s *jobSet) isInOrder() bool { return s.Spec.StartupPolicy.Order == "InOrder" }
+
+// exclusiveTopology returns the node label of which each Job gets a domain to itself, or "".
+func (s *jobSet) exclusiveTopology(job *replicatedJob) string {
+	return cmp.Or(job.Template.Annotations[exclusiveKey], s.Annotations[exclusiveKey])
 }

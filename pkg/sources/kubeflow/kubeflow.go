@@ -37,7 +37,8 @@ type job struct {
 }
 
 type replicas struct {
-	Replicas *int32 `json:"replicas"`
+	Replicas *int32              `json:"replicas"`
+	Template sources.PodTemplate `json:"template"`
 }
 
 type source struct {

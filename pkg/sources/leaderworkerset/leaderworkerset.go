@@ -27,10 +27,22 @@ type set struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		StartupPolicy string `json:"startupPolicy"`
+		Replicas      *int32 `json:"replicas"`
+		Group         struct {
+			Size   *int32              `json:"size"`
+			Leader sources.PodTemplate `json:"leaderTemplate"`
+			Worker sources.PodTemplate `json:"workerTemplate"`
+		} `json:"leaderWorkerTemplate"`
 	} `json:"spec"`
 }
 
 func (*set) Describe() sources.Owner { return sources.Owner{} }
+
+// leaderIsFirst reports whether a group's workers are made only once its leader has started.
+func (s *set) leaderIsFirst() bool {
+	_, exclusive := s.Annotations[exclusiveKey]
+	return exclusive || s.Spec.StartupPolicy == "LeaderReady"
+}
 
 type source struct{ sources.Custom[set, *set] }
 
@@ -74,7 +86,7 @@ func (source) Declare(q *sources.Query) sources.Answer {
 	}
 	stage.Roles = []sources.Role{{Name: "leader", Min: 1, Size: 1}, {Name: "worker", Min: size - 1, Size: size - 1}}
 
-	if _, exclusive := lws.Annotations[exclusiveKey]; exclusive || lws.Spec.StartupPolicy == "LeaderReady" {
+	if lws.leaderIsFirst() {
 		if stage.Role == "leader" {
 			return sources.Outside()
 		}

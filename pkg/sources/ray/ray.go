@@ -25,15 +25,25 @@ type cluster struct {
 	Spec              struct {
 		Suspend     bool `json:"suspend"`
 		Autoscaling bool `json:"enableInTreeAutoscaling"`
-		Groups      []struct {
-			Name     string `json:"groupName"`
-			Suspend  bool   `json:"suspend"`
-			Replicas int32  `json:"replicas"`
-			Min      int32  `json:"minReplicas"`
-			Max      *int32 `json:"maxReplicas"`
-			Hosts    int32  `json:"numOfHosts"`
-		} `json:"workerGroupSpecs"`
+		Head        struct {
+			Template sources.PodTemplate `json:"template"`
+		} `json:"headGroupSpec"`
+		Groups []workerGroup `json:"workerGroupSpecs"`
 	} `json:"spec"`
+}
+
+type workerGroup struct {
+	Name     string              `json:"groupName"`
+	Suspend  bool                `json:"suspend"`
+	Replicas int32               `json:"replicas"`
+	Min      int32               `json:"minReplicas"`
+	Max      *int32              `json:"maxReplicas"`
+	Hosts    *int32              `json:"numOfHosts"`
+	Template sources.PodTemplate `json:"template"`
+}
+
+func (g *workerGroup) size() int {
+	return sources.Pods(max(g.Min, min(g.Replicas, ptr.Deref(g.Max, math.MaxInt32))), ptr.Deref(g.Hosts, 1))
 }
 
 func (c *cluster) roles() []sources.Role {
@@ -42,11 +52,10 @@ func (c *cluster) roles() []sources.Role {
 		if g.Suspend {
 			continue
 		}
-		replicas := max(g.Min, min(g.Replicas, ptr.Deref(g.Max, math.MaxInt32)))
-		size := sources.Pods(replicas, g.Hosts)
+		size := g.size()
 		role := sources.Role{Name: g.Name, Min: size, Size: size}
 		if c.Spec.Autoscaling {
-			role.Min = sources.Pods(g.Min, g.Hosts)
+			role.Min = sources.Pods(g.Min, ptr.Deref(g.Hosts, 1))
 		}
 		roles = append(roles, role)
 	}
@@ -101,4 +110,11 @@ func (s jobSource) Declare(q *sources.Query) sources.Answer {
 		return sources.Outside()
 	}
 	return sources.Pass()
+}
+
+// NewService is a sources.Factory. A RayService's gangs are those of its RayClusters.
+func NewService(ctx context.Context, env sources.Env) (sources.Source, error) {
+	s := sources.NewCustom[sources.MetadataOnly](ctx, env, version.WithKind("RayService"), "rayservices")
+	s.Optional = true
+	return s, nil
 }

@@ -64,7 +64,7 @@ func (r *Resource[T]) decode(v version, obj any) (any, error) {
 	if v.upgrade != nil {
 		v.upgrade(u)
 	}
-	if err := read(u, e.object); err != nil {
+	if err := Read(u, e.object); err != nil {
 		e.err = fmt.Errorf("%w: %w", ErrInvalid, err)
 	} else if u.GetDeletionTimestamp() != nil {
 		e.err = ErrDeleting
@@ -75,8 +75,8 @@ func (r *Resource[T]) decode(v version, obj any) (any, error) {
 // Validator is an object with limits of its own. They are checked once, not for each pod that depends on it.
 type Validator interface{ Validate() error }
 
-// read goes through JSON, since the unstructured converter lets a number that is too large wrap around.
-func read(u *unstructured.Unstructured, into any) error {
+// Read decodes and validates an object. It goes through JSON, since the unstructured converter lets a number that is too large wrap around.
+func Read(u *unstructured.Unstructured, into any) error {
 	data, err := u.MarshalJSON()
 	if err == nil {
 		err = utiljson.Unmarshal(data, into)

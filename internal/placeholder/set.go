@@ -1,0 +1,58 @@
+package placeholder
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+// Set is pods that will be made once a driver has started.
+type Set struct {
+	// Expected has no Template if only the Total of their requests is known.
+	gang.Expected
+	Total v1.ResourceList
+	// Driver is the member that declares them, and DriverNode its node, if it has one.
+	Driver     *v1.Pod
+	DriverNode string
+	// Arrived are those of them that have a node, by node, and Done is how many more have succeeded.
+	Arrived map[string][]*v1.Pod
+	Done    int
+}
+
+// Pods returns placeholders for the pods that have yet to get a node.
+func (s *Set) Pods() []*v1.Pod {
+	arrived := slices.Concat(slices.Collect(maps.Values(s.Arrived))...)
+	if s.Template == nil {
+		return For(s.Driver, Remainder(s.Total, arrived))
+	}
+	spec, ok := specOf(s.Template, s.Driver)
+	if !ok {
+		return nil
+	}
+	var pods []*v1.Pod
+	for i := len(arrived) + s.Done; i < s.Count; i++ {
+		// Two drivers that expect the same pod give it the same UID, so that its room is not counted twice.
+		uid := types.UID(fmt.Sprint(uidPrefix, s.Gang.UID, "/", s.Gang.Namespace, "/", s.Gang.Name, "/", s.Gang.Part, "/", s.Set, "/", i))
+		pods = append(pods, &v1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: s.Driver.Namespace, Name: fmt.Sprint(s.Set, "-", i), UID: uid, Labels: s.Template.Labels},
+			Spec:       spec,
+		})
+	}
+	return pods
+}
+
+// Requests adds up what pods ask for, of the resources that a total can have.
+func Requests(pods []*v1.Pod) v1.ResourceList {
+	total := v1.ResourceList{}
+	for _, pod := range pods {
+		total = quota.Add(total, requests(pod))
+	}
+	return Remainder(total, nil)
+}

@@ -1,0 +1,63 @@
+package placeholder
+
+import (
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// maxAmount still fits an int64 in thousandths, in which the scheduler counts CPUs.
+var maxAmount = resource.MustParse("1P")
+
+// specOf returns what decides where a pod of a template can run, with what the API server would add to it.
+// Volumes and device claims are left out: they do not exist yet. It returns false if no such pod would be valid.
+func specOf(template *v1.PodTemplateSpec, driver *v1.Pod) (v1.PodSpec, bool) {
+	t := &template.Spec
+	spec := v1.PodSpec{
+		SchedulerName: t.SchedulerName, Priority: driver.Spec.Priority,
+		NodeSelector: t.NodeSelector, Affinity: t.Affinity, TopologySpreadConstraints: t.TopologySpreadConstraints,
+		Tolerations: slices.Clone(t.Tolerations), HostNetwork: t.HostNetwork,
+		InitContainers: containersOf(t.InitContainers, t.HostNetwork), Containers: containersOf(t.Containers, t.HostNetwork),
+	}
+	if t.Resources != nil {
+		spec.Resources = &v1.ResourceRequirements{Requests: requestsOf(*t.Resources)}
+	}
+	asked := requests(&v1.Pod{Spec: spec})
+	for _, name := range slices.Sorted(maps.Keys(asked)) {
+		if amount := asked[name]; amount.Sign() < 0 || amount.Cmp(maxAmount) > 0 {
+			return spec, false
+		}
+		if isDevice(name) {
+			spec.Tolerations = append(spec.Tolerations, tolerationFor(name))
+		}
+	}
+	return spec, true
+}
+
+// tolerationFor returns what admission gives to pods that ask for a device.
+func tolerationFor(device v1.ResourceName) v1.Toleration {
+	return v1.Toleration{Key: string(device), Operator: v1.TolerationOpExists}
+}
+
+func containersOf(containers []v1.Container, hostNetwork bool) (reduced []v1.Container) {
+	for _, c := range containers {
+		ports := slices.Clone(c.Ports)
+		for i := range ports {
+			if hostNetwork && ports[i].HostPort == 0 {
+				ports[i].HostPort = ports[i].ContainerPort
+			}
+		}
+		reduced = append(reduced, v1.Container{Name: c.Name, RestartPolicy: c.RestartPolicy, Ports: ports, Resources: v1.ResourceRequirements{Requests: requestsOf(c.Resources)}})
+	}
+	return reduced
+}
+
+// requestsOf takes a limit for the request where there is none, as is usual for GPUs.
+func requestsOf(r v1.ResourceRequirements) v1.ResourceList {
+	list := v1.ResourceList{}
+	maps.Copy(list, r.Limits)
+	maps.Copy(list, r.Requests)
+	return list
+}
