@@ -29,16 +29,24 @@ func (s *surplusState) admits(pod types.UID) bool {
 // the gang now needs for its minimum. It reports whether any of these has yet to come back.
 func (m *Machine) syncSurplus(g *gangState, members *gangindex.Gang, tally gang.Tally) (cancelling bool) {
 	s := &g.surplus
-	if len(tally.Surplus) > 0 {
+	admitted := tally.Surplus
+	if a := g.start.attempt; a != nil && len(admitted) > 0 {
+		// The last pod of a unit is surplus once the others are bound, but its own binding is under way.
+		admitted = maps.Clone(admitted)
+		for _, member := range a.Members {
+			delete(admitted, member.Pod.UID)
+		}
+	}
+	if len(admitted) > 0 {
 		added := slices.DeleteFunc(members.Pending(), func(pod *v1.Pod) bool {
-			_, surplus := tally.Surplus[pod.UID]
+			_, surplus := admitted[pod.UID]
 			return !surplus || s.admits(pod.UID)
 		})
 		if len(added) > 0 {
 			m.emit(Activate{added})
 		}
 	}
-	s.admitted = tally.Surplus
+	s.admitted = admitted
 
 	needed := map[types.UID]bool{}
 	for uid, cancelled := range s.inFlight {

@@ -19,6 +19,8 @@ type Goal struct {
 	// NeedParts of the Parts must be met. The others get no member.
 	NeedParts int
 	Parts     []*Goal
+	// OfUnits is set when the Parts are units of one size, among which the level that Name names may choose.
+	OfUnits bool
 	Anchor
 }
 

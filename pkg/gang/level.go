@@ -17,13 +17,18 @@ type level struct {
 	states  [Terminating + 1]int
 	parts   []*level
 	byKey   map[string]*level
+	// units are those with members in the level, and unitOf has the unit of each such member.
+	units  []*unit
+	unitOf map[*Member]*unit
+	// path is the level's name in Tally.Spare.
+	path string
 
 	// need and needParts are how many more members and parts must be placed. missing, unless zero, says
 	// why the pending members are too few for that.
 	need, needParts int
 	missing         Wait
-	// required is how many members must have a node.
-	required int
+	// required is how many members must have a node. The idle ones have one, but in a unit that is not whole.
+	required, idle int
 }
 
 // add puts a member into the level, and into its parts below. A member that does not count creates no
@@ -102,15 +107,28 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	if l.HasFinished {
 		required = min(required, l.Unfinished)
 	}
+	if l.MinParts == 0 && l.Kind != RoleKind {
+		l.findUnits(thisRun)
+	}
+	var unusable int
+	l.idle, unusable = l.unitCounts()
+	l.require(required)
+	switch have := l.states[Placed] + l.states[Pending]; {
+	case have < l.required:
+		l.missing = l.tooFewMembers(l.required, owners)
+	case have-unusable < l.required:
+		l.missing = l.firstIncompleteUnit()
+	}
+	return l.countParts(thisRun)
+}
+
+// require sets how many members must have a node, and so how many more are needed.
+func (l *level) require(required int) {
 	// Superseded members will be replaced one by one, so the others need not wait for them.
 	if have := l.states[Placed] + l.states[Pending]; have+l.states[Superseded] >= required {
 		required = min(required, have)
 	}
-	l.required = required
-	if l.need = max(required-l.states[Placed], 0); l.states[Pending] < l.need {
-		l.missing = l.tooFewMembers(required, owners)
-	}
-	return l.countParts(thisRun)
+	l.required, l.need = required, max(required-l.states[Placed]+l.idle, 0)
 }
 
 func (l *level) countParts(thisRun map[*Member]bool) Wait {
@@ -191,39 +209,51 @@ func (l *level) firstMissing() Wait {
 }
 
 // goal returns what a complete level has to place: what it lacks, or else one
-// more group. It returns nil if there is neither.
+// more group or unit. It returns nil if there is neither.
 func (l *level) goal() *Goal {
+	switch {
+	case l.MinParts > 0:
+		return l.compositeGoal()
+	case l.met():
+		return l.furtherUnit()
+	}
+	g := l.ownGoal()
+	// Even a role that has its own minimum may have members that the gang's minimum needs.
+	for _, part := range l.parts {
+		g.Parts = append(g.Parts, part.ownGoal())
+	}
+	if g.NeedParts = len(g.Parts); len(l.units) > 0 {
+		l.addUnits(g)
+	}
+	return g
+}
+
+func (l *level) compositeGoal() *Goal {
 	g := l.ownGoal()
 	for _, part := range l.parts {
-		switch {
-		case l.MinParts == 0:
-			// Even a role that has its own minimum may have members that the gang's minimum needs.
-			g.Parts = append(g.Parts, part.ownGoal())
-		case part.missing.IsZero() && (l.met() || !part.met()):
+		if part.missing.IsZero() && (l.met() || !part.met()) {
 			if goal := part.goal(); goal != nil {
 				g.Parts = append(g.Parts, goal)
 			}
 		}
 	}
-	switch {
-	case l.met() && (l.MinParts == 0 || len(g.Parts) == 0):
+	if l.met() && len(g.Parts) == 0 {
 		return nil
-	case l.MinParts == 0:
-		g.NeedParts = len(g.Parts)
-	default:
-		g.NeedParts = max(l.needParts, 1)
 	}
+	g.NeedParts = max(l.needParts, 1)
 	return g
 }
 
+// ownGoal leaves out the parts and the units.
 func (l *level) ownGoal() *Goal {
-	return &Goal{Name: l.name(), Members: l.ownPending(), Have: l.states[Placed], Need: l.need, Anchor: l.anchor()}
+	members := l.ownPending(func(m *Member) bool { return !l.waitsForUnit(m) })
+	return &Goal{Name: l.name(), Members: members, Have: l.states[Placed], Need: l.need, Anchor: l.anchor()}
 }
 
-func (l *level) ownPending() []types.UID {
+func (l *level) ownPending(include func(*Member) bool) []types.UID {
 	var pending []types.UID
 	for _, m := range l.members {
-		if m.State == Pending && l.owns(m) {
+		if m.State == Pending && l.owns(m) && include(m) {
 			pending = append(pending, m.UID)
 		}
 	}
@@ -240,7 +270,7 @@ func (l *level) anchor() Anchor {
 	return a
 }
 
-// surplus adds the pending members that no level needs, each with the topologies that it must follow.
+// surplus adds the pending members that no level needs and that can start alone, each with the topologies that it must follow.
 func (l *level) surplus(members map[types.UID][]Anchor, anchors []Anchor) {
 	if !l.met() {
 		return
@@ -248,7 +278,7 @@ func (l *level) surplus(members map[types.UID][]Anchor, anchors []Anchor) {
 	if l.Topology != (Topology{}) {
 		anchors = append(slices.Clip(anchors), l.anchor())
 	}
-	for _, uid := range l.ownPending() {
+	for _, uid := range l.ownPending(func(m *Member) bool { return !l.waitsForUnit(m) || l.unitOf[m].lacksOne() }) {
 		members[uid] = anchors
 	}
 	for _, part := range l.parts {
@@ -272,9 +302,12 @@ func (l *level) recordMargins(margins map[string]int, above string) {
 	if !l.met() {
 		return
 	}
-	path := above + "/" + l.key()
-	margins[path] = l.states[Placed] - l.required
+	l.path = above + "/" + l.key()
+	margins[l.path] = l.states[Placed] - l.idle - l.required
 	for _, part := range l.parts {
-		part.recordMargins(margins, path)
+		part.recordMargins(margins, l.path)
+	}
+	if l.Kind != RoleKind {
+		l.recordUnitMargins(margins)
 	}
 }

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"time"
@@ -26,27 +27,35 @@ type Tally struct {
 	// HasMinimum is set when enough members have a node.
 	HasMinimum bool
 	// Goal is what must start together next, and Need the fewest pods that it
-	// takes. It is the gang's minimum, or after that one more of its groups.
+	// takes. It is the gang's minimum, or after that one more of its groups or units.
 	Goal *Goal
 	Need int
 	// Surplus holds the pending members that may start one by one.
 	Surplus map[types.UID][]Anchor
-	// Stranded is the wait of an incomplete part. It applies to the pending members that are neither in
-	// the goal nor surplus.
+	// Stranded is the wait of an incomplete part or unit. It applies to the pending members that are
+	// neither in the goal nor surplus.
 	Stranded Wait
 	// Groups says for the gang's object and those of its parts whether each has its minimum.
 	Groups []GroupState
-	// Spare holds how many placed members the gang and each part have above their minimum. Margins reads it.
+	// Spare holds how many placed members the gang, each part and each unit can lose. Margins reads it.
 	Spare map[string]int
 }
 
 // Margins yields how many members the gang, and each part that a member is in, have above their
-// minimum. Those without their minimum are left out. The names are unique in the gang.
+// minimum. Those without their minimum are left out. The names are unique in the gang. A member of a unit
+// has the margin of that unit in place of those of its group and role.
 func (t Tally) Margins(d *Declaration) iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
 		path := ""
 		for depth := range len(d.Parts) + 1 {
 			path += "/" + d.level(depth).key()
+			if d.Unit.Name != "" {
+				unit := unitPath(path, d.Unit.Name)
+				if margin, has := t.Spare[unit]; has {
+					yield(unit, margin)
+					return
+				}
+			}
 			if margin, met := t.Spare[path]; met && !yield(path, margin) {
 				return
 			}
@@ -113,7 +122,7 @@ func countInto(root *level, members []Member) Tally {
 		return t
 	}
 	t.Declaration.Min, t.Declaration.Topology = root.Min, root.Topology
-	t.HasMinimum, t.Need, t.Wait = root.met(), root.need, root.missing
+	t.HasMinimum, t.Need, t.Wait = root.met(), max(root.need-root.idle, min(root.need, 1)), root.missing
 	t.Groups = root.groupStates([]GroupState{{t.Declaration.Gang.Ref, root.met()}})
 	t.Spare = map[string]int{}
 	root.recordMargins(t.Spare, "")
@@ -125,7 +134,7 @@ func countInto(root *level, members []Member) Tally {
 	}
 	t.Surplus = map[types.UID][]Anchor{}
 	root.surplus(t.Surplus, nil)
-	t.Stranded = root.firstMissing()
+	t.Stranded = cmp.Or(root.firstMissing(), root.firstIncompleteUnit())
 	return t
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -70,6 +71,13 @@ func (m *model) undoAll() {
 func (m *model) noRoom(result placement.Result, members placement.ShapeCount) gang.Wait {
 	short, s := result.Shortfall, m.shapes[members.Shape]
 	goal, pod := m.goals[short.Group], s.next()
+	var inUnits string
+	if choice := m.choiceOfUnits(short.Group); choice != nil {
+		// Which unit is the first without room changes with the cluster, and says nothing of how many are needed.
+		inUnits = fmt.Sprintf(", in whole units of %d", goal.Have+goal.Need)
+		goal, short.Fit = m.goals[choice], placedIn(choice, result.Steps)
+		members.Count += countOf(members.Shape, short.Group) * ((goal.Least() - short.Fit - 1) / short.Group.Need)
+	}
 	need := goal.Least()
 	of := ""
 	if goal.Name != "" {
@@ -96,7 +104,7 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 			figures += fmt.Sprintf(" in %s, %s=%s", best, key, m.domainIndexes[key].values[short.Domain])
 		}
 	}
-	if claims.Any(pod) {
+	if what += inUnits; claims.Any(pod) {
 		what += ", " + claims.Describe(pod) + " among them"
 	}
 	unlisted := len(m.all) - len(m.nodes)
@@ -111,6 +119,37 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 		advice += ". The search gave up, so a placement may exist; see searchBudget in MusterArgs"
 	}
 	return gang.Wait{Reason: gang.NoRoom, Cause: cause + advice, Figures: figures + advice + "."}
+}
+
+// choiceOfUnits returns the group that needs some of several new units, if the given group is one of those.
+func (m *model) choiceOfUnits(unit *placement.Group) *placement.Group {
+	for group, goal := range m.goals {
+		if goal.OfUnits && m.goals[unit].Have == 0 && slices.Contains(group.Parts, unit) {
+			return group
+		}
+	}
+	return nil
+}
+
+// placedIn counts the steps that place members of a group.
+func placedIn(group *placement.Group, steps []placement.Step) (placed int) {
+	own := sets.New(group.AllShapeCounts()...)
+	for _, step := range steps {
+		if own.Has(step.Lot) {
+			placed++
+		}
+	}
+	return placed
+}
+
+// countOf returns how many of a group's own members have a shape.
+func countOf(shape int, group *placement.Group) (count int) {
+	for _, members := range group.Lots {
+		if members.Shape == shape {
+			count += members.Count
+		}
+	}
+	return count
 }
 
 // theOthers says what the members that do not fit need. Of those lacking, alike have the pod's shape.

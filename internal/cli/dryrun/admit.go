@@ -24,7 +24,7 @@ type Admission struct {
 
 // Admit starts a gang in the dry run, so that later plans find its room taken.
 func (s *Scheduler) Admit(ctx context.Context, g *snapshot.Gang) (a Admission, err error) {
-	// First comes the minimum, and then one more of the gang's groups for as long as any fits.
+	// First comes the minimum, and then one more of the gang's groups or units for as long as any fits.
 	started := g.Tally().HasMinimum
 	for !started || g.Tally().Goal != nil && !g.Plain {
 		p, err := s.Plan(ctx, g)
