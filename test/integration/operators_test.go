@@ -199,7 +199,7 @@ func TestKindThatMusterMayNotReadIsReportedOnItsPods(t *testing.T) {
 	f.nodes(1, "cpu=8")
 	f.pods("workers", 2, f.example("mpijob").owns, mpiRole("worker")).waits(2, "OwnerNotFound", `MPIJob "mpi" cannot be read`, "no access")
 	f.gang("other", 2).runs(2)
-	if n := strings.Count(f.muster.Log(), "no access to mpijobs"); n != 1 {
-		t.Errorf("the refusal was logged %d times, want once", n)
+	if n := strings.Count(f.muster.Log(), "no access to mpijobs"); n != 2 {
+		t.Errorf("the refusal was logged %d times, want once for each version", n)
 	}
 }

@@ -1,120 +1,121 @@
-// Package kubeflow reads gangs from Kubeflow's MPIJobs and PyTorchJobs.
+// Package kubeflow reads gangs from the jobs of Kubeflow's training-operator and mpi-operator.
 package kubeflow
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/pkg/sources/watch"
 )
 
-const launcher, worker = "launcher", "worker"
-
-// job has the fields of both kinds.
-type job struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Spec              struct {
-		MPIReplicas     map[string]replicas `json:"mpiReplicaSpecs"`
-		PyTorchReplicas map[string]replicas `json:"pytorchReplicaSpecs"`
-		RunPolicy       struct {
-			Suspend          bool `json:"suspend"`
-			SchedulingPolicy struct {
-				MinAvailable int32 `json:"minAvailable"`
-			} `json:"schedulingPolicy"`
-		} `json:"runPolicy"`
-		LauncherCreationPolicy string `json:"launcherCreationPolicy"`
-		ElasticPolicy          struct {
-			MinReplicas *int32 `json:"minReplicas"`
-		} `json:"elasticPolicy"`
-	} `json:"spec"`
-}
-
-type replicas struct {
-	Replicas *int32              `json:"replicas"`
-	Template sources.PodTemplate `json:"template"`
-}
-
-type source struct {
-	sources.Custom[job, *job]
-	// roleLabel is the label in which pods have their role.
-	roleLabel string
-}
-
-// NewMPIJob is a sources.Factory.
+// NewMPIJob is a sources.Factory. Both operators have a CRD of this name, each with a version of its own.
 func NewMPIJob(ctx context.Context, env sources.Env) (sources.Source, error) {
-	kind := schema.GroupVersionKind{Group: "kubeflow.org", Version: "v2beta1", Kind: "MPIJob"}
-	return source{sources.NewCustom[job](ctx, env, kind, "mpijobs"), "training.kubeflow.org/job-role"}, nil
+	return newSource(ctx, env, mpiJob, mpiJobV1), nil
 }
 
 // NewPyTorchJob is a sources.Factory.
 func NewPyTorchJob(ctx context.Context, env sources.Env) (sources.Source, error) {
-	kind := schema.GroupVersionKind{Group: "kubeflow.org", Version: "v1", Kind: "PyTorchJob"}
-	return source{sources.NewCustom[job](ctx, env, kind, "pytorchjobs"), "training.kubeflow.org/replica-type"}, nil
+	return newSource(ctx, env, pyTorchJob), nil
 }
 
-func (j *job) launcherComesLater() bool {
-	return j.Spec.LauncherCreationPolicy == "WaitForWorkersReady"
+// NewTFJob is a sources.Factory.
+func NewTFJob(ctx context.Context, env sources.Env) (sources.Source, error) {
+	return newSource(ctx, env, tfJob), nil
 }
 
-func (j *job) later() string {
-	if !j.launcherComesLater() {
-		return ""
+// NewJAXJob is a sources.Factory.
+func NewJAXJob(ctx context.Context, env sources.Env) (sources.Source, error) {
+	return newSource(ctx, env, jaxJob), nil
+}
+
+// NewXGBoostJob is a sources.Factory.
+func NewXGBoostJob(ctx context.Context, env sources.Env) (sources.Source, error) {
+	return newSource(ctx, env, xgBoostJob), nil
+}
+
+// NewPaddleJob is a sources.Factory.
+func NewPaddleJob(ctx context.Context, env sources.Env) (sources.Source, error) {
+	return newSource(ctx, env, paddleJob), nil
+}
+
+// source has a cache for each version of one kind.
+type source []sources.Custom[job, *job]
+
+var (
+	_ sources.OwnerSource = source(nil)
+	_ sources.Amender     = source(nil)
+)
+
+func newSource(ctx context.Context, env sources.Env, versions ...*kind) (s source) {
+	// Not all of the status: its count of active pods changes once for each of them.
+	followed := []watch.Option{watch.Following("status", "conditions"), watch.Following("status", "replicaStatuses", launcherType)}
+	for _, replicaType := range []string{"Chief", "Evaluator", "Master", "PS", "Worker"} {
+		followed = append(followed, watch.Following("status", "replicaStatuses", replicaType, "succeeded"))
 	}
-	return "under WaitForWorkersReady the launcher is made only once the workers are ready"
+	for _, k := range versions {
+		resource := k.GroupVersion().WithResource(strings.ToLower(k.Kind) + "s")
+		s = append(s, sources.Custom[job, *job]{
+			Kind: k.GroupVersionKind, Optional: k.optional, Resource: watch.Start[job](ctx, env.Dynamic, resource, env.Changed, followed...),
+		})
+	}
+	return s
 }
 
-func (j *job) roles() []sources.Role {
-	specs := j.Spec.MPIReplicas
-	if specs == nil {
-		specs = j.Spec.PyTorchReplicas
-	}
-	var roles []sources.Role
-	for _, name := range slices.Sorted(maps.Keys(specs)) {
-		size := max(ptr.Deref(specs[name].Replicas, 1), 0)
-		role := sources.Role{Name: strings.ToLower(name), Min: int(size), Size: int(size)}
-		if role.Name == worker {
-			role.Min = int(min(max(ptr.Deref(j.Spec.ElasticPolicy.MinReplicas, size), 0), size))
+func (s source) HasSynced() bool {
+	for _, version := range s {
+		if !version.HasSynced() {
+			return false
 		}
-		if role.Name != launcher || !j.launcherComesLater() {
-			roles = append(roles, role)
-		}
 	}
-	return roles
+	return true
 }
 
-// Validate implements watch.Validator.
-func (j *job) Validate() error {
-	return sources.CheckRoles(j.roles(), func(role sources.Role) string { return role.Name })
-}
-
-func (j *job) Describe() sources.Owner {
-	size := 0
-	for _, role := range j.roles() {
-		if role.Name != launcher { // That one is the pod of a Job.
-			size += role.Size
+func (s source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, error) {
+	for _, version := range s {
+		owner, err := version.Owner(q, controller)
+		if err != nil {
+			return nil, err
+		}
+		if owner != nil {
+			j := owner.Object.(*job)
+			owner.Tenure = j.restartInfo(j.roleOf(q.Pod))
+			return owner, nil
 		}
 	}
-	return sources.Owner{Headcount: gang.Replicas{Full: size, Now: size, Staged: j.later()}, Suspended: j.Spec.RunPolicy.Suspend}
+	return nil, nil
 }
 
 func (s source) Declare(q *sources.Query) sources.Answer {
 	owner, j := sources.OwnerOf[*job](q)
-	if owner == nil || !sources.Is(owner.Ref, s.Kind) {
+	if owner == nil || j.Kind != s[0].Kind.Kind {
 		return sources.Pass()
 	}
-	role := strings.ToLower(q.Pod.Labels[s.roleLabel])
-	if role == launcher && j.launcherComesLater() {
-		return sources.Outside()
+	role := j.roleOf(q.Pod)
+	stage := sources.Stage{
+		Gang: gang.ID{Ref: owner.Ref}, Roles: j.roles(), Role: role, Later: j.later(), Finite: true,
+		MinAvailable: int(j.Spec.RunPolicy.SchedulingPolicy.MinAvailable), Inseparable: j.kind().leastWorkers(j) == nil,
 	}
-	return q.Infer(sources.Stage{
-		Gang: gang.ID{Ref: owner.Ref}, Roles: j.roles(), Role: role, Later: j.later(),
-		MinAvailable: int(j.Spec.RunPolicy.SchedulingPolicy.MinAvailable), Finite: true, Inseparable: j.Spec.ElasticPolicy.MinReplicas == nil,
-	})
+	switch launcherGang := (gang.ID{Ref: owner.Ref, Part: launcher}); {
+	case role == "" && j.kind().optional:
+		return sources.Pass() // An operator that labels its pods otherwise would never complete a role.
+	case !j.launcherComesLater():
+	case role == launcher:
+		return q.InferSingle(sources.Stage{Gang: launcherGang, Set: launcher, Finite: true})
+	default:
+		stage.Expected = []gang.Expected{{Gang: launcherGang, Set: launcher, Count: 1, Template: j.launcherTemplate()}}
+	}
+	return q.Infer(stage)
+}
+
+// Amend frees a late launcher from its workers' topology. It often runs on a node outside their network, without that label.
+func (s source) Amend(_ *sources.Query, d *gang.Declaration) {
+	switch {
+	case !sources.Is(d.Gang.Ref, s[0].Kind):
+	case d.Set == launcher:
+		d.Topology = gang.Topology{}
+	case d.Topology.Required != "":
+		d.Expected = nil // Expected pods are planned under the topology of those that declare them.
+	}
 }
