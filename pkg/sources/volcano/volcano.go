@@ -1,5 +1,5 @@
-// Package volcano reads gangs from Volcano's PodGroups. Their status is left
-// alone: a running Volcano takes every PodGroup for its own, and would fight over it.
+// Package volcano reads gangs from Volcano's PodGroups, and from its annotation on an owner.
+// A group's status is left alone: a running Volcano takes every PodGroup for its own, and would fight over it.
 package volcano
 
 import (
@@ -54,10 +54,18 @@ func New(ctx context.Context, env sources.Env) (sources.Source, error) {
 
 func (s *source) Declare(q *sources.Query) sources.Answer {
 	name := sources.ObjectName(q.Pod.Annotations[groupKey])
+	// Volcano's controller annotates pods one by one, which must not move them from gang to gang.
+	generated := isGenerated(q, name)
+	if owner := annotatedOwner(q); owner != nil && (name == "" || generated) {
+		return declareOwner(q, owner)
+	}
 	if name == "" {
 		return sources.Pass()
 	}
 	group, rev, err := s.Find(q, name)
+	if generated && (err != nil || group.Spec.MinMember <= 1) {
+		return sources.Pass() // Nobody has asked for this group, or for its minimum.
+	}
 	if err != nil {
 		return sources.LookupFailed(gang.ID{Ref: rev.Ref}, gang.PodGroupNotFound, err)
 	}
