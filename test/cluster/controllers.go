@@ -16,8 +16,10 @@ import (
 type Controller struct {
 	program
 	project        string // The path of the project's Go module.
-	crds, webhooks string // Directories in that module; the second is a kustomization.
+	crds, webhooks string // Paths in that module: the first is a list with spaces, the second a kustomization or empty.
 	config         string // The part of its configuration file that is its own.
+	// flags, if set, is for a controller without a configuration file. It returns the flags, and a path that answers once it is ready.
+	flags func(*webhookServer) (flags []string, readyPath string)
 	// prepare, if set, runs when the CRDs are served and before the controller does.
 	prepare func(context.Context, *Cluster, *webhookServer) error
 }
@@ -65,7 +67,7 @@ clientConnection: {qps: 5000, burst: 10000}
 webhook: {host: %s, port: %d, certDir: %q}
 `
 
-// podWebhookPath is served by every controller, and is the last that it sets up.
+// podWebhookPath is served by every controller with a configuration file, and is the last that it sets up.
 const podWebhookPath = "/validate--v1-pod"
 
 // StartController installs a controller's CRDs and webhooks, runs it as an
@@ -82,14 +84,24 @@ func (c *Cluster) StartController(ctx context.Context, controller Controller) (*
 	if err := c.installController(ctx, controller, server); err != nil {
 		return nil, fmt.Errorf("installing %s: %w", controller.name, err)
 	}
-	configFile := filepath.Join(server.dir, "config.yaml")
-	config := controller.config + fmt.Sprintf(controllerConfig, loopback, server.port, server.dir)
-	if err := os.WriteFile(configFile, []byte(config), 0o600); err != nil {
+	flags, readyPath, err := controller.configure(server)
+	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(binary, "--kubeconfig="+c.Kubeconfig, "--config="+configFile)
+	cmd := exec.Command(binary, append(flags, "--kubeconfig="+c.Kubeconfig)...)
 	client := &rest.Config{Host: server.port.url("https"), TLSClientConfig: rest.TLSClientConfig{CAData: server.certificate}}
-	return c.serve(ctx, cmd, client, podWebhookPath)
+	return c.serve(ctx, cmd, client, readyPath)
+}
+
+// configure returns the flags that make the controller listen at the server, and a path there that answers once it is ready.
+func (c Controller) configure(server *webhookServer) (flags []string, readyPath string, _ error) {
+	if c.flags != nil {
+		flags, readyPath = c.flags(server)
+		return flags, readyPath, nil
+	}
+	file := filepath.Join(server.dir, "config.yaml")
+	config := c.config + fmt.Sprintf(controllerConfig, loopback, server.port, server.dir)
+	return []string{"--config=" + file}, podWebhookPath, os.WriteFile(file, []byte(config), 0o600)
 }
 
 func (c *Cluster) installController(ctx context.Context, controller Controller, server *webhookServer) error {
@@ -97,7 +109,11 @@ func (c *Cluster) installController(ctx context.Context, controller Controller, 
 	if err != nil {
 		return err
 	}
-	if err := c.Install(ctx, CRD{Module: controller.project + "@" + strings.TrimSpace(version), Path: controller.crds}); err != nil {
+	var crds []CRD
+	for _, path := range strings.Fields(controller.crds) {
+		crds = append(crds, CRD{Module: controller.project + "@" + strings.TrimSpace(version), Path: path})
+	}
+	if err := c.Install(ctx, crds...); err != nil {
 		return err
 	}
 	// Install has downloaded the module, so it has a directory now.
@@ -105,8 +121,10 @@ func (c *Cluster) installController(ctx context.Context, controller Controller, 
 	if err != nil {
 		return err
 	}
-	if err := c.installWebhooks(ctx, controller.name, filepath.Join(strings.TrimSpace(dir), controller.webhooks), server); err != nil {
-		return err
+	if controller.webhooks != "" {
+		if err := c.installWebhooks(ctx, controller.name, filepath.Join(strings.TrimSpace(dir), controller.webhooks), server); err != nil {
+			return err
+		}
 	}
 	if controller.prepare == nil {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -33,6 +34,9 @@ var (
 	kueueManager  = program{"kueue", "tools/kueue", "sigs.k8s.io/kueue/cmd/kueue", unstamped}
 	jobSetManager = program{"jobset", "tools/jobset", "sigs.k8s.io/jobset", unstamped}
 	lwsManager    = program{"lws", "tools/lws", "sigs.k8s.io/lws/cmd", unstamped}
+
+	trainingOperator = program{"training-operator", "tools/training-operator", ".", unstamped}
+	mpiOperator      = program{"mpi-operator", "tools/mpi-operator", ".", unstamped}
 )
 
 // Build fills the cache with every program that a cluster of this version can
@@ -54,14 +58,18 @@ func Build(ctx context.Context, version Version, progress io.Writer) error {
 }
 
 // cachePath is where the program is kept between runs. The path changes with
-// the module's pins and the linker flags, so an entry is never stale.
+// the module's pins, its own code and the linker flags, so an entry is never stale.
 func (p program) cachePath() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
+	code, err := fs.Glob(os.DirFS(filepath.Join(Root(), p.module)), "*.go")
+	if err != nil {
+		return "", err
+	}
 	inputs := []byte(ldflagsFormat)
-	for _, name := range []string{"go.mod", "go.sum"} {
+	for _, name := range append([]string{"go.mod", "go.sum"}, code...) {
 		content, err := os.ReadFile(filepath.Join(Root(), p.module, name))
 		if err != nil {
 			return "", err
