@@ -60,24 +60,58 @@ func TestRoomForExecutorsThatNeverComeIsGivenUp(t *testing.T) {
 	others.runs(3)
 }
 
-func TestExecutorsOfPlainSparkSubmitAreAGangWithoutTheirDriver(t *testing.T) {
-	script, err := os.ReadFile(filepath.Join(cluster.Root(), "manifests", "examples", "operators", "spark-submit.sh"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	var labels []podOption
+func sparkScript(name string) string {
+	return filepath.Join(cluster.Root(), "manifests", "examples", "operators", name+".sh")
+}
+
+// submittedBy returns the labels that Spark gives the executors of an example script.
+func (f *fixture) submittedBy(name string) []podOption {
+	f.t.Helper()
+	script, err := os.ReadFile(sparkScript(name))
+	f.must(err)
+	labels := []podOption{label("spark-role", "executor")}
 	for _, match := range regexp.MustCompile(`executor\.label\.(\S+)="?(\w+)`).FindAllStringSubmatch(string(script), -1) {
 		labels = append(labels, label(match[1], match[2]))
 	}
+	return labels
+}
+
+func TestExecutorsOfPlainSparkSubmitAreAGangWithoutTheirDriver(t *testing.T) {
 	f := startFixture(t)
 	f.nodes(1, "cpu=5")
 	f.pods("driver", 1).runs(1)
-	executors := f.pods("executors", 2, append(labels, f.owner("pod/driver-0").owns)...)
+	executors := f.pods("executors", 2, append(f.submittedBy("spark-submit"), f.owner("pod/driver-0").owns)...)
 	executors.waits(2, "MembersMissing", "only 2 of 4")
 	executors.add(2)
 	executors.runs(4)
 	f.remove("executors-2", "executors-3")
 	executors.runs(2)
+}
+
+func TestSparkExecutorsThatAreTooFewAreToldOfDynamicAllocation(t *testing.T) {
+	f := startFixture(t)
+	f.nodes(1, "cpu=5")
+	executors := f.pods("executors", 2, f.submittedBy("spark-submit-dynamic")...)
+	executors.waits(2, "MembersMissing", "only 2 of 4", "with dynamic allocation, spark.dynamicAllocation.minExecutors", "docs/recipes/spark.md")
+	if _, err := os.Stat(filepath.Join(cluster.Root(), "docs", "recipes", "spark.md")); err != nil {
+		t.Error(err)
+	}
+	executors.add(2)
+	executors.runs(4)
+	executors.add(1)
+	executors.runs(5)
+
+	f.pods("driver", 1, label("spark-role", "driver"), inGang("whole", 5)).waits(1, "MembersMissing", "put only the executors in the gang")
+}
+
+func TestSparkExecutorsMayComeInBatchesSmallerThanTheirMinimum(t *testing.T) {
+	f := startFixture(t)
+	f.nodes(1, "cpu=24")
+	executors := f.pods("executors", 10, label("spark-role", "executor"), inGang("pi", 24))
+	executors.waits(10, "MembersMissing", "only 10 of 24", "spark.kubernetes.allocation.maxPendingPods")
+	executors.add(10)
+	executors.add(4)
+	executors.runs(24)
 }
 
 func TestKubectlKnowsThatAnOverdueDriverMayStartAlone(t *testing.T) {

@@ -1,6 +1,7 @@
 # The group and the driver that spark-operator makes for a SparkApplication with
 # "batchScheduler: muster", if it runs with
 # --enable-batch-scheduler --kube-scheduler-names=muster.
+# Muster goes by minResources only where it cannot read the SparkApplication.
 apiVersion: scheduling.x-k8s.io/v1alpha1
 kind: PodGroup
 metadata:
