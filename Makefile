@@ -23,7 +23,7 @@ ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 .PHONY: install image dist FORCE
-.PHONY: help build demo playground simulate test test-1.34 test-ecosystem race soak fuzz flood recovery bench lint vet apidiff record-release clean
+.PHONY: help build demo playground simulate test test-1.34 test-ecosystem test-spark race soak fuzz flood recovery bench lint vet apidiff record-release clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -71,6 +71,17 @@ test-1.34: build ## Run the integration tests against a Kubernetes 1.34 API serv
 test-ecosystem: build ## Run the tests with the real Kueue, JobSet and LeaderWorkerSet controllers, and on 1.36.
 	go run ./test/cluster/prebuild
 	go test $(TEST_FLAGS) -timeout=60m -v -tags=ecosystem -run=^TestEcosystem ./test/integration
+
+# Without a SPARK_HOME, micromamba installs Spark, Java and Python in SPARK_ENV.
+SPARK_ENV ?= bin/spark
+test-spark: build ## Run the tests with real Spark. Needs micromamba, or a SPARK_HOME with Java and Python.
+	go run ./test/cluster/prebuild
+	if [ -z "$$SPARK_HOME" ]; then \
+		env='$(abspath $(SPARK_ENV))'; \
+		[ -x "$$env/bin/pyspark" ] || micromamba create --yes --prefix "$$env" --override-channels --channel conda-forge pyspark=4.1 openjdk=21 || exit; \
+		export PATH="$$env/bin:$$PATH" JAVA_HOME="$$env/lib/jvm" SPARK_HOME="$$("$$env/bin/python" -c 'import pyspark; print(pyspark.__path__[0])')"; \
+	fi; \
+	go test $(TEST_FLAGS) -v -tags=ecosystem -run=^TestRealSpark ./test/integration
 
 # The race detector needs cgo, and so a C compiler and a second build of kube-scheduler.
 race: ## Run the unit tests, and a short soak, under the race detector.
