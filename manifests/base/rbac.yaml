@@ -57,6 +57,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+# Saying why pods are missing.
+- apiGroups: [""]
+  resources: [events, resourcequotas]
+  verbs: [list, watch]
 # Checking the callers of /metrics.
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]

@@ -1,16 +1,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/refusal"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/status"
 )
@@ -47,7 +46,7 @@ func (s *common) events(ctx context.Context, cluster *snapshot.Cluster, g *snaps
 			ours := cluster.Rules.SchedulerNames.Has(e.ReportingController)
 			// FailedScheduling repeats the pod's condition.
 			if e.Reason != "FailedScheduling" && (ours || e.Type == v1.EventTypeWarning) {
-				all = append(all, eventReport{Time: lastSeen(e), Reason: e.Reason, Message: e.Message})
+				all = append(all, eventReport{Time: metav1.NewTime(refusal.LastSeen(e)), Reason: e.Reason, Message: e.Message})
 			}
 		}
 	}
@@ -57,9 +56,4 @@ func (s *common) events(ctx context.Context, cluster *snapshot.Cluster, g *snaps
 		latest = append(slices.DeleteFunc(latest, func(earlier eventReport) bool { return earlier.Reason == e.Reason }), e)
 	}
 	return latest, nil
-}
-
-func lastSeen(e *v1.Event) metav1.Time {
-	series := ptr.Deref(e.Series, v1.EventSeries{})
-	return metav1.NewTime(cmp.Or(series.LastObservedTime.Time, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time))
 }

@@ -70,6 +70,8 @@ type Config struct {
 	Report func(gang.ID) (Report, bool)
 	// SetCondition writes to the object of a gang, if its kind takes a condition.
 	SetCondition func(context.Context, gang.Ref, metav1.Condition) error
+	// Explainer, unless nil, adds to a message why members are missing.
+	Explainer Explainer
 }
 
 // Writer brings the API in line with each gang's report. It is level-triggered: a report
@@ -169,6 +171,9 @@ func (w *Writer) Run(ctx context.Context) {
 func (w *Writer) write(ctx context.Context, id gang.ID, t *timeSlice) error {
 	report, exists := w.Report(id)
 	m := w.writtenFor(id, exists)
+	if report.Wait.IsZero() && w.Explainer != nil {
+		w.Explainer.Forget(id)
+	}
 	if !exists {
 		return nil
 	}
@@ -180,6 +185,11 @@ func (w *Writer) write(ctx context.Context, id gang.ID, t *timeSlice) error {
 	} else if delay := m.delay(report.NotBefore); delay > 0 {
 		w.queue.AddAfter(id, delay)
 		report.Wait = gang.Wait{}
+	} else if !w.explain(id, &report) {
+		w.queue.AddAfter(id, askAgain)
+		report.Wait = gang.Wait{}
+		// The wait is overdue, and must not be held back again for a gang that keeps changing.
+		m.deferredSince = time.Now().Add(-maxDelay)
 	}
 	if w.limits.setHasFigures(m, report.Wait.Figures != ""); report.Wait.IsZero() {
 		return w.markGroups(ctx, report, m, t)

@@ -155,6 +155,8 @@ func (p *Plugin) bindingOutcome(ctx context.Context, pod *v1.Pod, node string) (
 func (p *Plugin) PostBind(_ context.Context, state fwk.CycleState, pod *v1.Pod, node string) {
 	p.quiet.Busy()
 	switch c := cycleOf(state); c.Task {
+	case coordinator.Plain:
+		p.owners.Placed(pod)
 	case coordinator.Pinned:
 		p.coordinator.Bound(c.Assignment)
 	case coordinator.Surplus:

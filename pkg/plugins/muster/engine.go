@@ -21,10 +21,12 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/internal/diagnose"
 	"muster.dev/muster/internal/gatedqueue"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/evict"
+	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/status"
@@ -55,6 +57,7 @@ type Engine struct {
 	coordinator *coordinator.Coordinator
 	evictor     *evict.Evictor
 	status      *status.Writer
+	owners      *diagnose.Owners
 	scheduled   *status.ScheduledEvents
 	quiet       status.QuietPeriod
 	holds       holds.Ledger
@@ -91,18 +94,28 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	if e.sources, err = sources.NewChain(ctx, env, e.ours, cfg.Sources...); err != nil {
 		return nil, err
 	}
+	reporter := sets.List(cfg.SchedulerNames)[0]
+	refusals := diagnose.NewRefusals(diagnose.RefusalsConfig{
+		Client: cfg.Client, Reporter: reporter, Members: e.coordinator.ExistingPods, NextPod: e.sources.NextPod,
+		Changed: func(id gang.ID) { e.status.Changed(id) },
+	})
 	e.status = status.NewWriter(status.Config{
 		Client:       cfg.Client,
 		Recorder:     cfg.Recorder,
 		Lull:         &e.quiet,
-		Reporter:     sets.List(cfg.SchedulerNames)[0],
+		Reporter:     reporter,
 		Report:       e.coordinator.Report,
 		SetCondition: e.sources.SetCondition,
+		Explainer:    refusals,
 	})
+	e.owners = diagnose.NewOwners(diagnose.OwnersConfig{Client: cfg.Client, Dynamic: cfg.Dynamic, Ungrouped: e.sources.Ungrouped, Advise: e.status.AdviseGang})
 	if e.succeeded, err = newSucceededInformer(cfg.Client); err != nil {
 		return nil, err
 	}
 	go e.succeeded.RunWithContext(ctx)
+	// Both are idle until the leader reports a wait or binds a pod.
+	go refusals.Run(ctx)
+	go e.owners.Run(ctx)
 	return e, nil
 }
 
