@@ -80,7 +80,7 @@ func (m *Machine) syncStartedDriver(g *gangState, members *gangindex.Gang) {
 		if len(owed) > 0 && (inTime || exists) && !slices.Contains(d.awaited, set.Gang) {
 			d.awaited = append(d.awaited, set.Gang)
 		}
-		m.with(set.Gang, func(target *gangState) { target.expected.releaseServed(set, owed) })
+		m.with(set.Gang, func(target *gangState) { target.expected.releaseServed(set) })
 	}
 	if !inTime {
 		m.endExpectations(g)

@@ -132,8 +132,8 @@ func (m *Machine) holdPlaceholders(g *gangState, sets []placeholder.Set, plan []
 }
 
 // releaseServed keeps only as much of a set's room as its pods that are still owed need.
-func (e *expectedState) releaseServed(set placeholder.Set, owed []*v1.Pod) {
-	if served := placeholder.Served(e.planned[set.Set], placeholder.Requests(owed), set.Arrived); len(served) > 0 {
+func (e *expectedState) releaseServed(set placeholder.Set) {
+	if served := set.Served(e.planned[set.Set]); len(served) > 0 {
 		e.held = missingFrom(served, e.held)
 	}
 }

@@ -102,9 +102,9 @@ func piece(amount, count, i int64) int64 {
 	return amount / count
 }
 
-// Served returns the placeholders that are no longer needed to cover the resources still owed. arrived
+// ServedOfTotal returns the placeholders that are no longer needed to cover the resources still owed. arrived
 // has the real pods by node; placeholders on those nodes are the first to be returned.
-func Served(placeholders []*v1.Pod, owed v1.ResourceList, arrived map[string][]*v1.Pod) (served []*v1.Pod) {
+func ServedOfTotal(placeholders []*v1.Pod, owed v1.ResourceList, arrived map[string][]*v1.Pod) (served []*v1.Pod) {
 	var waiting, displaced []*v1.Pod
 	taken := map[string]v1.ResourceList{}
 	for node, pods := range arrived {

@@ -48,6 +48,25 @@ func (s *Set) Pods() []*v1.Pod {
 	return pods
 }
 
+// Served returns those of the set's planned placeholders that are no longer needed. Those on a node where a real pod has arrived go first.
+func (s *Set) Served(planned []*v1.Pod) []*v1.Pod {
+	owed := s.Pods()
+	if s.Template == nil {
+		return ServedOfTotal(planned, Requests(owed), s.Arrived)
+	}
+	var waiting, displaced []*v1.Pod
+	taken := map[string]int{}
+	for _, pod := range planned {
+		if node := pod.Spec.NodeName; taken[node] < len(s.Arrived[node]) {
+			displaced = append(displaced, pod)
+			taken[node]++
+		} else {
+			waiting = append(waiting, pod)
+		}
+	}
+	return append(waiting, displaced...)[min(len(owed), len(planned)):]
+}
+
 // Requests adds up what pods ask for, of the resources that a total can have.
 func Requests(pods []*v1.Pod) v1.ResourceList {
 	total := v1.ResourceList{}

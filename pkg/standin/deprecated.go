@@ -25,7 +25,7 @@ func For(driver *v1.Pod, total v1.ResourceList) []*v1.Pod { return placeholder.F
 
 // Served returns the placeholders that are no longer needed to cover what is owed.
 func Served(placeholders []*v1.Pod, owed v1.ResourceList, arrived map[string][]*v1.Pod) []*v1.Pod {
-	return placeholder.Served(placeholders, owed, arrived)
+	return placeholder.ServedOfTotal(placeholders, owed, arrived)
 }
 
 // Join adds placeholders for a driver's executors to its goal and its pending members.
