@@ -100,7 +100,12 @@ func (c *randomCluster) logf(format string, args ...any) {
 func (c *randomCluster) submit(w *simcluster.Workload, pods int) {
 	w.Name = fmt.Sprint("w", len(c.workloads))
 	c.workloads = append(c.workloads, w)
-	c.logf("submit %d pods of %+v", pods, *w)
+	shown := *w
+	if shown.Next = nil; w.Next != nil {
+		w.Next.Name = w.Name + "-next"
+		c.logf("%d pods will follow %s", w.Next.Min, w.Name)
+	}
+	c.logf("submit %d pods of %+v", pods, shown)
 	for range pods {
 		c.Create(w, "")
 	}
@@ -124,6 +129,9 @@ func (c *randomCluster) submitAnything() {
 		w.Min, w.TotalGPUs, pods = 1, 3*w.GPUs, 1
 	case 2:
 		w.Min, w.Parent, w.MinGroups = max(w.Min, 1), fmt.Sprint("composite", w.Priority), 1
+	case 3:
+		w.Min, pods = 1+c.rng.IntN(2), 2
+		w.Next, w.Delay = &simcluster.Workload{GPUs: w.GPUs, Priority: w.Priority, Min: 1 + c.rng.IntN(3), Grace: w.Grace}, c.upTo(pick(c, time.Second, 5*time.Minute))
 	}
 	c.submit(w, pods)
 }
@@ -288,6 +296,9 @@ func (c *randomCluster) need(w *simcluster.Workload) int {
 	}
 	if pending < need {
 		return math.MaxInt
+	}
+	if w.Next != nil {
+		need += w.Next.Min
 	}
 	return need
 }

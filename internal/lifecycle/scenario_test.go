@@ -154,6 +154,7 @@ func (s *scenario) configure(t *testing.T, c command) {
 }
 
 // declare makes a gang if min is given, and with copies=N as many workloads, numbered from 1.
+// With next=N, a gang of N more pods is made once it has started.
 func (s *scenario) declare(t *testing.T, c command) {
 	words := c.words()
 	w := simcluster.Workload{
@@ -166,6 +167,10 @@ func (s *scenario) declare(t *testing.T, c command) {
 	for i := range copies {
 		if w.Name = words[0]; copies > 1 {
 			w.Name = fmt.Sprint(words[0], i+1)
+		}
+		if size := c.number(t, "next", 0); size > 0 {
+			w.Next, w.Delay = &simcluster.Workload{Name: w.Name + "-next", GPUs: w.GPUs, Priority: w.Priority, Min: size, Grace: w.Grace}, c.duration(t, "delay", time.Second)
+			s.workloads[w.Next.Name] = w.Next
 		}
 		s.workloads[w.Name] = new(w)
 		s.create(s.workloads[w.Name], c, c.number(t, "pods", max(w.Min, 1)))

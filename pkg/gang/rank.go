@@ -9,7 +9,7 @@ import (
 type RankClass int
 
 const (
-	// PartlyPlaced gangs waste the room that they have until they get the rest.
+	// PartlyPlaced gangs waste the room that they have until they get the rest. So does a first pod while its Expected pods wait.
 	PartlyPlaced RankClass = iota - 1
 	// Unplaced is the class of a new gang, and of a pod without a gang.
 	Unplaced
@@ -34,7 +34,7 @@ func (t Tally) Rank(seen time.Time) Rank {
 	switch {
 	case t.HasMinimum:
 		r.Standing = Surplus
-	case t.Placed > 0:
+	case t.Placed > 0 || t.Declaration.Set != "":
 		r.Standing = PartlyPlaced
 	}
 	return r

@@ -172,8 +172,23 @@ func (c *Cluster) bind(p *Pod, backfillDeadline time.Time) {
 	if runtime := p.Workload.Runtime; runtime > 0 {
 		c.after(runtime, func() { c.remove(p) })
 	}
+	if w := p.Workload; w.Next != nil {
+		c.after(w.Delay, func() { c.createNext(p) })
+	}
 	if c.OnBound != nil {
 		c.OnBound(p)
+	}
+}
+
+// createNext makes the stage that follows a pod's gang, once.
+func (c *Cluster) createNext(p *Pod) {
+	next := p.Workload.Next
+	if p.gone || p.DeletionTimestamp != nil || next.isNext || !c.Gang(p.Workload.Gang()).Tally().HasMinimum {
+		return
+	}
+	next.isNext = true
+	for range next.Min {
+		c.Create(next, "")
 	}
 }
 

@@ -28,6 +28,9 @@ type Workload struct {
 	MinGroups int
 	// TotalGPUs, unless zero, makes its first pod a driver, and is what the gang will need in all.
 	TotalGPUs int64
+	// Next, unless nil, is a gang that is made Delay after this one has started, and must run beside it.
+	Next  *Workload
+	Delay time.Duration
 	// Inseparable is set if its user has declared that its members are only of use together.
 	Inseparable bool
 
@@ -40,7 +43,8 @@ type Workload struct {
 	// Foreign is set if its pods belong to another scheduler.
 	Foreign bool
 
-	made int
+	made   int
+	isNext bool
 }
 
 // Gang returns the ID of its gang, if it has one.
@@ -50,6 +54,9 @@ func (w *Workload) resolution() sources.Resolution {
 	r := sources.Resolution{Member: w.Min > 0, Ours: !w.Foreign, Lifespan: gang.Lifespan{Runtime: w.Declared}}
 	d := &r.Declaration
 	d.Gang, d.Min = w.Gang(), gang.Minimum(w.Min)
+	if w.isNext {
+		d.Set = w.Name
+	}
 	d.DeclareInseparable(w.Inseparable)
 	if w.Parent != "" {
 		d.Min, d.MinParts, d.Parts = gang.Unstated, w.MinGroups, []gang.Part{{Kind: "PodGroup", Name: w.Name, Min: gang.Minimum(w.Min)}}
@@ -57,7 +64,14 @@ func (w *Workload) resolution() sources.Resolution {
 	if w.TotalGPUs > 0 {
 		d.Room = gpus(w.TotalGPUs)
 	}
+	if next := w.Next; next != nil {
+		d.Expected = []gang.Expected{{Gang: next.Gang(), Set: next.Name, Count: next.Min, Template: &v1.PodTemplateSpec{Spec: v1.PodSpec{Containers: next.containers()}}}}
+	}
 	return r
+}
+
+func (w *Workload) containers() []v1.Container {
+	return []v1.Container{{Resources: v1.ResourceRequirements{Requests: gpus(w.GPUs)}}}
 }
 
 func (w *Workload) newPod(now time.Time) *v1.Pod {
@@ -67,7 +81,7 @@ func (w *Workload) newPod(now time.Time) *v1.Pod {
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(now.Truncate(time.Second))},
 		Spec: v1.PodSpec{
 			Priority: &w.Priority, TerminationGracePeriodSeconds: new(int64(w.Grace.Seconds())),
-			Containers: []v1.Container{{Resources: v1.ResourceRequirements{Requests: gpus(w.GPUs)}}},
+			Containers: w.containers(),
 		},
 	}
 	if w.Controlled {
