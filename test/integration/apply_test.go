@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -61,6 +62,13 @@ func (f *fixture) apply(manifest string, args ...any) {
 			f.t.Cleanup(func() { f.forceDelete(client, object.GetName()) })
 		}
 	}
+}
+
+func (f *fixture) asJSON(value any) []byte {
+	f.t.Helper()
+	encoded, err := json.Marshal(value)
+	f.must(err)
+	return encoded
 }
 
 func (f *fixture) clientFor(object *unstructured.Unstructured) dynamic.ResourceInterface {

@@ -47,7 +47,7 @@ func TestStartThatACrashInterruptedIsUndoneIfItsRoomIsGone(t *testing.T) {
 func TestIncompleteStartOfOneOfSeveralGroupsIsUndone(t *testing.T) {
 	f := newFixture(t, operators)
 	f.configure(musterProfile("repair: {after: 1s}"))
-	f.lwsLeaders(f.example("leaderworkerset"))
+	f.lwsLeaders(f.example("leaderworkerset"), 2)
 	workers := f.lwsWorkers("0")
 	f.until("the workers exist", func() bool { _, pending := workers.list(); return len(pending) == 2 })
 	f.bind("serve-0", f.nodes(1, "cpu=1"))

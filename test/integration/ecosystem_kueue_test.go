@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -58,13 +57,6 @@ func (f *fixture) fragmentedNodes(options ...nodeOption) {
 }
 
 var largePod = requests("cpu=2")
-
-func (f *fixture) asJSON(value any) []byte {
-	f.t.Helper()
-	encoded, err := json.Marshal(value)
-	f.must(err)
-	return encoded
-}
 
 func TestEcosystemKueueGrantsQuotaButNodesAreFragmented(t *testing.T) {
 	f := newFixture(t, withKueue.up(t))

@@ -3,8 +3,6 @@
 package integration
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -23,24 +21,10 @@ func startWithSets(t *testing.T) *fixture {
 	return f
 }
 
-// jobs returns a JobSet's replicated job, whose pods form a podSet of the same name.
-func (f *fixture) jobs(name string, replicas, size int, more string) string {
-	f.t.Helper()
-	return fmt.Sprintf(`{name: %s, replicas: %d, template: {spec: {parallelism: %d, completions: %[3]d, backoffLimit: 0, template: %s}}, %s}`,
-		name, replicas, size, f.asJSON(template(name, nil)), more)
-}
-
-// realJobSet creates the JobSet "train", which may restart once.
-func (f *fixture) realJobSet(annotations string, replicatedJobs ...string) {
-	f.t.Helper()
-	f.apply(`{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: train, annotations: {%s}},
-	  spec: {failurePolicy: {maxRestarts: 1}, replicatedJobs: [%s]}}`, annotations, strings.Join(replicatedJobs, ", "))
-}
-
 func TestEcosystemJobSetStartsWhole(t *testing.T) {
 	f := startWithSets(t)
 	f.nodes(1, "cpu=4")
-	f.realJobSet("", f.jobs("driver", 1, 1, ""), f.jobs("workers", 2, 2, ""))
+	f.jobSet("", f.jobs("driver", 1, 1, ""), f.jobs("workers", 2, 2, ""))
 	driver, workers := f.pods("driver", 0), f.pods("workers", 0)
 	workers.waits(4, "Unschedulable", `Gang "train" (JobSet)`)
 	driver.waits(1, "Unschedulable")
@@ -52,13 +36,13 @@ func TestEcosystemJobSetStartsWhole(t *testing.T) {
 func TestEcosystemJobSetStartsStageByStage(t *testing.T) {
 	f := startWithSets(t)
 	f.nodes(1, "cpu=4")
-	f.realJobSet("", f.jobs("driver", 1, 1, ""),
+	f.jobSet("", f.jobs("driver", 1, 1, ""),
 		f.jobs("workers", 2, 2, "dependsOn: [{name: driver, status: Ready}]"),
 		f.jobs("report", 1, 2, "dependsOn: [{name: workers, status: Complete}]"))
-	workers := f.pods("workers", 0)
-	f.pods("driver", 0).runs(1)
-	workers.waits(4, "Unschedulable", "(JobSet, stage workers)")
+	driver, workers := f.pods("driver", 0), f.pods("workers", 0)
+	driver.waits(1, "Unschedulable", "together with the 4 pods that will be made")
 	f.nodes(1, "cpu=1")
+	driver.runs(1)
 	workers.runs(4)
 	workers.end(4, v1.PodSucceeded)
 	f.pods("report", 0).runs(2)
@@ -67,7 +51,7 @@ func TestEcosystemJobSetStartsStageByStage(t *testing.T) {
 func TestEcosystemJobSetWithExclusiveTopologyGetsARackForEachJob(t *testing.T) {
 	f := startWithSets(t)
 	f.nodes(1, "cpu=4", nodeLabel(rack, "a"))
-	f.realJobSet("alpha.jobset.sigs.k8s.io/exclusive-topology: "+rack, f.jobs("workers", 2, 2, ""))
+	f.jobSet(jobSetExclusive, f.jobs("workers", 2, 2, ""))
 	workers := f.pods("workers", 0)
 	workers.waits(2, "Unschedulable", `Gang "train" (JobSet)`)
 	f.nodes(1, "cpu=4", nodeLabel(rack, "b"))
@@ -77,7 +61,7 @@ func TestEcosystemJobSetWithExclusiveTopologyGetsARackForEachJob(t *testing.T) {
 func TestEcosystemJobSetRestartsWhole(t *testing.T) {
 	f := startWithSets(t)
 	f.nodes(4, "cpu=1")
-	f.realJobSet("", f.jobs("workers", 2, 2, ""))
+	f.jobSet("", f.jobs("workers", 2, 2, ""))
 	workers := f.pods("workers", 0)
 	workers.runs(4)
 	f.await("jobset/train", "jsonpath={.status.replicatedJobsStatus[0].ready}=2")
@@ -90,40 +74,48 @@ func TestEcosystemJobSetRestartsWhole(t *testing.T) {
 	workers.runs(4)
 }
 
-// realLeaderWorkerSet creates two groups of three pods, and returns all six.
-func (f *fixture) realLeaderWorkerSet(annotations, startupPolicy string) *podSet {
+// realLeaderWorkerSet returns all pods of that many groups of three.
+func (f *fixture) realLeaderWorkerSet(annotations, startupPolicy string, groups int, options ...podOption) *podSet {
 	f.t.Helper()
-	f.apply(`{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, metadata: {name: serve, annotations: {%s}},
-	  spec: {replicas: 2, startupPolicy: %s, leaderWorkerTemplate: {size: 3, workerTemplate: %s}}}`,
-		annotations, startupPolicy, f.asJSON(serviceTemplate("serve", nil)))
+	f.leaderWorkerSet(annotations, startupPolicy, groups, options...)
 	return f.pods("serve", 0)
 }
 
 func TestEcosystemLeaderWorkerSetStartsGroupByGroup(t *testing.T) {
 	f := startWithSets(t)
 	f.nodes(1, "cpu=5")
-	serve := f.realLeaderWorkerSet("", "LeaderCreated")
+	serve := f.realLeaderWorkerSet("", "LeaderCreated", 2)
 	serve.waitsPartlyBound(3, 3, "Unschedulable", `Gang "serve" (LeaderWorkerSet, group `)
 	f.await("leaderworkerset/serve", "jsonpath={.status.readyReplicas}=1")
 	f.nodes(1, "cpu=1")
 	serve.runs(6)
 }
 
-func TestEcosystemLeaderWorkerSetStartsReadyLeadersFirst(t *testing.T) {
+func TestEcosystemLeaderWorkerSetStartsALeaderOnlyWithRoomForItsWorkers(t *testing.T) {
 	f := startWithSets(t)
-	f.nodes(1, "cpu=3")
-	serve := f.realLeaderWorkerSet("", "LeaderReady")
-	serve.waitsPartlyBound(2, 4, "Unschedulable", `Gang "serve" (LeaderWorkerSet, group `)
-	f.nodes(1, "cpu=3")
-	serve.runs(6)
+	f.nodes(4, "cpu=1")
+	serve := f.realLeaderWorkerSet("", "LeaderReady", 4)
+	f.await("leaderworkerset/serve", "jsonpath={.status.readyReplicas}=1")
+	serve.waitsPartlyBound(3, 3, "Unschedulable", ", leader)", "together with the 2 pods that will be made")
+	f.nodes(2, "cpu=1")
+	f.await("leaderworkerset/serve", "jsonpath={.status.readyReplicas}=2")
 }
 
 func TestEcosystemLeaderWorkerSetWithExclusiveTopologyGetsARackForEachGroup(t *testing.T) {
 	f := startWithSets(t)
 	f.nodes(1, "cpu=6", nodeLabel(rack, "a"))
 	f.nodes(1, "cpu=2", nodeLabel(rack, "b"))
-	serve := f.realLeaderWorkerSet("leaderworkerset.sigs.k8s.io/exclusive-topology: "+rack, "LeaderCreated")
-	serve.waitsPartlyBound(4, 2, "Unschedulable", `Gang "serve" (LeaderWorkerSet, group `)
+	serve := f.realLeaderWorkerSet(lwsExclusive, "LeaderCreated", 2)
+	f.await("leaderworkerset/serve", "jsonpath={.status.readyReplicas}=1")
+	serve.waitsPartlyBound(3, 1, "Unschedulable", ", leader)")
 	f.nodes(1, "cpu=2", nodeLabel(rack, "b"))
 	serve.runs(6)
+}
+
+func TestEcosystemJobSetSendsAnExclusiveJobWhereAllItsPodsFit(t *testing.T) {
+	f := startWithSets(t)
+	f.pods("other", 3, boundTo(f.nodes(1, "cpu=4", nodeLabel(rack, "a"))))
+	f.nodes(1, "cpu=4", nodeLabel(rack, "b"))
+	f.jobSet(jobSetExclusive, f.jobs("workers", 1, 3, ""))
+	f.pods("workers", 0).runsOn("n2", "n2", "n2")
 }

@@ -7,7 +7,6 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
@@ -22,7 +21,7 @@ var Makers = sources.Makers{
 func (s *jobSet) children() (children sources.Children, _ error) {
 	for n := range s.Spec.ReplicatedJobs {
 		replicated := &s.Spec.ReplicatedJobs[n]
-		if len(replicated.DependsOn) > 0 || n > 0 && s.isInOrder() {
+		if len(s.dependencies(n)) > 0 {
 			children.Later = append(children.Later, strconv.Quote(replicated.Name))
 			continue
 		}
@@ -33,13 +32,13 @@ func (s *jobSet) children() (children sources.Children, _ error) {
 		if err != nil {
 			return children, err
 		}
-		for i := range min(int(ptr.Deref(replicated.Replicas, 1)), gang.MaxMinimum+1) {
+		for i := range min(int(replicated.replicas()), gang.MaxMinimum+1) {
 			spec := replicated.Template.Spec
 			job := &batchv1.Job{ObjectMeta: replicated.Template.ObjectMeta, Spec: batchv1.JobSpec{
 				Parallelism: spec.Parallelism, Completions: spec.Completions, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
 				CompletionMode: cmp.Or(spec.CompletionMode, new(batchv1.IndexedCompletion)), Template: *template.DeepCopy(),
 			}}
-			job.Name = fmt.Sprintf("%s-%s-%d", s.Name, replicated.Name, i)
+			job.Name = s.jobName(replicated, i)
 			for key, value := range map[string]string{prefix + "jobset-name": s.Name, replicatedJobKey: replicated.Name, jobIndexKey: strconv.Itoa(i)} {
 				metav1.SetMetaDataLabel(&job.Spec.Template.ObjectMeta, key, value)
 			}

@@ -5,18 +5,21 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 
-	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/pkg/sources/watch"
 )
 
 const (
+	resource     = "jobsets"
+	firstAttempt = "0"
+
 	prefix           = "jobset.sigs.k8s.io/"
 	replicatedJobKey = prefix + "replicatedjob-name"
 	jobIndexKey      = prefix + "job-index"
@@ -41,13 +44,10 @@ type jobSet struct {
 }
 
 type replicatedJob struct {
-	Name      string `json:"name"`
-	Replicas  *int32 `json:"replicas"`
-	DependsOn []struct {
-		Name   string `json:"name"`
-		Status string `json:"status"`
-	} `json:"dependsOn"`
-	Template struct {
+	Name      string       `json:"name"`
+	Replicas  *int32       `json:"replicas"`
+	DependsOn []dependency `json:"dependsOn"`
+	Template  struct {
 		metav1.ObjectMeta `json:"metadata"`
 		Spec              struct {
 			Parallelism           *int32                  `json:"parallelism"`
@@ -59,6 +59,11 @@ type replicatedJob struct {
 	} `json:"template"`
 }
 
+type dependency struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+}
+
 func (s *jobSet) Describe() sources.Owner { return sources.Owner{Suspended: s.Spec.Suspend} }
 
 // Validate implements watch.Validator.
@@ -68,19 +73,28 @@ func (s *jobSet) Validate() error {
 
 type source struct {
 	sources.Custom[jobSet, *jobSet]
+	progress   *progress
+	jobsSynced cache.InformerSynced
 }
 
 // New is a sources.Factory.
 func New(ctx context.Context, env sources.Env) (sources.Source, error) {
-	return source{sources.NewCustom[jobSet](ctx, env, kind, "jobsets")}, nil
+	p := &progress{changed: env.Changed, finished: map[progressKey]finishedPods{}, due: sets.New[watch.Key]()}
+	handler, err := env.Informers.Batch().V1().Jobs().Informer().AddEventHandler(p)
+	if err != nil {
+		return nil, err
+	}
+	return source{sources.NewCustom[jobSet](ctx, env, kind, resource), p, handler.HasSynced}, nil
 }
+
+func (s source) HasSynced() bool { return s.Custom.HasSynced() && s.jobsSynced() }
 
 // NewTrainJob is a sources.Factory. A TrainJob's gangs are those of its JobSet.
 func NewTrainJob(ctx context.Context, env sources.Env) (sources.Source, error) {
 	return sources.NewCustom[sources.MetadataOnly](ctx, env, trainJobKind, "trainjobs"), nil
 }
 
-func (source) Declare(q *sources.Query) sources.Answer {
+func (s source) Declare(q *sources.Query) sources.Answer {
 	owner, set := sources.OwnerOf[*jobSet](q)
 	if owner == nil {
 		return sources.Pass()
@@ -94,54 +108,23 @@ func (source) Declare(q *sources.Query) sources.Answer {
 		owner = owner.Above
 	}
 
-	follower := set.leadersFirst(&jobs[own]) && q.Pod.Annotations[batchv1.JobCompletionIndexAnnotation] != "0"
-	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref}, Role: jobs[own].Name, Finite: true, Inseparable: true}
-	stageKey := set.stageKey(&jobs[own])
-	for i := range jobs {
-		job := &jobs[i]
-		if set.stageKey(job) != stageKey {
-			stage.Later = "the JobSet makes its other Jobs at another time"
-			continue
-		}
-		size := ptr.Deref(job.Template.Spec.Parallelism, 1)
-		size = min(size, ptr.Deref(job.Template.Spec.Completions, size))
-		switch split := set.leadersFirst(job); {
-		case follower && split:
-			size = max(size, 1) - 1
-		case follower:
-			continue
-		case split:
-			size, stage.Later = min(size, 1), "under exclusive-topology a Job's other pods are made only once its first is bound"
-		}
-		pods := sources.Pods(ptr.Deref(job.Replicas, 1), size)
-		stage.Roles = append(stage.Roles, sources.Role{Name: job.Name, Min: pods, Size: pods})
-	}
-	var parts []string
-	if first := slices.IndexFunc(jobs, func(j replicatedJob) bool { return set.stageKey(&j) == stageKey }); first > 0 {
-		parts = append(parts, "stage "+jobs[first].Name)
-	}
+	r, job := newRun(set, owner.Ref, q.Pod.Labels[attemptKey]), &jobs[own]
+	follower := set.leadersFirst(job) && q.Pod.Annotations[batchv1.JobCompletionIndexAnnotation] != "0"
+	stage := r.stage(own, follower, s.progress)
 	if follower {
-		parts = append(parts, "followers")
+		stage.Set = q.Owner.Name
+		return q.Infer(stage)
 	}
-	// A restart makes all pods anew, whatever became of the last ones.
-	if attempt := q.Pod.Labels[attemptKey]; attempt != "" && attempt != "0" {
-		parts = append(parts, "restart "+attempt)
+	if slices.ContainsFunc(set.dependencies(own), func(d dependency) bool { return d.Status == ready }) {
+		stage.Set = job.Name
 	}
-	stage.Gang.Part = strings.Join(parts, ", ")
+	stage.Expected = r.laterStages(own)
+	if set.leadersFirst(job) && job.size() > 1 {
+		followers := r.followersOf(own, q.Owner.Name)
+		followers.SameDomain = set.exclusiveTopology(job)
+		stage.Expected = append(stage.Expected, followers)
+	}
 	return q.Infer(stage)
-}
-
-// stageKey is equal for Jobs that the controller makes at the same time.
-func (s *jobSet) stageKey(job *replicatedJob) string {
-	if s.isInOrder() {
-		return job.Name
-	}
-	var awaited []string
-	for _, d := range job.DependsOn {
-		awaited = append(awaited, d.Name+" "+d.Status)
-	}
-	slices.Sort(awaited)
-	return strings.Join(awaited, ",")
 }
 
 // leadersFirst reports whether a webhook refuses a Job's other pods until its first is bound.

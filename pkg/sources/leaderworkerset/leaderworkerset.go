@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -13,12 +14,14 @@ import (
 )
 
 const (
-	prefix         = "leaderworkerset.sigs.k8s.io/"
-	nameKey        = prefix + "name"
-	groupIndexKey  = prefix + "group-index"
-	workerIndexKey = prefix + "worker-index"
-	sizeKey        = prefix + "size"
-	exclusiveKey   = prefix + "exclusive-topology"
+	prefix           = "leaderworkerset.sigs.k8s.io/"
+	nameKey          = prefix + "name"
+	groupIndexKey    = prefix + "group-index"
+	workerIndexKey   = prefix + "worker-index"
+	sizeKey          = prefix + "size"
+	subgroupIndexKey = prefix + "subgroup-index"
+	subgroupSizeKey  = prefix + "subgroup-size"
+	exclusiveKey     = prefix + "exclusive-topology"
 )
 
 var kind = schema.GroupVersionKind{Group: "leaderworkerset.x-k8s.io", Version: "v1", Kind: "LeaderWorkerSet"}
@@ -80,17 +83,43 @@ func (source) Declare(q *sources.Query) sources.Answer {
 	if err != nil || size < 1 {
 		return sources.Stopped(stage.Gang, gang.Waitf(gang.InvalidValue, "%s is %.63q; it must be the number of pods in the group", sizeKey, q.Pod.Annotations[sizeKey]))
 	}
-	if q.Pod.Labels[workerIndexKey] == "0" {
+	isLeader := q.Pod.Labels[workerIndexKey] == "0"
+	if isLeader {
 		stage.Role = "leader"
 		q.Owner.Headcount.Full, q.Owner.Headcount.Now = 1, 1 // The other leaders are in other gangs.
+	} else {
+		stage.Unit = subgroup(q.Pod, size)
 	}
 	stage.Roles = []sources.Role{{Name: "leader", Min: 1, Size: 1}, {Name: "worker", Min: size - 1, Size: size - 1}}
-
-	if lws.leaderIsFirst() {
-		if stage.Role == "leader" {
-			return sources.Outside()
-		}
-		stage.Roles, stage.Later = stage.Roles[1:], "the leader starts before its workers are made, and does not count"
+	switch {
+	case !lws.leaderIsFirst() || size == 1:
+	case isLeader:
+		return q.InferSingle(lws.leaderStage(q, stage.Gang, size))
+	default:
+		stage.Roles, stage.Set, stage.Later = stage.Roles[1:], "worker", "the leader starts before its workers are made, and does not count"
 	}
 	return q.Infer(stage)
+}
+
+// leaderStage is for a leader that starts before its workers are made. Under exclusive-topology they will be pinned to its domain.
+func (s *set) leaderStage(q *sources.Query, workers gang.ID, size int) sources.Stage {
+	expected := gang.Expected{Gang: workers, Set: "worker", Count: size - 1, Template: s.Spec.Group.Worker.Usable(), SameDomain: s.Annotations[exclusiveKey]}
+	if minimum, _ := q.MinCount(); minimum > 1 { // InferSingle reports a bad value.
+		expected.Count = min(expected.Count, int(minimum))
+	}
+	return sources.Stage{Gang: gang.ID{Ref: workers.Ref, Part: workers.Part + ", leader"}, Expected: []gang.Expected{expected}}
+}
+
+// subgroup returns a worker's unit. The leader is in none, since its gang always needs it.
+func subgroup(pod *v1.Pod, groupSize int) gang.Unit {
+	index := pod.Labels[subgroupIndexKey]
+	size, err := strconv.Atoi(pod.Annotations[subgroupSizeKey])
+	if index == "" || err != nil || size < 1 {
+		return gang.Unit{}
+	}
+	// Unless the workers alone divide evenly, the leader takes a place in the first subgroup.
+	if index == "0" && (groupSize-1)%size != 0 {
+		size--
+	}
+	return gang.Unit{Name: "subgroup " + index, Size: size}
 }

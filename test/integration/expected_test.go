@@ -1,0 +1,104 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// These tests are about pods that an owner makes only once a first pod has started.
+
+const (
+	afterDriverIsReady = "dependsOn: [{name: driver, status: Ready}]"
+	noRoomForTheRest   = "there is no room for it together with the "
+)
+
+// groupOf returns the group of the only leader that is bound.
+func groupOf(leaders *podSet) string {
+	leaders.t.Helper()
+	leaders.runs(1)
+	bound, _ := leaders.list()
+	return strings.TrimPrefix(bound[0].Name, "serve-")
+}
+
+func TestLeadersDoNotTakeTheRoomOfTheirWorkers(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(4, "cpu=8 gpu=8")
+	wholeNode := requests("gpu=8")
+	leaders := f.lwsLeaders(f.leaderWorkerSet("", "LeaderReady", 4, wholeNode), 4, wholeNode)
+	leaders.waitsPartlyBound(1, 3, "Unschedulable", ", leader)", noRoomForTheRest+"2 pods that will be made once it has started (nvidia.com/gpu: 16)")
+	others := f.pods("other", 2, wholeNode)
+	others.waitsPartlyBound(1, 1, "Unschedulable")
+	f.lwsWorkers(groupOf(leaders), wholeNode).runs(2)
+	f.until("no room is held for workers", func() bool { return f.metric("muster_holds") == 0 })
+}
+
+func TestExclusiveLeaderGoesWhereItsWorkersFit(t *testing.T) {
+	f := startFixture(t, operators)
+	f.pods("other", 1, requests("gpu=7"), boundTo(f.nodes(1, "cpu=8 gpu=8", nodeLabel(rack, "a"))))
+	f.nodes(1, "cpu=8 gpu=8", nodeLabel(rack, "b"))
+	gpu := requests("gpu=1")
+	f.lwsLeaders(f.leaderWorkerSet(lwsExclusive, "LeaderCreated", 1, gpu), 1, gpu).runsOn("n2")
+	f.lwsWorkers("0", gpu, selecting(rack, "b")).runsOn("n2", "n2")
+}
+
+func TestLaterStageIsExpectedWithItsOwnRequestsAndSelectors(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=8 gpu=8")
+	worker := []podOption{requests("gpu=2"), selecting(rack, "b"), replicatedJob("workers")}
+	set := f.jobSet("", f.jobs("driver", 1, 1, ""), f.jobs("workers", 1, 2, afterDriverIsReady, worker...))
+	driver := f.jobOf(set, "driver-0", 1, replicatedJob("driver"))
+	driver.waits(1, "Unschedulable", noRoomForTheRest+"2 pods")
+	f.nodes(1, "cpu=8 gpu=4", nodeLabel(rack, "b"))
+	driver.runs(1)
+	f.pods("other", 1, worker[:2]...).waits(1, "Unschedulable")
+	f.jobOf(set, "workers-0", 2, worker...).runsOn("n2", "n2")
+}
+
+func TestStagesThatNeverRunTogetherAreNotAddedUp(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=3")
+	set := f.jobSet("", f.jobs("prepare", 1, 3, ""), f.jobs("driver", 1, 1, "dependsOn: [{name: prepare, status: Complete}]"), f.jobs("workers", 1, 2, afterDriverIsReady))
+	prepare := f.jobOf(set, "prepare-0", 3, replicatedJob("prepare"))
+	prepare.runs(3)
+	prepare.end(3, v1.PodSucceeded)
+	f.jobOf(set, "driver-0", 1, replicatedJob("driver")).runs(1)
+	f.pods("other", 1).waits(1, "Unschedulable")
+	f.jobOf(set, "workers-0", 2, replicatedJob("workers")).runs(2)
+}
+
+func TestRoomForExpectedPodsIsHeldAgainAfterARestart(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(3, "cpu=1")
+	f.lwsLeaders(f.leaderWorkerSet("", "LeaderReady", 1), 1).runs(1)
+	f.muster.Kill()
+	other := f.pods("other", 1)
+	f.startMuster()
+	other.waits(1, "Unschedulable")
+	f.lwsWorkers("0").runsAheadOf(2, other)
+}
+
+func TestOneLeaderStartsAloneAfterTheDriverTimeout(t *testing.T) {
+	f := newFixture(t, operators)
+	f.configure(musterProfile("driverTimeout: 2s"))
+	f.startMuster()
+	f.nodes(2, "cpu=1")
+	leaders := f.lwsLeaders(f.leaderWorkerSet("", "LeaderReady", 2), 2)
+	workers := f.lwsWorkers(groupOf(leaders))
+	// Now an autoscaler can see what is missing.
+	workers.waits(2, "Unschedulable")
+	leaders.waitsPartlyBound(1, 1, "Unschedulable")
+	f.nodes(1, "cpu=1")
+	workers.runs(2)
+}
+
+func TestKubectlFitCountsThePodsThatComeLater(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=2")
+	manifest := `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: train}, spec: {replicatedJobs: [` +
+		f.jobs("driver", 1, 1, "") + ", " + f.jobs("workers", 1, 2, afterDriverIsReady) + "]}}"
+	f.plugin().reading(manifest).says("fit -f -", 2, "would wait", noRoomForTheRest+"2 pods")
+	f.nodes(1, "cpu=1")
+	f.plugin().reading(manifest).says("fit -f -", 0, "would start now, with 1 of 1 pod")
+}
