@@ -169,3 +169,30 @@ func TestWithoutTheRightToReadEventsAMessageOnlyCountsPods(t *testing.T) {
 		t.Errorf("the lack of the right was logged %d times, want once", n)
 	}
 }
+
+func TestOperatorsGangsQuoteARefusal(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=16")
+	f.apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, max: {cpu: 2}}]}}`)
+	f.refuses("maximum cpu", requests("cpu=4"))
+
+	set := f.example("jobset")
+	workers := f.jobOf(set, "workers-0", 2, replicatedJob("workers"))
+	f.jobOf(set, "workers-1", 2, replicatedJob("workers"))
+	f.jobOf(set, "driver-0", 1, replicatedJob("driver"), requests("cpu=4"))
+	workers.waits(2, "MembersMissing", `Job "driver-0" cannot create pods: maximum cpu`)
+	f.event("JobSet/train", "MembersMissing", `Job "driver-0" cannot create pods`)
+
+	// The test plays KubeRay, which has a reason and words of its own.
+	ray := f.example("raycluster")
+	head := f.pods("head", 1, ray.owns, rayGroup("headgroup"))
+	head.waits(1, "MembersMissing")
+	_, err := f.Client.CoreV1().Events(f.namespace).Create(f.ctx, &v1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Name: "refused"},
+		InvolvedObject: v1.ObjectReference{APIVersion: ray.APIVersion, Kind: ray.Kind, Namespace: f.namespace, Name: ray.Name, UID: ray.UID},
+		Type:           v1.EventTypeWarning, Reason: "FailedToCreateWorkerPod", LastTimestamp: metav1.Now(),
+		Message: `Failed to create worker Pod for the cluster ml/ray, admission webhook "a.example.com" denied the request: ray-gpu-worker-x7k2p has no team`,
+	}, metav1.CreateOptions{})
+	f.must(err)
+	head.waits(1, "MembersMissing", `RayCluster "ray" cannot create its pods: admission webhook "a.example.com" denied the request: ray-* has no team.`)
+}
