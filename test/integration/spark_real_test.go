@@ -179,7 +179,9 @@ func TestRealSparkMakesThePodsThatItsApplicationWasReadAs(t *testing.T) {
   spec: {type: Python, sparkVersion: 4.1.0, mainApplicationFile: %q, driver: {}, executor: {}, sparkConf: %s}}`, piFile, sparkConf)
 	f.apply("%s", manifest)
 
-	template, err := json.Marshal(v1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: f.owner("sparkapplication/pi").of("")})
+	template, err := json.Marshal(v1.PodTemplateSpec{
+		ObjectMeta: f.owner("sparkapplication/pi").of(""), Spec: v1.PodSpec{Containers: []v1.Container{{Name: "spark-kubernetes-driver"}}},
+	})
 	f.must(err)
 	templateFile := filepath.Join(t.TempDir(), "driver.json")
 	f.must(os.WriteFile(templateFile, template, 0o600))
@@ -200,7 +202,7 @@ func TestRealSparkMakesThePodsThatItsApplicationWasReadAs(t *testing.T) {
 		cpu, memory = cpu+requested.Cpu().MilliValue(), memory+requested.Memory().Value()
 	}
 
-	// On the first node no GPU is left. The others each lack the least amount of one resource, but for the last.
+	// A second such application fits on a node of exactly that size, and on none that is smaller.
 	another := f.plugin().reading(strings.Replace(manifest, "name: pi", "name: another", 1))
 	f.kubectl("cordon", "n1")
 	for _, short := range []struct{ cpu, memory, gpu int64 }{{cpu: 1}, {memory: 1}, {gpu: 1}} {
