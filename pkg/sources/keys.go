@@ -18,8 +18,8 @@ func Invalid(err error) gang.Wait {
 }
 
 // Value reads a key as a label or an annotation, on the pod or else on its
-// nearest owner that has it. The key's letter case and spaces around the value
-// do not matter. A key that is not set gives "".
+// nearest owner that has it other than as an operator's copy. The key's
+// letter case and spaces around the value do not matter. A key that is not set gives "".
 func (q *Query) Value(key string) (string, error) {
 	for _, object := range q.keyObjects() {
 		var values []string
@@ -81,15 +81,22 @@ func (q *Query) checkKeys() error {
 // keyObjects returns the objects that keys are read from, in order of precedence.
 func (q *Query) keyObjects() []metav1.Object {
 	objects := []metav1.Object{q.Pod}
+	var defaults []metav1.Object
 	for owner := range q.Owners() {
 		if owner.Template != nil {
 			objects[0] = owner.Template
 		}
-		if !owner.Echo {
+		switch origin := owner.keyOrigin(); {
+		case owner.Echo:
+		case origin == ownKeys:
 			objects = append(objects, owner.Object)
+		default:
+			if objects = append(objects, editedKeys(owner.Object)); origin == defaultKeys {
+				defaults = append(defaults, owner.Object)
+			}
 		}
 	}
-	return objects
+	return append(objects, defaults...)
 }
 
 // musterKeys yields the labels and annotations under Muster's prefix.

@@ -1,10 +1,17 @@
-# Its RayCluster is a gang. The submitter comes later, by itself.
+# Its RayCluster is a gang. The submitter comes later, and its room is held because it names Muster too.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
   name: tune
 spec:
   entrypoint: python tune.py
+  submitterPodTemplate:
+    spec:
+      schedulerName: muster
+      restartPolicy: Never
+      containers:
+      - name: submitter
+        image: busybox
   rayClusterSpec:
     headGroupSpec:
       template:

@@ -130,8 +130,8 @@ func (s *source) hasOwnWorkload(q *sources.Query) bool {
 	return name != ""
 }
 
-// job makes a gang of any Job that Kueue has started. Kueue has set its
-// parallelism to what it admitted, so the Workload need not have been seen.
+// job makes a gang of any Job that Kueue has started. Unless the Job is elastic, Kueue has
+// set its parallelism to what it admitted, so the Workload need not have been seen.
 func (s *source) job(q *sources.Query, podSet string) sources.Answer {
 	if minimum, err := q.MinCount(); err != nil || minimum != gang.Unstated {
 		return sources.Pass()
@@ -145,7 +145,11 @@ func (s *source) job(q *sources.Query, podSet string) sources.Answer {
 
 // admitted returns the pod's Workload. The reference is valid even with an error.
 func (s *source) admitted(q *sources.Query) (*workload, gang.Ref, error) {
-	name := cmp.Or(q.Pod.Annotations[workloadKey], value(q.Pod, prebuiltKey), value(q.Pod, podGroupKey))
+	var name string
+	if slice := s.currentSlice(q); slice != nil {
+		name = slice.Name
+	}
+	name = cmp.Or(name, q.Pod.Annotations[workloadKey], value(q.Pod, prebuiltKey), value(q.Pod, podGroupKey))
 	if name == "" {
 		// Without its topology gate, Kueue does not tell pods of their Workload.
 		key, found := s.workloads.ControlledBy(q.Pod.Namespace, q.Controller.UID)

@@ -2,6 +2,7 @@ package ray
 
 import (
 	"cmp"
+	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,31 +13,37 @@ import (
 // Makers tells what KubeRay makes.
 var Makers = sources.Makers{
 	version.WithKind("RayCluster").GroupKind(): sources.MakerOf((*cluster).children),
-	version.WithKind("RayJob").GroupKind():     clusterOfJob,
+	version.WithKind("RayJob").GroupKind():     clusterIn("rayClusterSpec"),
+	version.WithKind("RayService").GroupKind(): clusterIn("rayClusterConfig"),
 }
 
 func (c *cluster) children() (children sources.Children, _ error) {
-	add := func(group string, count int, template sources.PodTemplate) {
-		children.Pods = append(children.Pods, sources.PodSet{Prefix: c.Name + "-" + group, Count: count, Template: template, Adjust: func(_ int, pod *v1.Pod) {
-			pod.Labels[groupKey], pod.Labels["ray.io/cluster"] = group, c.Name
+	add := func(group string, count, hosts int, template sources.PodTemplate) {
+		children.Pods = append(children.Pods, sources.PodSet{Prefix: c.Name + "-" + group, Count: count, Template: template, Adjust: func(i int, pod *v1.Pod) {
+			if pod.Labels[groupKey], pod.Labels["ray.io/cluster"] = group, c.Name; hosts > 1 {
+				pod.Labels[replicaKey] = fmt.Sprintf("%s-%d", group, i/hosts)
+			}
 		}})
 	}
-	add(headGroup, 1, c.Spec.Head.Template)
+	add(headGroup, 1, 1, c.Spec.Head.Template)
 	for _, g := range c.Spec.Groups {
 		if !g.Suspend {
-			add(g.Name, g.size(), g.Template)
+			add(g.Name, g.size(), int(g.hosts()), g.Template)
 		}
 	}
 	return children, nil
 }
 
-func clusterOfJob(job *unstructured.Unstructured) (sources.Children, error) {
-	spec, found, err := unstructured.NestedMap(job.Object, "spec", "rayClusterSpec")
-	if err != nil || !found {
-		return sources.Children{}, cmp.Or(err, sources.ErrUnknownPods)
+// clusterIn is the Maker of a kind that has the spec of its RayCluster in a field.
+func clusterIn(field string) sources.Maker {
+	return func(owner *unstructured.Unstructured) (sources.Children, error) {
+		spec, found, err := unstructured.NestedMap(owner.Object, "spec", field)
+		if err != nil || !found {
+			return sources.Children{}, cmp.Or(err, sources.ErrUnknownPods)
+		}
+		cluster := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+		cluster.SetGroupVersionKind(owner.GroupVersionKind().GroupVersion().WithKind("RayCluster"))
+		cluster.SetName(owner.GetName())
+		return sources.Children{Objects: []*unstructured.Unstructured{cluster}}, nil
 	}
-	cluster := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
-	cluster.SetGroupVersionKind(job.GroupVersionKind().GroupVersion().WithKind("RayCluster"))
-	cluster.SetName(job.GetName())
-	return sources.Children{Objects: []*unstructured.Unstructured{cluster}}, nil
 }

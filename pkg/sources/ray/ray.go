@@ -1,9 +1,10 @@
-// Package ray reads gangs from RayClusters, and from the RayJobs that make them.
+// Package ray reads gangs from RayClusters, and from the RayJobs and RayServices that make them.
 package ray
 
 import (
 	"context"
 	"math"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,8 +15,10 @@ import (
 )
 
 const (
-	groupKey  = "ray.io/group"
-	headGroup = "headgroup"
+	groupKey    = "ray.io/group"
+	nodeTypeKey = "ray.io/node-type"
+	replicaKey  = "ray.io/worker-group-replica-name"
+	headGroup   = "headgroup"
 )
 
 var version = schema.GroupVersion{Group: "ray.io", Version: "v1"}
@@ -42,8 +45,10 @@ type workerGroup struct {
 	Template sources.PodTemplate `json:"template"`
 }
 
+func (g *workerGroup) hosts() int32 { return ptr.Deref(g.Hosts, 1) }
+
 func (g *workerGroup) size() int {
-	return sources.Pods(max(g.Min, min(g.Replicas, ptr.Deref(g.Max, math.MaxInt32))), ptr.Deref(g.Hosts, 1))
+	return sources.Pods(max(g.Min, min(g.Replicas, ptr.Deref(g.Max, math.MaxInt32))), g.hosts())
 }
 
 func (c *cluster) roles() []sources.Role {
@@ -55,11 +60,20 @@ func (c *cluster) roles() []sources.Role {
 		size := g.size()
 		role := sources.Role{Name: g.Name, Min: size, Size: size}
 		if c.Spec.Autoscaling {
-			role.Min = sources.Pods(g.Min, ptr.Deref(g.Hosts, 1))
+			role.Min = sources.Pods(g.Min, g.hosts())
 		}
 		roles = append(roles, role)
 	}
 	return roles
+}
+
+// replica returns the unit of a worker. KubeRay names a replica only if it has several hosts.
+func (c *cluster) replica(group, name string) gang.Unit {
+	i := slices.IndexFunc(c.Spec.Groups, func(g workerGroup) bool { return g.Name == group })
+	if name == "" || i < 0 {
+		return gang.Unit{}
+	}
+	return gang.Unit{Name: name, Size: int(c.Spec.Groups[i].hosts())}
 }
 
 // Validate implements watch.Validator.
@@ -84,32 +98,35 @@ func NewCluster(ctx context.Context, env sources.Env) (sources.Source, error) {
 	return clusterSource{sources.NewCustom[cluster](ctx, env, version.WithKind("RayCluster"), "rayclusters")}, nil
 }
 
-func (clusterSource) Declare(q *sources.Query) sources.Answer {
-	switch owner, c := sources.OwnerOf[*cluster](q); {
-	case owner == nil:
+// Owner does not lead from the cluster's Job to the cluster. That Job cleans up once the cluster is being
+// deleted, and must run although the cluster is suspended, or its own owner is gone.
+func (s clusterSource) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, error) {
+	if q.Owner == nil || !sources.Is(controller, s.Kind) {
+		return s.Custom.Owner(q, controller)
+	}
+	if q.Pod.Labels[nodeTypeKey] == "redis-cleanup" {
+		// The Job and its pod are made from the head's template, and so have keys that are meant for the cluster.
+		q.Owner.Template, q.Owner.Echo = &metav1.ObjectMeta{}, true
+	}
+	return nil, nil
+}
+
+func (s clusterSource) Declare(q *sources.Query) sources.Answer {
+	owner, c := sources.OwnerOf[*cluster](q)
+	if owner == nil {
+		for other := range q.Owners() {
+			if sources.Is(sources.ControllerOf(other.Object), s.Kind) {
+				return sources.Outside()
+			}
+		}
 		return sources.Pass()
-	case owner != q.Owner:
-		return sources.Outside() // The Job that cleans up after the cluster.
-	default:
-		return q.Infer(sources.Stage{Gang: gang.ID{Ref: owner.Ref}, Roles: c.roles(), Role: q.Pod.Labels[groupKey]})
 	}
-}
-
-type jobSource struct {
-	sources.Custom[sources.MetadataOnly, *sources.MetadataOnly]
-}
-
-// NewJob is a sources.Factory. A RayJob's gang is that of its RayCluster.
-func NewJob(ctx context.Context, env sources.Env) (sources.Source, error) {
-	return jobSource{sources.NewCustom[sources.MetadataOnly](ctx, env, version.WithKind("RayJob"), "rayjobs")}, nil
-}
-
-// Declare leaves out the submitter, which is made once the cluster is ready.
-func (s jobSource) Declare(q *sources.Query) sources.Answer {
-	if q.Owner != nil && q.Owner.Kind == "Job" && q.Owner.Above != nil && sources.Is(q.Owner.Above.Ref, s.Kind) {
-		return sources.Outside()
+	group := q.Pod.Labels[groupKey]
+	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref}, Roles: c.roles(), Role: group, Unit: c.replica(group, q.Pod.Labels[replicaKey])}
+	if jobOwner, j := sources.OwnerOf[*job](q); jobOwner != nil && group == headGroup {
+		stage.Expected = j.expected(jobOwner.Ref)
 	}
-	return sources.Pass()
+	return q.Infer(stage)
 }
 
 // NewService is a sources.Factory. A RayService's gangs are those of its RayClusters.
