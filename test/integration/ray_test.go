@@ -58,7 +58,7 @@ func TestRayClustersMinimumIsMadeOfWholeReplicas(t *testing.T) {
 
 func TestKeyIsCorrectedOrRemovedOnTheRayObjectThatTheUserWrote(t *testing.T) {
 	f := startFixture(t, operators)
-	f.nodes(1, "cpu=8")
+	f.nodes(1, "cpu=9")
 	const wrong = `"labels": {"muster.dev/min-count": "9"}`
 	for _, kind := range []string{"rayjob", "rayservice"} {
 		parent := f.example(kind, `{"metadata": {`+wrong+`}}`)
@@ -87,6 +87,21 @@ func TestKeyIsCorrectedOnALeaderWorkerSetThatHasCopiedIt(t *testing.T) {
 	f.kubectl("label", "leaderworkerset", "serve", "--overwrite", "muster.dev/min-count=3")
 	workers.runs(2)
 	leader.runs(1)
+}
+
+func TestRayJobsClusterStartsOnlyWithRoomForItsSubmitter(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=4")
+	job := f.example("rayjob")
+	ray := f.example("raycluster", job.patch())
+	head := f.pods("head", 1, ray.owns, rayGroup("headgroup"))
+	f.pods("workers", 3, ray.owns, rayGroup("gpu"))
+	head.waits(1, "Unschedulable", "cpu: 500m")
+	f.nodes(1, "cpu=500m")
+	head.runs(1)
+	other := f.pods("other", 1, requests("cpu=500m"))
+	other.waits(1, "Unschedulable")
+	f.jobOf(job, "submitter", 1, requests("cpu=500m")).runsAheadOf(1, other)
 }
 
 func TestCleanUpPodRunsWhateverHasBecomeOfItsCluster(t *testing.T) {

@@ -12,6 +12,9 @@ spec:
       containers:
       - name: submitter
         image: busybox
+        resources:
+          requests:
+            cpu: 500m
   rayClusterSpec:
     headGroupSpec:
       template:
