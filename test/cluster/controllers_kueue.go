@@ -16,7 +16,7 @@ const KueueNamespace = "kueue-system"
 // fixed path under /etc. Its visibility server would listen on every address.
 const kueueConfig = `apiVersion: config.kueue.x-k8s.io/v1beta2
 namespace: ` + KueueNamespace + `
-featureGates: {VisibilityOnDemand: false}
+featureGates: {VisibilityOnDemand: false, ElasticJobsViaWorkloadSlices: true}
 integrations: {frameworks: [batch/job, pod, statefulset]}
 `
 

@@ -73,6 +73,29 @@ func TestEcosystemKueueGrantsQuotaButNodesAreFragmented(t *testing.T) {
 	}
 }
 
+func TestEcosystemKueueRecipe(t *testing.T) {
+	f := startFixture(t, withKueue.up(t))
+	f.nodes(3, "gpu=3")
+	f.example("kueue")
+	f.event("Job/train", "Unschedulable", "3 of 4 pods fit")
+	f.fieldIsSet(0, "pods", ".spec.nodeName")
+	f.nodes(1, "gpu=2")
+	f.fieldIsSet(4, "pods", ".spec.nodeName")
+}
+
+func TestEcosystemKueueElasticJobReplacesAPodWhileItWaitsForQuota(t *testing.T) {
+	f := startFixture(t, withKueue.up(t))
+	f.nodes(1, "cpu=4")
+	f.apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: train, labels: %s, annotations: {kueue.x-k8s.io/elastic-job: "true", muster.dev/min-count: all}},
+	  spec: {parallelism: 2, completions: 9, template: %s}}`, f.asJSON(f.createQueue(quota{name: "team", cpu: 2})), f.asJSON(template("train", nil)))
+	train := f.pods("train", 0)
+	train.runs(2)
+	f.kubectl("patch", "job", "train", `--patch={"spec": {"parallelism": 4}}`)
+	f.fieldIsSet(2, "pods", ".spec.schedulingGates[0].name")
+	train.end(1, v1.PodFailed)
+	train.runs(2)
+}
+
 func TestEcosystemKueueAdmitsAJobThatRunsInWavesAsAGang(t *testing.T) {
 	f := startFixture(t, withKueue.up(t))
 	f.fragmentedNodes()
