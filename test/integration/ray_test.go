@@ -69,7 +69,9 @@ func TestKeyIsCorrectedOrRemovedOnTheRayObjectThatTheUserWrote(t *testing.T) {
 		head.waits(1, "MembersMissing", "only 2 of 3 pods")
 		f.kubectl("label", kind, parent.Name, "muster.dev/min-count-")
 		head.waits(1, "MembersMissing", "only 2 of 4 pods")
-		workers.add(2)
+		// The pods' message advises this label.
+		f.kubectl("label", "raycluster", "ray", "--overwrite", "muster.dev/min-count=1")
+		workers.runs(1)
 		head.runs(1)
 		f.kubectl("delete", "raycluster", "ray")
 	}

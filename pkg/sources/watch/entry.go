@@ -52,7 +52,7 @@ func (r *Resource[T]) decode(v version, obj any) (any, error) {
 	if !ok {
 		return obj, nil // An informer may transform an object twice.
 	}
-	u.SetManagedFields(nil)
+	u.SetManagedFields(metadataManagers(u))
 	e := &entry[T]{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: u.GetNamespace(), Name: u.GetName(), ResourceVersion: u.GetResourceVersion(),
@@ -70,6 +70,21 @@ func (r *Resource[T]) decode(v version, obj any) (any, error) {
 		e.err = ErrDeleting
 	}
 	return e, nil
+}
+
+// metadataManagers keeps who has written the metadata of an object that has an owner. That tells a key
+// which an operator has copied from one that a user has added.
+func metadataManagers(u *unstructured.Unstructured) (kept []metav1.ManagedFieldsEntry) {
+	if len(u.GetOwnerReferences()) == 0 {
+		return nil
+	}
+	for _, manager := range u.GetManagedFields() {
+		var fields map[string]json.RawMessage
+		if manager.FieldsV1 != nil && json.Unmarshal(manager.FieldsV1.GetRawBytes(), &fields) == nil && fields["f:metadata"] != nil {
+			kept = append(kept, metav1.ManagedFieldsEntry{FieldsV1: metav1.NewFieldsV1(string(fields["f:metadata"]))})
+		}
+	}
+	return kept
 }
 
 // Validator is an object with limits of its own. They are checked once, not for each pod that depends on it.
