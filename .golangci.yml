@@ -30,8 +30,10 @@ linters:
           - "**/pkg/contention/**"
           - "**/pkg/apis/**"
           - "**/pkg/apicall/**"
+          - "**/internal/accelerator/**"
           - "**/internal/attempt/**"
           - "**/internal/backfill/**"
+          - "**/internal/degraded/**"
           - "**/internal/placeholder/**"
           - "!$test"
           - "!**/deprecated.go"
@@ -41,8 +43,10 @@ linters:
           - muster.dev/muster/pkg/contention
           - muster.dev/muster/pkg/apis
           - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/accelerator
           - muster.dev/muster/internal/attempt
           - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
           deny: &upward
           - pkg: muster.dev/muster
@@ -61,8 +65,10 @@ linters:
           - muster.dev/muster/pkg/contention
           - muster.dev/muster/pkg/apis
           - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/accelerator
           - muster.dev/muster/internal/attempt
           - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
@@ -82,8 +88,10 @@ linters:
           - muster.dev/muster/pkg/contention
           - muster.dev/muster/pkg/apis
           - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/accelerator
           - muster.dev/muster/internal/attempt
           - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
@@ -108,8 +116,10 @@ linters:
           - muster.dev/muster/pkg/contention
           - muster.dev/muster/pkg/apis
           - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/accelerator
           - muster.dev/muster/internal/attempt
           - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
@@ -137,8 +147,10 @@ linters:
           - muster.dev/muster/pkg/contention
           - muster.dev/muster/pkg/apis
           - muster.dev/muster/pkg/apicall
+          - muster.dev/muster/internal/accelerator
           - muster.dev/muster/internal/attempt
           - muster.dev/muster/internal/backfill
+          - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
@@ -160,8 +172,10 @@ linters:
           - "**/pkg/gang/**"
           - "**/pkg/placement/**"
           - "**/pkg/contention/**"
+          - "**/internal/accelerator/**"
           - "**/internal/attempt/**"
           - "**/internal/backfill/**"
+          - "**/internal/degraded/**"
           - "**/internal/placeholder/**"
           - "**/internal/preemption/**"
           - "**/internal/lifecycle/**"
@@ -211,7 +225,7 @@ linters:
   exclusions:
     rules:
     - linters: [forbidigo]
-      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/attempt|internal/backfill|internal/placeholder|internal/preemption|internal/lifecycle)/
+      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/accelerator|internal/attempt|internal/backfill|internal/degraded|internal/placeholder|internal/preemption|internal/lifecycle)/
     - linters: [forbidigo]
       path: _test\.go$
     # These use the released names on purpose.

@@ -18,6 +18,8 @@ type Gang struct {
 	// order and tally are derived when asked for, and nil while out of date.
 	order []types.UID
 	tally *gang.Tally
+	// recorded is how many members have the condition of a degraded gang.
+	recorded int
 }
 
 // Size returns the number of members. A nil Gang has none.

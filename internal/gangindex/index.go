@@ -164,8 +164,15 @@ func (x *Index) join(e, old *entry) {
 	if !stayed {
 		g.order = nil
 	}
+	recordedBefore := g.recorded
+	if stayed && old.recorded() {
+		g.recorded--
+	}
+	if e.recorded() {
+		g.recorded++
+	}
 	switch pending := e.member.State == gang.Pending; {
-	case !stayed || !reflect.DeepEqual(old.member, e.member) || old.Lifespan != e.Lifespan || pending && !sameForScheduling(old.pod, e.pod):
+	case !stayed || g.recorded != recordedBefore || !reflect.DeepEqual(old.member, e.member) || old.Lifespan != e.Lifespan || pending && !sameForScheduling(old.pod, e.pod):
 		g.tally = nil
 		x.listener.Changed(id)
 	case pending:
@@ -178,6 +185,9 @@ func (x *Index) leave(e *entry) {
 	g := x.gangs[id]
 	delete(g.members, e.pod.UID)
 	g.order, g.tally = nil, nil
+	if e.recorded() {
+		g.recorded--
+	}
 	if len(g.members) == 0 {
 		delete(x.gangs, id)
 	}

@@ -7,12 +7,19 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// nodesToAvoid returns where each pending member has failed, or a kubelet has rejected a sibling.
+// syncAvoid looks up the nodes on which the gang's workload keeps failing. Every plan follows a sync.
+func (m *Machine) syncAvoid(g *gangState) {
+	m.failures.Started(g.id, g.start.last.At)
+	g.run.failingNodes = m.failures.NodesToAvoid(g.id, m.now)
+}
+
+// nodesToAvoid returns where each pending member has failed to start, where a kubelet has rejected
+// a sibling, and where the workload keeps failing.
 func (g *gangState) nodesToAvoid(pending []*v1.Pod) map[types.UID][]string {
-	rejecting := g.run.rejectingNodes()
+	byAll := slices.Concat(g.run.rejectingNodes(), g.run.failingNodes)
 	avoid := map[types.UID][]string{}
 	for _, pod := range pending {
-		if nodes := slices.Concat(g.start.failedOn[pod.UID], rejecting); len(nodes) > 0 {
+		if nodes := slices.Concat(g.start.failedOn[pod.UID], byAll); len(nodes) > 0 {
 			avoid[pod.UID] = nodes
 		}
 	}

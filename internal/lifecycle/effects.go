@@ -164,6 +164,9 @@ type (
 	// StatusChanged says that a gang's Status may have changed.
 	StatusChanged struct{ Gang gang.ID }
 
+	// DegradationChanged says that a gang's Degradation may have changed.
+	DegradationChanged struct{ Gang gang.ID }
+
 	// Announce records an Event about a gang. Member stands for a gang that has no object of its own.
 	Announce struct {
 		Gang                  gang.ID
@@ -212,27 +215,28 @@ func (FindVictims) isReply()     {}
 func (FindReservation) isReply() {}
 func (SearchEnded) isReply()     {}
 
-func (FindPlan) isEffect()        {}
-func (Pin) isEffect()             {}
-func (PlaceAlone) isEffect()      {}
-func (FindVictims) isEffect()     {}
-func (FindReservation) isEffect() {}
-func (SearchEnded) isEffect()     {}
-func (Activate) isEffect()        {}
-func (CheckGates) isEffect()      {}
-func (Subscribe) isEffect()       {}
-func (Unsubscribe) isEffect()     {}
-func (WakeAt) isEffect()          {}
-func (ChangeHolds) isEffect()     {}
-func (RoomFreed) isEffect()       {}
-func (AttemptBegan) isEffect()    {}
-func (StageChanged) isEffect()    {}
-func (Reject) isEffect()          {}
-func (StopRetries) isEffect()     {}
-func (AttemptEnded) isEffect()    {}
-func (CancelSurplus) isEffect()   {}
-func (Preempt) isEffect()         {}
-func (Repair) isEffect()          {}
-func (StatusChanged) isEffect()   {}
-func (Announce) isEffect()        {}
-func (PhaseChanged) isEffect()    {}
+func (FindPlan) isEffect()           {}
+func (Pin) isEffect()                {}
+func (PlaceAlone) isEffect()         {}
+func (FindVictims) isEffect()        {}
+func (FindReservation) isEffect()    {}
+func (SearchEnded) isEffect()        {}
+func (Activate) isEffect()           {}
+func (CheckGates) isEffect()         {}
+func (Subscribe) isEffect()          {}
+func (Unsubscribe) isEffect()        {}
+func (WakeAt) isEffect()             {}
+func (ChangeHolds) isEffect()        {}
+func (RoomFreed) isEffect()          {}
+func (AttemptBegan) isEffect()       {}
+func (StageChanged) isEffect()       {}
+func (Reject) isEffect()             {}
+func (StopRetries) isEffect()        {}
+func (AttemptEnded) isEffect()       {}
+func (CancelSurplus) isEffect()      {}
+func (Preempt) isEffect()            {}
+func (Repair) isEffect()             {}
+func (StatusChanged) isEffect()      {}
+func (Announce) isEffect()           {}
+func (PhaseChanged) isEffect()       {}
+func (DegradationChanged) isEffect() {}

@@ -31,6 +31,12 @@ type (
 		Stale bool
 	}
 
+	// MemberCrashed says that a member's phase is Failed. It may come before or after its MemberLeaving.
+	MemberCrashed struct {
+		Gang gang.ID
+		Pod  *v1.Pod
+	}
+
 	// Woken says that something has happened that may let a waiting gang fit.
 	Woken struct{ Gang gang.ID }
 

@@ -29,13 +29,15 @@ type runState struct {
 	replacements  []*v1.Pod
 	nextExpiry    time.Time
 	lossesChanged bool
+	// failingNodes are those on which the gang's workload keeps failing.
+	failingNodes []string
 }
 
 // loss is a member that has left its node.
 type loss struct {
 	pod *v1.Pod
 	at  time.Time
-	// unstarted is set if no kubelet had admitted it. The watch hides failed pods, so that is all that shows of a rejection.
+	// unstarted is set if no kubelet had admitted it. A MemberCrashed may come too late for the next plan, so that is taken for a rejection.
 	unstarted bool
 	// replaceable is set if its room is held for a replacement.
 	replaceable bool
@@ -47,6 +49,7 @@ func (e MemberLeaving) apply(m *Machine) {
 		if slices.ContainsFunc(g.run.losses, func(l loss) bool { return l.pod.UID == e.Pod.UID }) {
 			return
 		}
+		m.noteLost(g, e.Pod)
 		g.run.losses = append(g.run.losses, loss{
 			pod: e.Pod, at: m.now,
 			unstarted:   e.Pod.Status.StartTime == nil && !e.Stale,

@@ -20,6 +20,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"muster.dev/muster/internal/degraded"
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
@@ -38,12 +39,15 @@ type Cluster interface {
 type Machine struct {
 	args    *config.MusterArgs
 	cluster Cluster
+	// nodeIsDown may be nil.
+	nodeIsDown func(node string) bool
 
 	gangs map[gang.ID]*gangState
 	// starting are the gangs that have an attempt, and drivers those that have a driver, both oldest first.
 	starting, drivers []*gangState
 	reservations      contention.Reservations
 	victims           recentVictims
+	failures          degraded.Failures
 	throttle          throttle
 	gangsSeen         int
 	closed            bool
@@ -73,6 +77,7 @@ type gangState struct {
 	room     roomState
 	surplus  surplusState
 	run      runState
+	degraded degradedState
 	repair   repairState
 	driver   *driverState
 	expected expectedState
@@ -155,6 +160,7 @@ func (m *Machine) sync(g *gangState) {
 	}
 	members := m.cluster.Gang(g.id)
 	if g.start.attempt != nil && m.syncAttempt(g, members) {
+		m.showDegraded(g)
 		// Only a gang that was running is counted during an attempt.
 		if g.start.attempt.Tally.HasMinimum && members != nil {
 			m.setPhase(g, PhaseOf(members, Starting))
@@ -175,6 +181,8 @@ func (m *Machine) sync(g *gangState) {
 	m.syncDriver(g, members, tally)
 	m.syncExpected(g, tally)
 	m.syncLosses(g, members, tally)
+	m.syncDegraded(g, members, tally)
+	m.syncAvoid(g)
 	m.syncRepair(g, members, tally)
 	if cancelling := m.syncSurplus(g, members, tally); tally.Goal != nil && !cancelling {
 		m.syncPlanning(g, members, tally)
@@ -192,6 +200,7 @@ func (m *Machine) forgetGang(g *gangState, members *gangindex.Gang) {
 	m.stopPlanning(g)
 	m.dropDriver(g)
 	m.syncLosses(g, nil, gang.Tally{})
+	m.syncDegraded(g, nil, gang.Tally{})
 	m.setPhase(g, "")
 	if members == nil && len(g.expected.planned) == 0 {
 		delete(m.gangs, g.id)

@@ -28,8 +28,8 @@ type repairState struct {
 type dueRepair struct {
 	contention.RepairDecision
 	bound []*v1.Pod
-	// pending is the pod on which Events are recorded if the gang has no object.
-	pending *v1.Pod
+	// witness is the pod on which Events are recorded if the gang has no object.
+	witness *v1.Pod
 }
 
 // syncRepair has the bound members of a stuck gang evicted, once that is due.
@@ -39,7 +39,7 @@ func (m *Machine) syncRepair(g *gangState, members *gangindex.Gang, tally gang.T
 		return
 	}
 	r := m.dueRepair(g, members)
-	if r == nil || g.mayYetComplete() {
+	if r == nil || tally.Goal != nil && g.mayYetComplete() {
 		return
 	}
 	switch pods := gang.Quantify(len(r.bound), "bound pod"); {
@@ -58,12 +58,15 @@ func (m *Machine) dueRepair(g *gangState, members *gangindex.Gang) *dueRepair {
 	if m.args.Repair.Mode == config.Disabled || g.repair.evicting != nil || m.closed {
 		return nil
 	}
-	decision, stuck := contention.DecideRepair(members.ForRepair(g.run.history), m.args.Repair.After)
+	partial := members.ForRepair(g.run.history)
+	partial.ShortSince = g.degraded.shortSince()
+	decision, stuck := contention.DecideRepair(partial, m.args.Repair.After)
 	g.run.history.Cut = g.run.history.Cut || decision.Cut // The pod that proves it may be deleted.
 	if !stuck || m.waitUntil(g, decision.Due) || m.waitUntil(g, g.repair.notBefore) {
 		return nil
 	}
-	r := &dueRepair{RepairDecision: decision, bound: members.PlacedPods(), pending: members.Pending()[0]}
+	r := &dueRepair{RepairDecision: decision, bound: members.PlacedPods()}
+	r.witness = append(members.Pending(), r.bound...)[0]
 	if r.Obstacle == "" {
 		if err := m.cluster.MayEvict(r.bound); err != nil {
 			r.Obstacle = err.Error()
@@ -114,7 +117,7 @@ func (m *Machine) announceRepair(g *gangState, r *dueRepair, reason, what string
 	message := fmt.Sprintf("Gang %s is stuck: %s. %s.", g.id, r.Cause, what)
 	if message != g.repair.announced {
 		g.repair.announced = message
-		m.emit(Announce{Gang: g.id, Member: r.pending, Type: v1.EventTypeWarning, Reason: reason, Message: message})
+		m.emit(Announce{Gang: g.id, Member: r.witness, Type: v1.EventTypeWarning, Reason: reason, Message: message})
 	}
 }
 

@@ -22,9 +22,11 @@ import (
 //	workload NAME OPTION...   declare a workload and create its pods; see declare for the options
 //	create NAME [on=NODE,...] create one more pod of a workload, or one on each node
 //	delete NAME...            delete pods, or all pods of workloads
+//	crash POD...              end pods with an error
 //	cordon, uncordon NODE
 //	fault KIND [NAME...]      make a fault happen to these pods or workloads, and to no others
 //	run DURATION [quiet]      let time pass; a scheduling cycle or an API request takes 1ms
+//	degraded                  print the gangs that are shown as degraded
 //	show                      print the pods, the holds and why gangs wait
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
@@ -124,6 +126,12 @@ func (s *scenario) do(t *testing.T, c command) {
 				s.Delete(p)
 			}
 		}
+	case "crash":
+		for _, name := range words {
+			s.Crash(s.Pod(name))
+		}
+	case "degraded":
+		s.showDegraded()
 	case "cordon", "uncordon":
 		s.Cordon(words[0], c.name == "cordon")
 	case "fault":

@@ -11,6 +11,7 @@ imagePullSecrets: []
 schedulerNames: [muster]
 
 # See docs/configuration.md. For example: {preemption: {mode: Report}}
+# For a training fleet, see docs/recipes/job.md and set {defaultDisruption: All}.
 musterArgs: {}
 
 # Further plugins to enable, or other weights: [{name: AcceleratorPacking, weight: 8}]

@@ -122,6 +122,9 @@ func complete(versioned *configv1.KubeSchedulerConfiguration) (loadedConfig, err
 	if loaded.sources, err = builtin.Sources(loaded.args.DisabledSources...); err != nil {
 		return loadedConfig{}, fmt.Errorf("MusterArgs.disabledSources: %w", err)
 	}
+	if loaded.args.DefaultDisruption == config.DisruptionAll {
+		loaded.sources = append(loaded.sources, sources.DisruptAll)
+	}
 
 	scheme.Scheme.Default(versioned)
 	if err := scheme.Scheme.Convert(versioned, loaded.scheduler, nil); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -12,8 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/internal/accelerator"
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/degraded"
 	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/gang"
 )
@@ -42,9 +45,31 @@ type gangStatus struct {
 	Priority int32       `json:"priority"`
 	Reason   gang.Reason `json:"reason,omitempty"`
 	Message  string      `json:"message,omitempty"`
+	// Degraded is nil unless the gang is below its minimum against its user's will.
+	Degraded *degradedStatus `json:"degraded,omitempty"`
 }
 
-func reportOn(g *snapshot.Gang) gangReport {
+type degradedStatus struct {
+	Cause   degraded.Cause `json:"cause"`
+	Message string         `json:"message"`
+	// Since is nil if that is not known.
+	Since            *metav1.Time        `json:"since,omitempty"`
+	IdleAccelerators accelerator.Amounts `json:"idleAccelerators,omitempty"`
+}
+
+// summary is for a table, or a line of text.
+func (d *degradedStatus) summary() string {
+	if d == nil {
+		return ""
+	}
+	text := "Degraded"
+	if d.Since != nil {
+		text += " for " + age(d.Since.Time)
+	}
+	return fmt.Sprintf("%s, with %s idle: %s", text, d.IdleAccelerators, d.Message)
+}
+
+func reportOn(gangSet *snapshot.GangSet, g *snapshot.Gang) gangReport {
 	tally := g.Tally()
 	r := gangReport{
 		header: newHeader("Gang", g.Namespace, g.ShortName()),
@@ -54,6 +79,12 @@ func reportOn(g *snapshot.Gang) gangReport {
 	r.Status.Reason, r.Status.Message = g.Wait()
 	if r.Status.State != snapshot.Finished && r.Status.State != snapshot.Terminating {
 		r.Status.Minimum, r.Status.Priority = g.Lines()[0].Required, tally.Priority
+	}
+	if record := g.Degradation(); !record.IsZero() {
+		r.Status.Degraded = &degradedStatus{Cause: record.Cause, Message: record.Text, IdleAccelerators: gangSet.Accelerators(g)}
+		if !record.Since.IsZero() {
+			r.Status.Degraded.Since = &metav1.Time{Time: record.Since}
+		}
 	}
 	return r
 }
@@ -93,21 +124,21 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 	if c.allNamespaces {
 		namespace, columns = "", slices.Insert(columns, 0, "Namespace")
 	}
-	c.table = c.newTable(c.Out, columns, "Priority", "Phase", "Message")
+	if c.wide {
+		columns = append(columns, "Priority", "Phase", "Message")
+	}
+	// It comes last in both forms, so that scripts find the other columns by their numbers.
+	c.table = c.newTable(c.Out, append(columns, "Health"))
 	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace, Narrow: namespace != "", Follow: c.watch})
 	if err != nil {
 		return err
 	}
-	gangs, err := c.choose(cluster, namespace, names)
+	reports, _, err := c.reports(cluster, namespace, names)
 	if err != nil {
 		return err
 	}
 	if c.watch {
 		return c.follow(cluster, namespace, names)
-	}
-	var reports []gangReport
-	for _, g := range gangs {
-		reports = append(reports, reportOn(g))
 	}
 	switch {
 	case c.printer != nil && (len(names) != 1 || len(reports) != 1):
@@ -118,9 +149,10 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 	return c.print(reports)
 }
 
-// choose returns what it has found even if a name is unknown.
-func (c *getCommand) choose(cluster *snapshot.Cluster, namespace string, names []string) (gangs []*snapshot.Gang, err error) {
+// reports returns what it has found, with the ID of each gang, even if a name is unknown.
+func (c *getCommand) reports(cluster *snapshot.Cluster, namespace string, names []string) (reports []gangReport, ids []gang.ID, err error) {
 	gangSet := cluster.GangSet(cluster.Pods())
+	var gangs []*snapshot.Gang
 	if len(names) == 0 {
 		gangs = gangSet.Gangs
 	}
@@ -129,6 +161,7 @@ func (c *getCommand) choose(cluster *snapshot.Cluster, namespace string, names [
 		gangs, err = append(gangs, found...), cmp.Or(err, findErr)
 	}
 	for _, g := range gangs {
+		reports, ids = append(reports, reportOn(gangSet, g)), append(ids, g.ID)
 		for _, resource := range g.Unread {
 			if !c.unread.Has(resource) {
 				c.unread.Insert(resource)
@@ -136,19 +169,18 @@ func (c *getCommand) choose(cluster *snapshot.Cluster, namespace string, names [
 			}
 		}
 	}
-	return gangs, err
+	return reports, ids, err
 }
 
 func (c *getCommand) follow(cluster *snapshot.Cluster, namespace string, names []string) error {
 	last := map[gang.ID]gangReport{}
 	for {
-		gangs, _ := c.choose(cluster, namespace, names) // A gang may go, and come back.
+		reports, ids, _ := c.reports(cluster, namespace, names) // A gang may go, and come back.
 		var changed []gangReport
 		current := map[gang.ID]gangReport{}
-		for _, g := range gangs {
-			current[g.ID] = reportOn(g)
-			if current[g.ID].Status != last[g.ID].Status {
-				changed = append(changed, current[g.ID])
+		for i, r := range reports {
+			if current[ids[i]] = r; !reflect.DeepEqual(r.Status, last[ids[i]].Status) {
+				changed = append(changed, r)
 			}
 		}
 		for id, r := range last {
@@ -180,8 +212,11 @@ func (c *getCommand) print(reports []gangReport) error {
 		if s.Minimum > 0 {
 			minimum = strconv.Itoa(s.Minimum)
 		}
-		cells := []string{r.Name, s.Source, strconv.Itoa(s.Bound), minimum, strconv.Itoa(s.Members), string(s.State), age(r.CreationTimestamp.Time),
-			cmp.Or(string(s.Reason), "-"), fmt.Sprint(s.Priority), cmp.Or(string(s.Phase), "-"), cmp.Or(s.Message, "-")}
+		cells := []string{r.Name, s.Source, strconv.Itoa(s.Bound), minimum, strconv.Itoa(s.Members), string(s.State), age(r.CreationTimestamp.Time), cmp.Or(string(s.Reason), "-")}
+		if c.wide {
+			cells = append(cells, fmt.Sprint(s.Priority), cmp.Or(string(s.Phase), "-"), cmp.Or(s.Message, "-"))
+		}
+		cells = append(cells, cmp.Or(s.Degraded.summary(), "-"))
 		if c.allNamespaces {
 			cells = slices.Insert(cells, 0, r.Namespace)
 		}

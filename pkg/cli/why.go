@@ -81,7 +81,7 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	r := whyReport{gangReport: reportOn(g), Roles: rolesOf(g)}
+	r := whyReport{gangReport: reportOn(gangSet, g), Roles: rolesOf(g)}
 	if len(g.Unread) > 0 {
 		r.Unread = append(r.Unread, "you may not list "+strings.Join(g.Unread, " or ")+", so the minimum is not known")
 	}

@@ -34,6 +34,7 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	}
 	field(w, "State", state)
 	field(w, "Phase", string(s.Phase))
+	field(w, "Health", s.Degraded.summary())
 	field(w, "Message", s.Message)
 	if s.Reason == "" && r.Explanation != nil {
 		field(w, "Message", "None yet. If that lasts, check that the scheduler runs.")

@@ -14,11 +14,16 @@ import (
 // maxDoublings bounds the delay between two repairs of a gang, which doubles each time.
 const maxDoublings = 4
 
+// ignoreEvictions is what lets a Job survive a repair.
+const ignoreEvictions = "podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}, ahead of any other rule"
+
 // PartialGang is a gang that may be stuck with only some members bound.
 type PartialGang struct {
 	Tally   gang.Tally
 	Members []Member
 	History
+	// ShortSince, unless zero, is since when the gang is known to lack a member that has not finished its work.
+	ShortSince time.Time
 }
 
 // Member is a pod of a PartialGang.
@@ -56,38 +61,40 @@ type RepairDecision struct {
 func DecideRepair(p PartialGang, after time.Duration) (_ RepairDecision, stuck bool) {
 	t := p.Tally
 	partlyBound := t.Placed > 0 && !t.HasMinimum
-	if !partlyBound || t.Goal == nil || slices.ContainsFunc(p.Members, finishing) {
+	if !partlyBound || slices.ContainsFunc(p.Members, finishing) {
 		return RepairDecision{}, false
 	}
 	placed, pending := p.in(gang.Placed), p.in(gang.Pending)
-	if len(pending) == 0 {
-		return RepairDecision{}, false
-	}
-	first := slices.MinFunc(placed, func(a, b Member) int { return a.Bound.Compare(b.Bound) }).Bound
-
-	incompleteStart := p.Cut || !p.Ran && p.showsIncompleteStart(first)
-	lostMember := !p.Lost.IsZero() || slices.ContainsFunc(pending, replaces(placed))
+	first := firstBinding(placed)
+	lost := cmp.Or(p.Lost, p.ShortSince)
+	size := fmt.Sprintf("%d of its %d pods", t.Placed, t.Placed+t.Need)
 
 	var d RepairDecision
 	var shortSince time.Time
-	switch size := fmt.Sprintf("%d of its %d pods", t.Placed, t.Placed+t.Need); {
-	case incompleteStart:
+	switch {
+	case t.Goal == nil || len(pending) == 0:
+		// A Job makes no replacement while a pod on a dead node is terminating, nor can any owner beyond its quota.
+		if !t.Declaration.DeclaredInseparable || p.ShortSince.IsZero() || !p.awaitsReplacement() {
+			return RepairDecision{}, false
+		}
+		d.Cause, shortSince = "it is down to "+size+`, no replacement has come, and its disruption is "all"`, p.ShortSince
+	case p.StartStopped():
 		d.Cause, d.Cut, shortSince = "its start stopped at "+size, true, first
-	case t.Declaration.DeclaredInseparable && lostMember:
+	case t.Declaration.DeclaredInseparable && (!lost.IsZero() || slices.ContainsFunc(pending, replaces(placed))):
 		// The wait counts from the newest pending pod, or from the loss if that is later. A pod from before
 		// the first binding is a surplus member, not a replacement.
 		shortSince = slices.MaxFunc(pending, func(a, b Member) int { return a.Created.Compare(b.Created) }).Created
 		if shortSince.Before(first) {
 			return RepairDecision{}, false
 		}
-		if p.Lost.After(shortSince) {
-			shortSince = p.Lost
+		if lost.After(shortSince) {
+			shortSince = lost
 		}
 		d.Cause = "it is down to " + size + `, and its disruption is "all"`
 	default:
 		return RepairDecision{}, false
 	}
-	d.Due, d.Obstacle = shortSince.Add(after), obstacle(placed)
+	d.Due, d.Obstacle = shortSince.Add(after), obstacle(placed, p.in(gang.Terminating))
 	if p.Rounds > 0 {
 		if next := p.LastRound.Add(after << min(p.Rounds, maxDoublings)); next.After(d.Due) {
 			d.Due = next
@@ -98,6 +105,52 @@ func DecideRepair(p PartialGang, after time.Duration) (_ RepairDecision, stuck b
 
 func (p PartialGang) in(state gang.State) []Member {
 	return slices.DeleteFunc(slices.Clone(p.Members), func(m Member) bool { return m.State != state })
+}
+
+func firstBinding(placed []Member) time.Time {
+	return slices.MinFunc(placed, func(a, b Member) int { return a.Bound.Compare(b.Bound) }).Bound
+}
+
+// StartStopped reports whether a gang with members placed is known never to have had its minimum.
+func (p PartialGang) StartStopped() bool {
+	return p.Cut || !p.Ran && p.showsIncompleteStart(firstBinding(p.in(gang.Placed)))
+}
+
+// ShowsLoss reports whether the pods alone prove that the gang has lost one: an owner that
+// has never been scaled has made a replacement, or has fewer pods than it keeps.
+func (p PartialGang) ShowsLoss() bool {
+	if slices.ContainsFunc(p.Members, finishing) {
+		return false
+	}
+	placed, lacksPods := p.in(gang.Placed), p.lacks(gang.Placed, gang.Pending, gang.Gated, gang.Foreign)
+	return slices.ContainsFunc(p.in(gang.Pending), replaces(placed)) ||
+		slices.ContainsFunc(placed, func(m Member) bool { return m.Declaration.Tenure.Unedited && lacksPods(m) })
+}
+
+// OwnersAreContent reports whether every member's owner is known to have all the pods that it keeps on nodes.
+func (p PartialGang) OwnersAreContent() bool {
+	lacksNodes := p.lacks(gang.Placed)
+	return !slices.ContainsFunc(p.Members, func(m Member) bool { return m.Declaration.Headcount.Now == 0 || lacksNodes(m) })
+}
+
+// awaitsReplacement reports whether the gang is short of pods that an owner would make if it could.
+func (p PartialGang) awaitsReplacement() bool {
+	lacksPods := p.lacks(gang.Placed, gang.Pending, gang.Gated, gang.Foreign)
+	return slices.ContainsFunc(p.Members, func(m Member) bool {
+		// An owner that gives no count is taken to wait for its pod to be gone.
+		return lacksPods(m) || m.State == gang.Terminating && m.Declaration.Headcount.Now == 0
+	})
+}
+
+// lacks returns a test for whether a member's owner keeps more pods than the gang has of it in some states.
+func (p PartialGang) lacks(states ...gang.State) func(Member) bool {
+	have := map[types.UID]int{}
+	for _, m := range p.Members {
+		if slices.Contains(states, m.State) {
+			have[m.Declaration.Headcount.Owner]++
+		}
+	}
+	return func(m Member) bool { return have[m.Declaration.Headcount.Owner] < m.Declaration.Headcount.Now }
 }
 
 // showsIncompleteStart reports whether the pods alone prove that the gang has never had its minimum.
@@ -150,8 +203,12 @@ func replaces(placed []Member) func(Member) bool {
 }
 
 // obstacle says why evicting the members would not get the gang a new start.
-func obstacle(placed []Member) string {
+func obstacle(placed, terminating []Member) string {
 	losses := map[string]int{}
+	// Their owners may have yet to count these as failures.
+	for _, m := range terminating {
+		losses[string(m.Declaration.Headcount.Owner)]++
+	}
 	for _, m := range placed {
 		owner, restart := string(m.Declaration.Headcount.Owner), m.Declaration.Tenure
 		switch losses[owner]++; {
@@ -160,7 +217,7 @@ func obstacle(placed []Member) string {
 		case !m.Controlled:
 			return fmt.Sprintf("no controller is known that would make pod %s again", m.Name)
 		case restart.Limited && losses[owner] > restart.Retries:
-			return fmt.Sprintf("the owner of pod %s would count the evictions as failures, and give up; let its podFailurePolicy ignore DisruptionTarget", m.Name)
+			return fmt.Sprintf("the owner of pod %s would count the evictions as failures, and give up; submit it with restartPolicy: Never and %s", m.Name, ignoreEvictions)
 		}
 	}
 	return ""

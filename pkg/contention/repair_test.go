@@ -46,6 +46,7 @@ func TestDecideRepair(t *testing.T) {
 		others  members
 		every   changes
 		history History
+		short   time.Time
 		// cause is empty for a gang that is not stuck.
 		cause, obstacle string
 		due             int
@@ -85,13 +86,21 @@ func TestDecideRepair(t *testing.T) {
 		"a job with less work left":         {others: members{original}, every: changes{func(m *Member) { m.Declaration.Headcount.Full, m.Declaration.Headcount.Now = 3, 2 }}},
 		"a job with a member that finished": {others: members{later, member(gang.Succeeded, -9)}, history: lost, every: changes{all}},
 
-		"bare pods":                {others: members{original}, every: changes{func(m *Member) { m.Controlled = false }}, cause: stopped, due: 10, obstacle: "no controller is known that would make pod p0"},
-		"another scheduler's pods": {others: members{original}, every: changes{func(m *Member) { m.Ours = false }}, cause: stopped, due: 10, obstacle: "pod p0 belongs to another"},
-		"too few retries":          {others: members{original}, every: changes{retries(1)}, cause: stopped, due: 10, obstacle: "the owner of pod p1 would count"},
-		"enough retries":           {others: members{original}, every: changes{retries(2)}, cause: stopped, due: 10},
+		"a recorded loss of an edited owner": {others: members{later}, short: in(1), every: changes{all}, cause: down, due: 70},
+		"a pod that terminates for ever":     {others: members{member(gang.Terminating, -1)}, short: in(5), every: changes{all}, cause: down, due: 15},
+		"a replacement that is refused":      {short: in(5), every: changes{all}, cause: down, due: 15},
+		"the same without all":               {short: in(5)},
+		"the same without a known loss":      {history: lost, every: changes{all}},
+		"an owner that wants no replacement": {short: in(5), every: changes{all, func(m *Member) { m.Declaration.Headcount = gang.Replicas{} }}},
+
+		"bare pods":                                {others: members{original}, every: changes{func(m *Member) { m.Controlled = false }}, cause: stopped, due: 10, obstacle: "no controller is known that would make pod p0"},
+		"another scheduler's pods":                 {others: members{original}, every: changes{func(m *Member) { m.Ours = false }}, cause: stopped, due: 10, obstacle: "pod p0 belongs to another"},
+		"too few retries":                          {others: members{original}, every: changes{retries(1)}, cause: stopped, due: 10, obstacle: "the owner of pod p1 would count"},
+		"a retry that a terminating pod will take": {others: members{member(gang.Terminating, -1)}, short: in(5), every: changes{all, retries(2)}, cause: down, due: 15, obstacle: "the owner of pod p1 would count"},
+		"enough retries":                           {others: members{original}, every: changes{retries(2)}, cause: stopped, due: 10},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := PartialGang{Members: slices.Concat(members{bound(), bound()}, tc.others), History: tc.history}
+			p := PartialGang{Members: slices.Concat(members{bound(), bound()}, tc.others), History: tc.history, ShortSince: tc.short}
 			var counted []gang.Member
 			for i := range p.Members {
 				m := &p.Members[i]

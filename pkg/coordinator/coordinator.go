@@ -88,6 +88,8 @@ type Coordinator struct {
 	cycle       cycleEvents
 	// reservations is the number that the metric shows.
 	reservations int
+	// degradationChanged is nil until WatchDegraded.
+	degradationChanged func(gang.ID)
 	// deferred is empty whenever mu is free.
 	deferred deferredEffects
 }

@@ -58,6 +58,10 @@ func (c *Coordinator) apply(effect lifecycle.Effect) {
 		go func() { c.send(lifecycle.RepairEnded{Gang: e.Gang, Err: c.config.Scheduler.Evict(e.Pods, e.Why)}) }()
 	case lifecycle.StatusChanged:
 		c.config.Scheduler.ReportChanged(e.Gang)
+	case lifecycle.DegradationChanged:
+		if c.degradationChanged != nil {
+			c.degradationChanged(e.Gang)
+		}
 	case lifecycle.Announce:
 		c.config.Herald.Announce(e.Gang, e.Member, e.Type, e.Reason, e.Message)
 		countAnnouncement(e, c.config.Args)

@@ -2,10 +2,13 @@ package status
 
 import (
 	"strings"
+	"time"
 
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"muster.dev/muster/internal/accelerator"
+	"muster.dev/muster/internal/degraded"
 	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
@@ -57,6 +60,12 @@ func phaseLabel(phase lifecycle.Phase) string {
 	return strings.ToLower(string(phase))
 }
 
+// DegradedGang is a gang that is degraded, and the accelerators of its bound members.
+type DegradedGang struct {
+	degraded.Record
+	Idle accelerator.Amounts
+}
+
 // Readings are taken at each scrape, on the leader alone.
 type Readings struct {
 	metrics.BaseStableCollector
@@ -65,6 +74,8 @@ type Readings struct {
 	HeldIdle   func() map[holds.Use]float64
 	// Parked counts the members that wait outside the scheduling queue.
 	Parked func() int
+	// Degraded may be nil.
+	Degraded func() []DegradedGang
 
 	// Deprecated: Set CountGangs, which has the phases too.
 	Gangs func() map[Condition]int
@@ -79,6 +90,10 @@ var (
 	held     = describe("holds", "Members for which room is held"+purposeHelp, "purpose")
 	heldIdle = describe("held_idle_resources", "Free room that is held for gangs, in cores, bytes or pieces"+purposeHelp, "purpose", "resource")
 	parked   = describe("parked_pods", "Pending members that are outside the scheduling queue until their gang needs them.")
+
+	degradedGangs = describe("degraded_gangs", "Gangs that have members bound but have lost their minimum, or never reached it, by cause.", "cause")
+	degradedTime  = describe("degraded_longest_seconds", "The longest time for which one of the degraded gangs has been so, by cause.", "cause")
+	degradedIdle  = describe("degraded_idle_accelerators", "Accelerators that the bound members of degraded gangs hold, by cause and by resource or DeviceClass.", "cause", "resource")
 )
 
 // Serve adds the readings to the scheduler's metrics.
@@ -90,6 +105,9 @@ func (*Readings) DescribeWithStability(descriptions chan<- *metrics.Desc) {
 	descriptions <- held
 	descriptions <- heldIdle
 	descriptions <- parked
+	descriptions <- degradedGangs
+	descriptions <- degradedTime
+	descriptions <- degradedIdle
 }
 
 // CollectWithStability implements metrics.StableCollector.
@@ -114,4 +132,28 @@ func (r *Readings) CollectWithStability(samples chan<- metrics.Metric) {
 		gauge(heldIdle, amount, string(use.Purpose), string(use.Resource))
 	}
 	gauge(parked, float64(r.Parked()))
+	if r.Degraded != nil {
+		collectDegraded(r.Degraded(), gauge)
+	}
+}
+
+func collectDegraded(all []DegradedGang, gauge func(*metrics.Desc, float64, ...string)) {
+	for _, cause := range degraded.Causes {
+		// The series without a resource is always served, so that a sum is never absent.
+		count, longest, idle := 0, time.Duration(0), accelerator.Amounts{"": 0}
+		for _, g := range all {
+			if g.Cause != cause {
+				continue
+			}
+			count, longest = count+1, max(longest, time.Since(g.Since))
+			for name, amount := range g.Idle {
+				idle[name] += amount
+			}
+		}
+		gauge(degradedGangs, float64(count), string(cause))
+		gauge(degradedTime, longest.Seconds(), string(cause))
+		for name, amount := range idle {
+			gauge(degradedIdle, float64(amount), string(cause), name)
+		}
+	}
 }

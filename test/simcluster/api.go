@@ -213,7 +213,7 @@ func (c *Cluster) delete(p *Pod, grace time.Duration, conditions []v1.PodConditi
 		})
 	}
 	c.update(p, func(pod *v1.Pod) {
-		pod.DeletionTimestamp = new(metav1.NewTime(c.now.Add(grace)))
+		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = new(metav1.NewTime(c.now.Add(grace))), new(int64(grace.Seconds()))
 		pod.Status.Conditions = append(pod.Status.Conditions, conditions...)
 	})
 	if p.IsPending() {
@@ -229,6 +229,19 @@ func (c *Cluster) delete(p *Pod, grace time.Duration, conditions []v1.PodConditi
 		}
 	}
 	c.after(grace, terminate)
+}
+
+// Crash ends a bound pod with an error. Its controller, if any, replaces it.
+func (c *Cluster) Crash(p *Pod) {
+	failed := *p.Pod
+	failed.Status.Phase = v1.PodFailed
+	c.remove(p)
+	if w := p.Workload; w.Min > 0 && !w.Foreign {
+		c.step(lifecycle.MemberCrashed{Gang: w.Gang(), Pod: &failed})
+	}
+	if p.Workload.Controlled {
+		c.soon(func() { c.Create(p.Workload, "") })
+	}
 }
 
 func (c *Cluster) remove(p *Pod) {

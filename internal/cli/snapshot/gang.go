@@ -126,14 +126,14 @@ func (g *Gang) State() State {
 		return Finished
 	case unplaced == 0 && tally.Placed == 0:
 		return Terminating
-	case tally.HasMinimum, unplaced == 0 && len(g.Unread) > 0:
+	case tally.HasMinimum, unplaced == 0 && len(g.Unread) > 0 && g.Degradation().IsZero():
 		return Running
 	case reason == gang.Preempting, g.Plain && g.Pods[0].Status.NominatedNodeName != "":
 		return Preempting
-	case lifecycle.SaysReserved(message):
-		return Reserving
 	case tally.Placed > 0:
 		return Partial
+	case lifecycle.SaysReserved(message):
+		return Reserving
 	}
 	return Waiting
 }

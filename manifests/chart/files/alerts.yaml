@@ -23,6 +23,14 @@ spec:
       annotations:
         summary: For 30 minutes, some gang has had pods bound but not its minimum.
         description: There are {{ $value }} now. Their Events say what they lack, and whether repair is blocked.
+    - alert: MusterGangsDegraded
+      # The time is the gang's own, so it outlasts a change of leader. It is longer than the default of repair.after.
+      expr: sum by (cause) (muster_degraded_idle_accelerators{job="muster-scheduler"}) and on (cause) max by (cause) (muster_degraded_longest_seconds{job="muster-scheduler"}) > 900
+      labels:
+        severity: warning
+      annotations:
+        summary: For 15 minutes, some gang has been below its minimum ({{ $labels.cause }}).
+        description: Gangs with this cause hold {{ $value }} accelerators idle. "kubectl muster get -A" names them, and the pods that they have lost.
     - alert: MusterStartsFail
       expr: sum(muster_gangs{job="muster-scheduler", reason=~"BindingFailed|StartFailed|Preparing"}) > 0
       for: 30m

@@ -20,10 +20,27 @@ type MusterArgs struct {
 	SearchBudget    int
 	DisabledSources []string
 
+	DefaultDisruption Disruption
+	Accelerators      []string
+
 	Preemption  Preemption
 	Reservation Reservation
 	Repair      Repair
 }
+
+// Disruption says which gangs are all or nothing, unless they say otherwise.
+type Disruption string
+
+// The default disruptions.
+const (
+	// DisruptionByKind leaves it to the kind of workload.
+	DisruptionByKind Disruption = "ByKind"
+	// DisruptionAll is for every gang that runs to completion.
+	DisruptionAll Disruption = "All"
+)
+
+// Disruptions lists every default disruption.
+var Disruptions = []Disruption{DisruptionByKind, DisruptionAll}
 
 // Mode says whether Muster acts on a kind of contention.
 type Mode string
@@ -63,5 +80,6 @@ type Repair struct {
 func (a *MusterArgs) DeepCopyObject() runtime.Object {
 	out := *a
 	out.DisabledSources = slices.Clone(a.DisabledSources)
+	out.Accelerators = slices.Clone(a.Accelerators)
 	return &out
 }

@@ -23,6 +23,10 @@ func (e *Engine) lead(ctx context.Context) error {
 	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced) {
 		return ctx.Err()
 	}
+	failed, err := e.startFailedInformer(ctx)
+	if err != nil {
+		return err
+	}
 	if err := e.config.TakeOver(ctx); err != nil {
 		return err
 	}
@@ -32,7 +36,7 @@ func (e *Engine) lead(ctx context.Context) error {
 	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(false))
 	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(true))
 	readings := &status.Readings{
-		CountGangs: e.coordinator.CountGangs, Parked: e.queue.Len, Holds: e.holds.Count,
+		CountGangs: e.coordinator.CountGangs, Parked: e.queue.Len, Holds: e.holds.Count, Degraded: e.degradedGangs,
 		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) },
 	}
 	if err := errors.Join(activeErr, succeededErr, readings.Serve()); err != nil {
@@ -41,11 +45,16 @@ func (e *Engine) lead(ctx context.Context) error {
 	if !cache.WaitFor(ctx, "", active.HasSyncedChecker(), succeeded.HasSyncedChecker()) {
 		return ctx.Err()
 	}
+	degradedWriter := e.newDegradedWriter()
+	if err := e.followFailures(ctx, failed); err != nil {
+		return err
+	}
 	e.coordinator.Start(ctx)
 	if err := e.coordinator.RestoreHolds(ctx, func() error { return e.planner.UpdateSnapshot(ctx, e.scheduler.Cache) }); err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Could not hold room again for pods that are still to be made")
 	}
 	e.status.Run(ctx)
+	degradedWriter.Run(ctx)
 	e.scheduled.Run(ctx)
 	go e.ranks.sweep(ctx, e.scheduler.SchedulingQueue)
 	klog.FromContext(ctx).Info("Scheduling gangs", "profiles", sets.List(e.config.SchedulerNames))

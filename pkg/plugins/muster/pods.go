@@ -56,12 +56,14 @@ func newSucceededInformer(client kubernetes.Interface) (cache.SharedIndexInforme
 	informer := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{}, func(options *metav1.ListOptions) {
 		options.FieldSelector = fields.OneTermEqualSelector("status.phase", string(v1.PodSucceeded)).String()
 	})
-	// Finished pods pile up; keep only what counting needs.
-	return relist.Informer{SharedIndexInformer: informer}, informer.SetTransform(func(obj any) (any, error) {
-		if pod, ok := obj.(*v1.Pod); ok {
-			pod.ManagedFields = nil
-			pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, SchedulingGroup: pod.Spec.SchedulingGroup}
-		}
-		return obj, nil
-	})
+	return relist.Informer{SharedIndexInformer: informer}, informer.SetTransform(trimFinished)
+}
+
+// trimFinished drops what does not tell a pod's gang or how it has ended, since finished pods pile up.
+func trimFinished(obj any) (any, error) {
+	if pod, ok := obj.(*v1.Pod); ok {
+		pod.ManagedFields = nil
+		pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, SchedulingGroup: pod.Spec.SchedulingGroup}
+	}
+	return obj, nil
 }

@@ -21,9 +21,18 @@ func restartInfo(job *batchv1.Job, pod *v1.Pod) gang.RestartInfo {
 	case matched && action != batchv1.PodFailurePolicyActionCount, pod != nil && onLastTry(job, pod):
 		t.Limited = true
 	default:
-		t.Limited, t.Retries = true, int(ptr.Deref(job.Spec.BackoffLimit, 0)-job.Status.Failed)
+		t.Limited, t.Retries = true, int(ptr.Deref(job.Spec.BackoffLimit, 0))-failures(job)
 	}
 	return t
+}
+
+// failures includes the pods that the controller has yet to count.
+func failures(job *batchv1.Job) int {
+	count := int(job.Status.Failed)
+	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
+		count += len(uncounted.Failed)
+	}
+	return count
 }
 
 // actionOnEviction returns the action of the first rule that may match an evicted
@@ -46,8 +55,8 @@ func actionOnEviction(policy *batchv1.PodFailurePolicy) (_ batchv1.PodFailurePol
 }
 
 func onLastTry(job *batchv1.Job, pod *v1.Pod) bool {
-	failures, _ := strconv.Atoi(pod.Annotations[batchv1.JobIndexFailureCountAnnotation]) // The first pod of an index may have none.
-	return failures >= int(ptr.Deref(job.Spec.BackoffLimitPerIndex, math.MaxInt32))
+	failed, _ := strconv.Atoi(pod.Annotations[batchv1.JobIndexFailureCountAnnotation]) // The first pod of an index may have none.
+	return failed >= int(ptr.Deref(job.Spec.BackoffLimitPerIndex, math.MaxInt32))
 }
 
 // lifespan reads activeDeadlineSeconds, which counts from the Job's start and not from its pods'.

@@ -21,6 +21,7 @@ func TestRestartInfo(t *testing.T) {
 		want gang.RestartInfo
 	}{
 		"failures use up the retries":    {"{spec: {backoffLimit: 6}, status: {failed: 2}}", gang.RestartInfo{Limited: true, Retries: 4}},
+		"so do those not yet counted":    {"{spec: {backoffLimit: 6}, status: {uncountedTerminatedPods: {failed: [a]}}}", gang.RestartInfo{Limited: true, Retries: 5}},
 		"disruptions are ignored":        {rules(ignore + ", " + fatal), gang.RestartInfo{}},
 		"a kill fails the Job first":     {rules(fatal + ", " + ignore), gang.RestartInfo{Limited: true}},
 		"another exit code is fatal":     {rules("{action: FailJob, onExitCodes: {operator: In, values: [42]}}"), gang.RestartInfo{Limited: true, Retries: 6}},

@@ -48,7 +48,7 @@ func TestArgsAreDefaultedAndSurviveBeingWrittenOut(t *testing.T) {
 		},
 	} {
 		want := &config.MusterArgs{
-			PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute, DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000,
+			PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute, DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000, DefaultDisruption: config.DisruptionByKind,
 			Preemption:  config.Preemption{Mode: config.Enabled},
 			Reservation: config.Reservation{Mode: config.Enabled, After: 5 * time.Minute, Patience: 30 * time.Minute, Overstay: time.Minute, Limit: 2},
 			Repair:      config.Repair{Mode: config.Enabled, After: 10 * time.Minute},

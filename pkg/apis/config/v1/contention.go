@@ -1,7 +1,7 @@
 package v1
 
 import (
-	"strings"
+	"cmp"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,14 +50,7 @@ func (r Reservation) deepCopy() Reservation {
 
 func (a *MusterArgs) defaultContention() {
 	for _, mode := range []*config.Mode{&a.Preemption.Mode, &a.Reservation.Mode, &a.Repair.Mode} {
-		if *mode == "" {
-			*mode = config.Enabled
-		}
-		for _, known := range config.Modes {
-			if strings.EqualFold(strings.TrimSpace(string(*mode)), string(known)) {
-				*mode = known
-			}
-		}
+		*mode = spelled(cmp.Or(*mode, config.Enabled), config.Modes)
 	}
 	setDefault(&a.Reservation.After, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&a.Reservation.Patience, metav1.Duration{Duration: 30 * time.Minute})

@@ -3,7 +3,9 @@
 package v1
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +36,12 @@ type MusterArgs struct {
 	SearchBudget *int32 `json:"searchBudget,omitempty"`
 	// DisabledSources names the ways of declaring a gang that are not read.
 	DisabledSources []string `json:"disabledSources,omitempty"`
+	// DefaultDisruption is ByKind, the default, or All. Under All, a gang whose pods' restartPolicy is
+	// not Always is preempted and repaired as a whole, unless it says otherwise.
+	DefaultDisruption config.Disruption `json:"defaultDisruption,omitempty"`
+	// Accelerators names the extended resources and DeviceClasses that count as accelerators. Defaults to
+	// those of the well-known vendors or, in a cluster that has none, to all but NICs and NVLink channels.
+	Accelerators []string `json:"accelerators,omitempty"`
 
 	Preemption  Preemption  `json:"preemption,omitzero"`
 	Reservation Reservation `json:"reservation,omitzero"`
@@ -43,16 +51,18 @@ type MusterArgs struct {
 // DeepCopyObject implements runtime.Object.
 func (a *MusterArgs) DeepCopyObject() runtime.Object {
 	return &MusterArgs{
-		TypeMeta:        a.TypeMeta,
-		PermitTimeout:   clone(a.PermitTimeout),
-		PrepareTimeout:  clone(a.PrepareTimeout),
-		BindTimeout:     clone(a.BindTimeout),
-		DriverTimeout:   clone(a.DriverTimeout),
-		SearchBudget:    clone(a.SearchBudget),
-		DisabledSources: slices.Clone(a.DisabledSources),
-		Preemption:      a.Preemption,
-		Reservation:     a.Reservation.deepCopy(),
-		Repair:          Repair{Mode: a.Repair.Mode, After: clone(a.Repair.After)},
+		TypeMeta:          a.TypeMeta,
+		PermitTimeout:     clone(a.PermitTimeout),
+		PrepareTimeout:    clone(a.PrepareTimeout),
+		BindTimeout:       clone(a.BindTimeout),
+		DriverTimeout:     clone(a.DriverTimeout),
+		SearchBudget:      clone(a.SearchBudget),
+		DisabledSources:   slices.Clone(a.DisabledSources),
+		DefaultDisruption: a.DefaultDisruption,
+		Accelerators:      slices.Clone(a.Accelerators),
+		Preemption:        a.Preemption,
+		Reservation:       a.Reservation.deepCopy(),
+		Repair:            Repair{Mode: a.Repair.Mode, After: clone(a.Repair.After)},
 	}
 }
 
@@ -63,6 +73,7 @@ func (a *MusterArgs) Default() {
 	setDefault(&a.BindTimeout, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&a.DriverTimeout, metav1.Duration{Duration: 2 * time.Minute})
 	setDefault(&a.SearchBudget, 2_000_000)
+	a.DefaultDisruption = spelled(cmp.Or(a.DefaultDisruption, config.DisruptionByKind), config.Disruptions)
 	a.defaultContention()
 }
 
@@ -76,6 +87,10 @@ func (a *MusterArgs) ConvertTo(out *config.MusterArgs) {
 	out.DriverTimeout = in.DriverTimeout.Duration
 	out.SearchBudget = int(*in.SearchBudget)
 	out.DisabledSources = in.DisabledSources
+	out.DefaultDisruption, out.Accelerators = in.DefaultDisruption, nil
+	for _, name := range in.Accelerators {
+		out.Accelerators = append(out.Accelerators, strings.TrimSpace(name))
+	}
 	in.convertContentionTo(out)
 }
 
@@ -87,7 +102,18 @@ func (a *MusterArgs) ConvertFrom(in *config.MusterArgs) {
 	a.DriverTimeout = &metav1.Duration{Duration: in.DriverTimeout}
 	a.SearchBudget = new(int32(in.SearchBudget))
 	a.DisabledSources = in.DisabledSources
+	a.DefaultDisruption, a.Accelerators = in.DefaultDisruption, in.Accelerators
 	a.convertContentionFrom(in)
+}
+
+// spelled returns the known value that differs only in case and spaces, or else the value itself.
+func spelled[T ~string](value T, known []T) T {
+	for _, candidate := range known {
+		if strings.EqualFold(strings.TrimSpace(string(value)), string(candidate)) {
+			return candidate
+		}
+	}
+	return value
 }
 
 func clone[T any](field *T) *T {

@@ -4,8 +4,10 @@ package validation
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"muster.dev/muster/pkg/apis/config"
@@ -38,6 +40,17 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 		errs = append(errs, field.Invalid(path.Child("searchBudget"), args.SearchBudget, fmt.Sprintf("must be from 0 to %d", maxSearchBudget)))
 	}
 
+	// A caller that knows nothing of the field leaves it empty.
+	if args.DefaultDisruption != "" && !slices.Contains(config.Disruptions, args.DefaultDisruption) {
+		errs = append(errs, field.NotSupported(path.Child("defaultDisruption"), args.DefaultDisruption, config.Disruptions))
+	}
+	for i, name := range args.Accelerators {
+		if !isDeviceName(name) {
+			errs = append(errs, field.Invalid(path.Child("accelerators").Index(i), name,
+				"must be an extended resource, such as nvidia.com/gpu, or a DeviceClass, such as gpu.nvidia.com"))
+		}
+	}
+
 	mode := func(name string, value config.Mode) {
 		if !slices.Contains(config.Modes, value) {
 			errs = append(errs, field.NotSupported(path.Child(name, "mode"), value, config.Modes))
@@ -54,4 +67,12 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 		errs = append(errs, field.Invalid(path.Child("reservation", "limit"), limit, fmt.Sprintf("must be from 1 to %d", maxReservations)))
 	}
 	return errs.ToAggregate()
+}
+
+func isDeviceName(name string) bool {
+	name = strings.ToLower(name)
+	if strings.Contains(name, "/") {
+		return len(content.IsLabelKey(name)) == 0
+	}
+	return len(content.IsDNS1123Subdomain(name)) == 0 && name != "cpu" && name != "memory"
 }

@@ -58,3 +58,18 @@ func TestContentionArgsAreChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestDisruptionAndAcceleratorsAreReadAsPeopleTypeThem(t *testing.T) {
+	var args config.MusterArgs
+	(&v1.MusterArgs{DefaultDisruption: " all", Accelerators: []string{"huawei.com/Ascend910 ", "GPU.nvidia.com"}}).ConvertTo(&args)
+	if err := ValidateMusterArgs(field.NewPath("args"), &args); err != nil || args.DefaultDisruption != config.DisruptionAll {
+		t.Errorf("got %q and %v, want All and no error", args.DefaultDisruption, err)
+	}
+	(&v1.MusterArgs{DefaultDisruption: "single", Accelerators: []string{"nvidia.com/*", "", "cpu", "a.com/gpu, b.com/gpu"}}).ConvertTo(&args)
+	err := ValidateMusterArgs(field.NewPath("args"), &args)
+	for _, want := range []string{`supported values: "ByKind", "All"`, "accelerators[0]", "accelerators[1]", "accelerators[2]", "accelerators[3]"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want it to say %s", err, want)
+		}
+	}
+}

@@ -1,0 +1,149 @@
+// Package accelerator says which of a cluster's devices are accelerators, and counts those that pods have.
+// A name is that of an extended resource, such as nvidia.com/gpu, or of a DeviceClass, such as gpu.nvidia.com.
+package accelerator
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
+)
+
+// wellKnown are in lower case. Each is a prefix, since vendors append the model or the partition.
+var wellKnown = []string{
+	"nvidia.com/gpu", "nvidia.com/mig-", "gpu.nvidia.com", "mig.nvidia.com",
+	"amd.com/gpu", "gpu.amd.com",
+	"gpu.intel.com/i915", "gpu.intel.com/xe", "habana.ai/gaudi", "gaudi.intel.com",
+	"google.com/tpu", "cloud-tpus.google.com/", "tpu.google.com",
+	"aws.amazon.com/neuron", "neuron.aws.com",
+	"huawei.com/ascend", "cambricon.com/mlu", "graphcore.ai/ipu",
+}
+
+// intelClass is no prefix: the resources under it include shares of a GPU's memory and time.
+const intelClass = "gpu.intel.com"
+
+// The words, and parts of words, by which a name shows a NIC, an NVLink channel or a share of a device that is counted already.
+var (
+	otherWords = sets.New("nic", "nics", "net", "eni", "efa", "ib", "hca", "vf", "imex", "ip", "ipv4address", "privateipv4address")
+	otherParts = []string{"rdma", "roce", "sriov", "infiniband", "mellanox", "mlnx", "hostdev", "network", "dranet", "nvlink", "compute-domain", "gpumem", "gpucores"}
+)
+
+// Set is the names that count as accelerators. Its zero value has the well-known ones.
+type Set struct {
+	configured sets.Set[string]
+	// anyOther is set for a cluster that has none of the well-known ones.
+	anyOther bool
+}
+
+// NewSet returns the configured names, whatever their case. Without any, it decides by the names that the cluster offers.
+func NewSet(configured []string, offered iter.Seq[string]) Set {
+	if len(configured) > 0 {
+		s := Set{configured: sets.New[string]()}
+		for _, name := range configured {
+			s.configured.Insert(strings.ToLower(name))
+		}
+		return s
+	}
+	for name := range offered {
+		if (Set{}).Has(name) {
+			return Set{}
+		}
+	}
+	return Set{anyOther: true}
+}
+
+// Has reports whether an extended resource or a DeviceClass is an accelerator.
+func (s Set) Has(name string) bool {
+	name = strings.ToLower(name)
+	switch {
+	case s.configured != nil:
+		return s.configured.Has(name)
+	case isOtherDevice(name):
+		return false
+	}
+	return s.anyOther || name == intelClass || slices.ContainsFunc(wellKnown, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func isOtherDevice(name string) bool {
+	words := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune("./-_", r) })
+	return otherWords.HasAny(words...) || slices.ContainsFunc(otherParts, func(part string) bool { return strings.Contains(name, part) })
+}
+
+// Devices yields the extended resources in a list, with their amounts. A resource that stands for a DeviceClass has the class's name.
+func Devices(resources v1.ResourceList) iter.Seq2[string, int64] {
+	return func(yield func(string, int64) bool) {
+		for resource, amount := range resources {
+			name, isClass := strings.CutPrefix(string(resource), resourcev1.ResourceDeviceClassPrefix)
+			extended := strings.Contains(name, "/") && !strings.Contains(name, v1.ResourceDefaultNamespacePrefix)
+			if (isClass || extended) && amount.Sign() > 0 && !yield(name, amount.Value()) {
+				return
+			}
+		}
+	}
+}
+
+// Amounts are numbers of devices, by name.
+type Amounts map[string]int64
+
+// String lists the amounts, as in "56 nvidia.com/gpu".
+func (a Amounts) String() string {
+	if len(a) == 0 {
+		return "no accelerators"
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(a)) {
+		parts = append(parts, fmt.Sprintf("%d %s", a[name], name))
+	}
+	return strings.Join(parts, " and ")
+}
+
+// Claims finds a ResourceClaim, or returns nil.
+type Claims func(namespace, name string) *resourcev1.ResourceClaim
+
+// Count adds up the accelerators that pods request, and those that are allocated to their claims. A claim that they share counts once.
+func (s Set) Count(pods []*v1.Pod, find Claims) Amounts {
+	amounts, seen := Amounts{}, sets.New[*resourcev1.ResourceClaim]()
+	for _, pod := range pods {
+		for name, amount := range Devices(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})) {
+			amounts[name] += amount
+		}
+		for i := range pod.Spec.ResourceClaims {
+			if name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); err == nil && name != nil {
+				seen.Insert(find(pod.Namespace, *name))
+			}
+		}
+	}
+	for claim := range seen {
+		amounts.addAllocated(claim)
+	}
+	maps.DeleteFunc(amounts, func(name string, _ int64) bool { return !s.Has(name) })
+	return amounts
+}
+
+func (a Amounts) addAllocated(claim *resourcev1.ResourceClaim) {
+	if claim == nil || claim.Status.Allocation == nil {
+		return
+	}
+	classes := map[string]string{}
+	for _, request := range claim.Spec.Devices.Requests {
+		// Admin access leaves a device free for others.
+		if exact := request.Exactly; exact != nil && (exact.AdminAccess == nil || !*exact.AdminAccess) {
+			classes[request.Name] = exact.DeviceClassName
+		}
+		for _, option := range request.FirstAvailable {
+			classes[request.Name+"/"+option.Name] = option.DeviceClassName
+		}
+	}
+	for _, device := range claim.Status.Allocation.Devices.Results {
+		if class := classes[device.Request]; class != "" {
+			a[class]++
+		}
+	}
+}
