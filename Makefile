@@ -68,7 +68,7 @@ test-1.34: build ## Run the integration tests against a Kubernetes 1.34 API serv
 	MUSTER_TEST_KUBERNETES=1.34 go test $(TEST_FLAGS) -skip=^TestNative ./test/cluster/... ./test/integration/...
 
 # Verbose, so that the first run shows its progress in building the controllers.
-test-ecosystem: build ## Run the tests with the real Kueue, JobSet and LeaderWorkerSet controllers, and on 1.36.
+test-ecosystem: build ## Run the tests with the real controllers of Kueue and the operators, and on 1.36.
 	go run ./test/cluster/prebuild
 	go test $(TEST_FLAGS) -timeout=60m -v -tags=ecosystem -run=^TestEcosystem ./test/integration
 

@@ -13,8 +13,9 @@ type Expected struct {
 	Template *v1.PodTemplateSpec
 	// SameDomain, unless empty, is a node label whose value they will share with the member that declares them.
 	SameDomain string
-	// Topology is the one that their gang will have.
-	Topology Topology
+	// Topology is the one that their gang will have. That is the member's own, unless OwnTopology is set.
+	Topology    Topology
+	OwnTopology bool
 }
 
 // Unit is members that start together or not at all, also above their gang's minimum. The zero value is no unit.

@@ -22,7 +22,9 @@ func (c *Chain) plannable(d *gang.Declaration) []gang.Expected {
 		return nil // Their own gang will be told of the limit.
 	}
 	for i := range expected {
-		expected[i].Topology = d.Topology
+		if !expected[i].OwnTopology {
+			expected[i].Topology = d.Topology
+		}
 	}
 	return expected
 }

@@ -98,10 +98,12 @@ func TestWorkersStartOnlyWithRoomForTheirLateLauncher(t *testing.T) {
 
 func TestLateLauncherIsOutsideItsWorkersTopology(t *testing.T) {
 	f := startFixture(t, operators)
-	f.nodes(1, "gpu=2", nodeLabel(rack, "a"))
-	f.nodes(1, "cpu=2")
+	f.nodes(1, "cpu=1 gpu=2", nodeLabel(rack, "a"))
 	mpi := f.example("mpijob-late-launcher", `{"metadata": {"annotations": {"muster.dev/required-topology": "`+rack+`"}}}`)
-	f.pods("workers", 2, mpi.owns, mpiRole("worker"), requests("gpu=1")).runs(2)
+	workers := f.pods("workers", 2, mpi.owns, mpiRole("worker"), requests("gpu=1"))
+	workers.waits(2, "Unschedulable", "the 1 pod that will be made")
+	f.nodes(1, "cpu=2")
+	workers.runs(2)
 	f.jobOf(mpi, "launcher", 1, mpiRole("launcher"), requests("cpu=2")).runsOn("n2")
 }
 

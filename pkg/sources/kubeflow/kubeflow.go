@@ -104,18 +104,14 @@ func (s source) Declare(q *sources.Query) sources.Answer {
 	case role == launcher:
 		return q.InferSingle(sources.Stage{Gang: launcherGang, Set: launcher, Finite: true})
 	default:
-		stage.Expected = []gang.Expected{{Gang: launcherGang, Set: launcher, Count: 1, Template: j.launcherTemplate()}}
+		stage.Expected = []gang.Expected{{Gang: launcherGang, Set: launcher, Count: 1, Template: j.launcherTemplate(), OwnTopology: true}}
 	}
 	return q.Infer(stage)
 }
 
 // Amend frees a late launcher from its workers' topology. It often runs on a node outside their network, without that label.
 func (s source) Amend(_ *sources.Query, d *gang.Declaration) {
-	switch {
-	case !sources.Is(d.Gang.Ref, s[0].Kind):
-	case d.Set == launcher:
+	if sources.Is(d.Gang.Ref, s[0].Kind) && d.Set == launcher {
 		d.Topology = gang.Topology{}
-	case d.Topology.Required != "":
-		d.Expected = nil // Expected pods are planned under the topology of those that declare them.
 	}
 }

@@ -28,7 +28,7 @@ func (p *pods) expected(q *sources.Query, app gang.Ref, driver *gang.Declaration
 	// The executors report bad values themselves.
 	required, _ := executor.Value(gang.KeyRequiredTopology)
 	preferred, _ := executor.Value(gang.KeyPreferredTopology)
-	return []gang.Expected{{Gang: id, Set: executorRole, Count: p.initial, Template: template, Topology: gang.Topology{Required: required, Preferred: preferred}}}
+	return []gang.Expected{{Gang: id, Set: executorRole, Count: p.initial, Template: template, Topology: gang.Topology{Required: required, Preferred: preferred}, OwnTopology: true}}
 }
 
 // gangOf foretells the gang of an executor, in the order in which sources are asked.
