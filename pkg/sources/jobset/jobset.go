@@ -104,11 +104,12 @@ func (s source) Declare(q *sources.Query) sources.Answer {
 	if own < 0 {
 		return sources.Pass()
 	}
+	self := owner.Ref
 	if owner.Above != nil && sources.Is(owner.Above.Ref, trainJobKind) {
-		owner = owner.Above
+		self = owner.Above.Ref
 	}
 
-	r, job := newRun(set, owner.Ref, q.Pod.Labels[attemptKey]), &jobs[own]
+	r, job := newRun(set, self, q.Pod.Labels[attemptKey]), &jobs[own]
 	follower := set.leadersFirst(job) && q.Pod.Annotations[batchv1.JobCompletionIndexAnnotation] != "0"
 	stage := r.stage(own, follower, s.progress)
 	if follower {
@@ -118,12 +119,13 @@ func (s source) Declare(q *sources.Query) sources.Answer {
 	if slices.ContainsFunc(set.dependencies(own), func(d dependency) bool { return d.Status == ready }) {
 		stage.Set = job.Name
 	}
-	stage.Expected = r.laterStages(own)
+	later := r.laterStages(own)
 	if set.leadersFirst(job) && job.size() > 1 {
 		followers := r.followersOf(own, q.Owner.Name)
 		followers.SameDomain = set.exclusiveTopology(job)
-		stage.Expected = append(stage.Expected, followers)
+		later = append(later, followers)
 	}
+	stage.Expected = expect(later, owner)
 	return q.Infer(stage)
 }
 

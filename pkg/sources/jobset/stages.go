@@ -102,15 +102,43 @@ func (r run) stage(own int, followers bool, progress *progress) sources.Stage {
 	return stage
 }
 
+// laterPods are pods of a replicated job that do not exist yet.
+type laterPods struct {
+	gang.Expected
+	job *replicatedJob
+}
+
+// expect reads the keys of the later pods, and keeps as many of them as their gangs need.
+func expect(later []laterPods, set *sources.Owner) []gang.Expected {
+	// A role of one pod is needed under any minimum, so those count first.
+	taken := map[gang.ID]int{}
+	for _, l := range later {
+		if l.Count == 1 {
+			taken[l.Gang]++
+		}
+	}
+	var expected []gang.Expected
+	for _, l := range later {
+		job := &sources.Owner{Object: &l.job.Template.ObjectMeta, Above: set}
+		e, minimum := sources.Later{Expected: l.Expected, Owner: job}.Expect()
+		if minimum > 1 && e.Count > 1 {
+			e.Count = min(e.Count, max(int(minimum)-taken[e.Gang], 0))
+			taken[e.Gang] += e.Count
+		}
+		expected = append(expected, e)
+	}
+	return expected
+}
+
 // followersOf returns the pods that a Job's first pod brings with it.
-func (r run) followersOf(i int, jobName string) gang.Expected {
+func (r run) followersOf(i int, jobName string) laterPods {
 	job := &r.Spec.ReplicatedJobs[i]
-	return gang.Expected{Gang: r.gangOf(i, true), Set: jobName, Count: int(job.size()) - 1, Template: job.Template.Spec.Template.Usable()}
+	return laterPods{gang.Expected{Gang: r.gangOf(i, true), Set: jobName, Count: int(job.size()) - 1, Template: job.Template.Spec.Template.Usable()}, job}
 }
 
 // laterStages returns the pods that must run beside a stage: those that wait for it to be ready, directly or through each
 // other. A Job that waits for anything to complete, which has not by the time that the stage starts, may have that one's room.
-func (r run) laterStages(own int) (expected []gang.Expected) {
+func (r run) laterStages(own int) (expected []laterPods) {
 	started, completed := r.before(own)
 	running := map[string]bool{}
 	for i := range r.Spec.ReplicatedJobs {
@@ -145,14 +173,14 @@ func (r run) before(own int) (started, completed map[string]bool) {
 }
 
 // podsOf returns all pods of a replicated job. Followers are named as their own Job's first pod will name them.
-func (r run) podsOf(i int) []gang.Expected {
+func (r run) podsOf(i int) []laterPods {
 	job := &r.Spec.ReplicatedJobs[i]
 	first := gang.Expected{Gang: r.gangOf(i, false), Set: job.Name, Count: sources.Pods(job.replicas(), job.size()), Template: job.Template.Spec.Template.Usable()}
 	if !r.leadersFirst(job) {
-		return []gang.Expected{first}
+		return []laterPods{{first, job}}
 	}
 	first.Count = sources.Pods(job.replicas(), min(job.size(), 1))
-	all := []gang.Expected{first}
+	all := []laterPods{{first, job}}
 	for index := range min(int(job.replicas()), gang.MaxRoles) {
 		all = append(all, r.followersOf(i, r.jobName(job, index)))
 	}

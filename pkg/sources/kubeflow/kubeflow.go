@@ -104,7 +104,9 @@ func (s source) Declare(q *sources.Query) sources.Answer {
 	case role == launcher:
 		return q.InferSingle(sources.Stage{Gang: launcherGang, Set: launcher, Finite: true})
 	default:
-		stage.Expected = []gang.Expected{{Gang: launcherGang, Set: launcher, Count: 1, Template: j.launcherTemplate(), OwnTopology: true}}
+		expected := gang.Expected{Gang: launcherGang, Set: launcher, Count: 1, Template: j.launcherTemplate(), OwnTopology: true}
+		expected, _ = sources.Later{Expected: expected, Owner: owner}.Expect()
+		stage.Expected = []gang.Expected{expected}
 	}
 	return q.Infer(stage)
 }

@@ -32,9 +32,12 @@ type set struct {
 		StartupPolicy string `json:"startupPolicy"`
 		Replicas      *int32 `json:"replicas"`
 		Group         struct {
-			Size   *int32              `json:"size"`
-			Leader sources.PodTemplate `json:"leaderTemplate"`
-			Worker sources.PodTemplate `json:"workerTemplate"`
+			Size      *int32              `json:"size"`
+			Leader    sources.PodTemplate `json:"leaderTemplate"`
+			Worker    sources.PodTemplate `json:"workerTemplate"`
+			Subgroups struct {
+				Size int32 `json:"subGroupSize"`
+			} `json:"subGroupPolicy"`
 		} `json:"leaderWorkerTemplate"`
 	} `json:"spec"`
 }
@@ -94,7 +97,7 @@ func (source) Declare(q *sources.Query) sources.Answer {
 	switch {
 	case !lws.leaderIsFirst() || size == 1:
 	case isLeader:
-		return q.InferSingle(lws.leaderStage(q, stage.Gang, size))
+		return q.InferSingle(lws.leaderStage(owner, stage.Gang, size))
 	default:
 		stage.Roles, stage.Set, stage.Later = stage.Roles[1:], "worker", "the leader starts before its workers are made, and does not count"
 	}
@@ -102,12 +105,31 @@ func (source) Declare(q *sources.Query) sources.Answer {
 }
 
 // leaderStage is for a leader that starts before its workers are made. Under exclusive-topology they will be pinned to its domain.
-func (s *set) leaderStage(q *sources.Query, workers gang.ID, size int) sources.Stage {
+func (s *set) leaderStage(owner *sources.Owner, workers gang.ID, size int) sources.Stage {
 	expected := gang.Expected{Gang: workers, Set: "worker", Count: size - 1, Template: s.Spec.Group.Worker.Usable(), SameDomain: s.Annotations[exclusiveKey]}
-	if minimum, _ := q.MinCount(); minimum > 1 { // InferSingle reports a bad value.
-		expected.Count = min(expected.Count, int(minimum))
+	expected, minimum := sources.Later{Expected: expected, Owner: owner}.Expect()
+	if minimum > 1 {
+		expected.Count = min(expected.Count, s.inWholeSubgroups(int(minimum), size))
 	}
 	return sources.Stage{Gang: gang.ID{Ref: workers.Ref, Part: workers.Part + ", leader"}, Expected: []gang.Expected{expected}}
+}
+
+// inWholeSubgroups rounds a number of workers up, as their gang does with its minimum.
+func (s *set) inWholeSubgroups(workers, groupSize int) int {
+	size := max(int(s.Spec.Group.Subgroups.Size), 1)
+	first := firstSubgroup(size, groupSize)
+	if first == 1 {
+		return workers // A lone worker is no unit, and joins the others only if it is needed.
+	}
+	return first + (workers-first+size-1)/size*size
+}
+
+// firstSubgroup returns how many workers that has. Unless they alone divide evenly, the leader takes a place in it.
+func firstSubgroup(size, groupSize int) int {
+	if (groupSize-1)%size != 0 {
+		return size - 1
+	}
+	return size
 }
 
 // subgroup returns a worker's unit. The leader is in none, since its gang always needs it.
@@ -117,9 +139,8 @@ func subgroup(pod *v1.Pod, groupSize int) gang.Unit {
 	if index == "" || err != nil || size < 1 {
 		return gang.Unit{}
 	}
-	// Unless the workers alone divide evenly, the leader takes a place in the first subgroup.
-	if index == "0" && (groupSize-1)%size != 0 {
-		size--
+	if index == "0" {
+		size = firstSubgroup(size, groupSize)
 	}
 	return gang.Unit{Name: "subgroup " + index, Size: size}
 }

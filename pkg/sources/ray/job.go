@@ -35,11 +35,13 @@ func (j *job) hasSubmitter() bool {
 func submitterGang(rayJob gang.Ref) gang.ID { return gang.ID{Ref: rayJob, Part: submitterSet} }
 
 // expected returns the submitter, which is made once the cluster is ready. Without it the cluster does no work.
-func (j *job) expected(self gang.Ref) []gang.Expected {
+func (j *job) expected(self *sources.Owner) []gang.Expected {
 	if !j.hasSubmitter() || j.Status.Job != "" {
 		return nil
 	}
-	return []gang.Expected{{Gang: submitterGang(self), Set: submitterSet, Count: 1, Template: j.Spec.Submitter.Usable()}}
+	submitter := gang.Expected{Gang: submitterGang(self.Ref), Set: submitterSet, Count: 1, Template: j.Spec.Submitter.Usable(), OwnTopology: true}
+	submitter, _ = sources.Later{Expected: submitter, Owner: self}.Expect()
+	return []gang.Expected{submitter}
 }
 
 type jobSource struct{ sources.Custom[job, *job] }

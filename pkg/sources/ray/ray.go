@@ -124,7 +124,7 @@ func (s clusterSource) Declare(q *sources.Query) sources.Answer {
 	group := q.Pod.Labels[groupKey]
 	stage := sources.Stage{Gang: gang.ID{Ref: owner.Ref}, Roles: c.roles(), Role: group, Unit: c.replica(group, q.Pod.Labels[replicaKey])}
 	if jobOwner, j := sources.OwnerOf[*job](q); jobOwner != nil && group == headGroup {
-		stage.Expected = j.expected(jobOwner.Ref)
+		stage.Expected = j.expected(jobOwner)
 	}
 	return q.Infer(stage)
 }

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"muster.dev/muster/pkg/sources/watch"
+
+	"muster.dev/muster/pkg/sources"
 )
 
 func must(t *testing.T, err error) {
@@ -69,7 +71,7 @@ func TestRequests(t *testing.T) {
 			for template, text := range map[*v1.PodTemplateSpec]string{app.pods.executor: c.executor, app.pods.driver: c.driver} {
 				var want v1.ResourceList
 				must(t, yaml.Unmarshal([]byte("{"+text+"}"), &want))
-				if got := resourcehelper.PodRequests(podOf(template), resourcehelper.PodResourcesOptions{}); text != "" && !equality.Semantic.DeepEqual(got, want) {
+				if got := resourcehelper.PodRequests(sources.PodOf(template), resourcehelper.PodResourcesOptions{}); text != "" && !equality.Semantic.DeepEqual(got, want) {
 					described, _ := yaml.Marshal(got)
 					t.Errorf("the %s asks for\n%swant %s", template.Labels[roleLabel], described, text)
 				}
