@@ -2,6 +2,8 @@ package spark
 
 import (
 	"cmp"
+	"slices"
+	"strconv"
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
@@ -28,4 +30,18 @@ func (p *pods) expected(q *sources.Query, app gang.Ref, driver *gang.Declaration
 	}
 	e, _ := executors.Expect() // Spark asks for them all, whatever their minimum.
 	return []gang.Expected{e}
+}
+
+// expects reports whether an executor is among those that its driver has found room for. Spark numbers them from 1.
+func (a *application) expects(executor *sources.Query) bool {
+	id, _ := strconv.Atoi(executor.Pod.Labels[executorIDLabel])
+	return a.pods != nil && executor.Owner != nil && max(id, 1) <= a.pods.initial
+}
+
+// refinesGang reports whether a pod has keys that would be lost on it without a gang.
+func refinesGang(q *sources.Query) bool {
+	return slices.ContainsFunc([]string{gang.KeyRequiredTopology, gang.KeyPreferredTopology, gang.KeyDisruption, gang.KeyRole}, func(key string) bool {
+		value, err := q.Value(key)
+		return value != "" || err != nil
+	})
 }

@@ -2,6 +2,7 @@
 //
 // A driver makes its executors, so it is a gang of its own that expects them. They are another, with a minimum
 // of one unless the user asks for more: Spark works with any number, and its code may ask for fewer than its spec.
+// Without such a minimum, an executor that the driver does not expect has no gang, so that it may preempt for itself.
 package spark
 
 import (
@@ -22,6 +23,7 @@ const (
 	roleLabel       = "spark-role"
 	appNameLabel    = "sparkoperator.k8s.io/app-name"
 	submissionLabel = "sparkoperator.k8s.io/submission-id"
+	executorIDLabel = "spark-exec-id"
 
 	driverRole   = "driver"
 	executorRole = "executor"
@@ -122,7 +124,7 @@ func (s source) Declare(q *sources.Query) sources.Answer {
 	switch minimum, err := q.MinCount(); {
 	case err != nil:
 		return sources.Stopped(id, sources.Invalid(err))
-	case minimum == 1:
+	case minimum == 1, minimum == gang.Unstated && !app.expects(q) && !refinesGang(q):
 		return sources.Outside()
 	case minimum == gang.Unstated:
 		return sources.Member(gang.Declaration{Gang: id, Min: 1, Inferred: true})

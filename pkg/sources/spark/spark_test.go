@@ -144,3 +144,22 @@ func TestAdviceNamesThePropertyThatIsTooLow(t *testing.T) {
 		}
 	}
 }
+
+// A member above its gang's minimum evicts nobody.
+func TestExecutorsThatNoRoomIsHeldForArePlainPods(t *testing.T) {
+	const dynamic = "dynamicAllocation: {enabled: true, initialExecutors: 2}"
+	for _, c := range []struct {
+		spec, labels string
+		member       bool
+	}{
+		{dynamic, `spark-exec-id: "2"`, true},
+		{dynamic, `spark-exec-id: "3"`, false},
+		{"dynamicAllocation: {enabled: true}", `spark-exec-id: "1"`, false},
+		{dynamic, `spark-exec-id: "3", muster.dev/min-count: "2"`, true},
+		{dynamic, `spark-exec-id: "3", muster.dev/required-topology: rack`, true},
+	} {
+		if _, executor := resolve(t, withSpec(t, c.spec), "", c.labels); executor.Member != c.member {
+			t.Errorf("under {%s}, an executor with {%s} is a member: %t, want %t", c.spec, c.labels, executor.Member, c.member)
+		}
+	}
+}
