@@ -22,6 +22,9 @@ func TestLossOf(t *testing.T) {
 		return "status: {phase: Failed, conditions: [{type: DisruptionTarget, status: 'True', reason: " + reason + ", lastTransitionTime: '2026-01-01T00:04:00Z'}]}"
 	}
 	const crashed = "status: {phase: Failed, containerStatuses: [{state: {terminated: {exitCode: 137, reason: OOMKilled, finishedAt: '2026-01-01T00:03:00Z'}}}]}"
+	restarted := func(at string) string {
+		return "status: {containerStatuses: [{restartCount: 1, lastState: {terminated: {exitCode: 1, reason: Error, finishedAt: '2026-01-01T" + at + "Z'}}}]}"
+	}
 	for _, tc := range []struct {
 		pod   string
 		down  bool
@@ -34,6 +37,10 @@ func TestLossOf(t *testing.T) {
 		{crashed, false, Failed, "pod p failed on node n (OOMKilled, exit code 137)", 3},
 		{crashed, true, Failed, "pod p failed on node n (OOMKilled, exit code 137)", 3},
 		{deleted + crashed, false, Deleted, "pod p was deleted from node n", 5},
+		{pod: restarted("00:04:00")},
+		{deleted + restarted("00:04:00"), false, Failed, "pod p failed on node n (Error, exit code 1)", 4},
+		{deleted + restarted("00:01:00"), false, Deleted, "pod p was deleted from node n", 5},
+		{deleted + restarted("00:05:10"), false, Deleted, "pod p was deleted from node n", 5},
 		{deleted, true, NodeDied, "pod p was lost when node n died", 5},
 		{disrupted("DeletionByPodGC"), false, NodeDied, "pod p was lost when node n died", 4},
 		{deleted + disrupted("DeletionByTaintManager"), false, NodeDied, "pod p was lost when node n died, or got a NoExecute taint", 4},
@@ -120,6 +127,7 @@ func TestNodesToAvoid(t *testing.T) {
 		"no fault of the node":         {losses: []loss{{Preempted, "a", 0, 1}, {Evicted, "a", 2, 3}, {Deleted, "a", 4, 5}, {Failed, "a", 6, 7}}},
 		"siblings fall with it":        {[]loss{{Failed, "a", 0, 5}, {Failed, "b", 0, 6}, {Failed, "a", 7, 9}, {Failed, "b", 7, 9}}, []string{"a"}},
 		"siblings are reported first":  {[]loss{{Failed, "b", 0, 6}, {Failed, "a", 0, 5}, {Failed, "b", 7, 9}, {Failed, "a", 7, 8}}, []string{"a"}},
+		"the owner deletes at once":    {[]loss{{Deleted, "b", 0, 5}, {Failed, "a", 0, 5}, {Deleted, "b", 7, 9}, {Failed, "a", 7, 9}}, []string{"a"}},
 		"siblings of a victim":         {losses: []loss{{Preempted, "a", 0, 5}, {Failed, "b", 0, 6}, {Preempted, "a", 7, 8}, {Failed, "b", 7, 9}}},
 		"a death that takes two pods":  {losses: []loss{{NodeDied, "a", 0, 5}, {NodeDied, "a", 0, 5}}},
 		"a death that is noticed late": {[]loss{{Failed, "b", 0, 1}, {NodeDied, "a", 0, 6}, {Failed, "c", 7, 8}, {NodeDied, "a", 7, 13}}, []string{"a"}},

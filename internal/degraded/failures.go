@@ -49,6 +49,11 @@ func (i incident) includes(l Loss) bool {
 	return !l.Bound.After(i.first.At) && !i.first.Bound.After(l.At) && l.At.Sub(i.first.At).Abs() < incidentSpan
 }
 
+// precedes puts a failure before a deletion of the same second, with which the owner has answered it.
+func (l Loss) precedes(other Loss) bool {
+	return l.At.Before(other.At) || l.At.Equal(other.At) && l.Cause == Failed && other.Cause == Deleted
+}
+
 // Add takes a loss of any cause, since a member that is preempted makes its siblings fail as much as one that crashes.
 func (f *Failures) Add(id gang.ID, l Loss, now time.Time) {
 	if f.incidents == nil {
@@ -61,7 +66,7 @@ func (f *Failures) Add(id gang.ID, l Loss, now time.Time) {
 	current, open := f.incidents[id]
 	follows := open && current.includes(l)
 	switch {
-	case follows && l.At.Before(current.first.At):
+	case follows && l.precedes(current.first):
 		// Kubelets do not report in the order in which their pods have ended.
 		if current.first.Cause == Failed {
 			known = slices.DeleteFunc(known, func(other failure) bool { return other.pod == current.first.Pod })

@@ -38,6 +38,9 @@ const (
 // Causes lists every cause.
 var Causes = []Cause{NodeDied, Preempted, Evicted, Deleted, Failed, Rejected, Lost, StartStopped}
 
+// restartSpan is how soon after a container's crash the deletion of its pod is taken for the owner's answer to it.
+const restartSpan = time.Minute
+
 // Loss is a member that has left its node without finishing its work.
 type Loss struct {
 	Pod   types.UID
@@ -84,6 +87,8 @@ func classify(pod *v1.Pod, nodeIsDown bool) (Cause, string) {
 		return Rejected, "was rejected by " + node + inBrackets(status.Reason)
 	case disruption != "", status.Reason == "Evicted":
 		return Evicted, "was evicted from " + node
+	case crashBeforeDeletion(pod) != nil:
+		return Failed, "failed on " + node + inBrackets(describeExit(crashBeforeDeletion(pod)))
 	case pod.DeletionTimestamp != nil:
 		return Deleted, "was deleted from " + node
 	case status.Reason != "" && len(status.InitContainerStatuses)+len(status.ContainerStatuses) == 0:
@@ -91,9 +96,13 @@ func classify(pod *v1.Pod, nodeIsDown bool) (Cause, string) {
 	}
 	detail := status.Reason
 	if ended := firstFailure(pod); ended != nil && detail == "" {
-		detail = strings.TrimPrefix(fmt.Sprintf("%s, exit code %d", ended.Reason, ended.ExitCode), ", ")
+		detail = describeExit(ended)
 	}
 	return Failed, "failed on " + node + inBrackets(detail)
+}
+
+func describeExit(ended *v1.ContainerStateTerminated) string {
+	return strings.TrimPrefix(fmt.Sprintf("%s, exit code %d", ended.Reason, ended.ExitCode), ", ")
 }
 
 func inBrackets(detail string) string {
@@ -108,14 +117,36 @@ func lostAt(pod *v1.Pod, l Loss) time.Time {
 	switch disruption := trueCondition(pod, v1.DisruptionTarget); {
 	case disruption != nil && !disruption.LastTransitionTime.IsZero():
 		return disruption.LastTransitionTime.Time
+	case l.Cause == Failed && pod.DeletionTimestamp != nil:
+		return crashBeforeDeletion(pod).FinishedAt.Time
 	case pod.DeletionTimestamp != nil:
-		return pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
+		return deletedAt(pod)
 	case ended != nil:
 		return ended.FinishedAt.Time
 	case l.Cause == Rejected && pod.Status.StartTime != nil:
 		return pod.Status.StartTime.Time
 	}
 	return time.Time{}
+}
+
+func deletedAt(pod *v1.Pod) time.Time {
+	return pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
+}
+
+// crashBeforeDeletion returns the error for which a pod was deleted, or nil. A pod that restarts its containers
+// never has the phase Failed, and an owner such as a LeaderWorkerSet answers a restart by deleting the whole group.
+func crashBeforeDeletion(pod *v1.Pod) *v1.ContainerStateTerminated {
+	if pod.DeletionTimestamp == nil {
+		return nil
+	}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if ended := status.LastTerminationState.Terminated; ended != nil && ended.ExitCode != 0 {
+			if before := deletedAt(pod).Sub(ended.FinishedAt.Time); before >= 0 && before <= restartSpan {
+				return ended
+			}
+		}
+	}
+	return nil
 }
 
 // firstFailure returns the container that was first to end with an error, or nil.
