@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -13,9 +14,6 @@ import (
 
 // maxDoublings bounds the delay between two repairs of a gang, which doubles each time.
 const maxDoublings = 4
-
-// ignoreEvictions is what lets a Job survive a repair.
-const ignoreEvictions = "podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}, ahead of any other rule"
 
 // PartialGang is a gang that may be stuck with only some members bound.
 type PartialGang struct {
@@ -217,7 +215,7 @@ func obstacle(placed, terminating []Member) string {
 		case !m.Controlled:
 			return fmt.Sprintf("no controller is known that would make pod %s again", m.Name)
 		case restart.Limited && losses[owner] > restart.Retries:
-			return fmt.Sprintf("the owner of pod %s would count the evictions as failures, and give up; submit it with restartPolicy: Never and %s", m.Name, ignoreEvictions)
+			return strings.TrimSuffix(fmt.Sprintf("the owner of pod %s would count the evictions as failures, and give up; %s", m.Name, restart.Remedy), "; ")
 		}
 	}
 	return ""

@@ -28,6 +28,15 @@ func bound(changes ...func(*Member)) Member {
 	return m
 }
 
+func TestObstacleGivesOnlyTheOwnersRemedy(t *testing.T) {
+	for remedy, want := range map[string]string{"": "and give up", "allow more": "and give up; allow more"} {
+		m := bound(func(m *Member) { m.Declaration.Tenure = gang.RestartInfo{Limited: true, Remedy: remedy} })
+		if got := obstacle([]Member{m}, nil); !strings.HasSuffix(got, want) {
+			t.Errorf("the obstacle is %q, want it to end with %q", got, want)
+		}
+	}
+}
+
 func TestDecideRepair(t *testing.T) {
 	type members = []Member
 	type changes = []func(*Member)

@@ -27,6 +27,8 @@ type RestartInfo struct {
 	// Limited is set when the controller gives up after losing more than Retries pods.
 	Limited bool
 	Retries int
+	// Remedy, unless empty, is a clause that tells the user how to keep evictions from using up those retries.
+	Remedy string
 	// Finishing is set when it has some work done, or is being deleted.
 	Finishing bool
 	// Unedited is set when its spec has never changed, so that it cannot have been scaled.

@@ -13,15 +13,18 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
+// ignoreEvictions is what lets a Job survive a repair.
+const ignoreEvictions = "submit it with restartPolicy: Never and podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}, ahead of any other rule"
+
 // restartInfo follows the Job controller's rules, by which an evicted pod has failed. The pod may be nil.
 func restartInfo(job *batchv1.Job, pod *v1.Pod) gang.RestartInfo {
 	t := gang.RestartInfo{Finishing: job.Status.Succeeded > 0}
 	switch action, matched := actionOnEviction(job.Spec.PodFailurePolicy); {
 	case matched && action == batchv1.PodFailurePolicyActionIgnore:
 	case matched && action != batchv1.PodFailurePolicyActionCount, pod != nil && onLastTry(job, pod):
-		t.Limited = true
+		t.Limited, t.Remedy = true, ignoreEvictions
 	default:
-		t.Limited, t.Retries = true, int(ptr.Deref(job.Spec.BackoffLimit, 0))-failures(job)
+		t.Limited, t.Remedy, t.Retries = true, ignoreEvictions, int(ptr.Deref(job.Spec.BackoffLimit, 0))-failures(job)
 	}
 	return t
 }

@@ -35,6 +35,9 @@ func TestRestartInfo(t *testing.T) {
 		}
 		pod := &v1.Pod{}
 		pod.Annotations = map[string]string{batchv1.JobIndexFailureCountAnnotation: "1"}
+		if tc.want.Limited {
+			tc.want.Remedy = ignoreEvictions
+		}
 		if got := restartInfo(&job, pod); got != tc.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, tc.want)
 		}

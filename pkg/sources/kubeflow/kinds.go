@@ -21,6 +21,8 @@ type kind struct {
 	leastWorkers func(*job) *int32
 	// survivesEviction reports whether the job is sure to go on if a pod of a role is evicted.
 	survivesEviction func(j *job, role, restartPolicy string) bool
+	// remedy is how the user gets it to, or empty if no setting does that without changing how the job works.
+	remedy string
 }
 
 var (
@@ -28,7 +30,7 @@ var (
 		GroupVersionKind: schema.GroupVersionKind{Group: group, Version: "v2beta1", Kind: "MPIJob"},
 		roleLabel:        labelPrefix + "job-role", operator: "mpi-operator",
 		replicas:     func(s *jobSpec) map[string]replicas { return s.MPIReplicas },
-		leastWorkers: allWorkers, survivesEviction: launcherCanRetry,
+		leastWorkers: allWorkers, survivesEviction: launcherCanRetry, remedy: moreRetries,
 	}
 	mpiJobV1 = &kind{
 		GroupVersionKind: trainingKind("MPIJob"), optional: true, roleLabel: replicaTypeLabel, operator: "mpijob-controller",
@@ -38,7 +40,7 @@ var (
 	pyTorchJob = &kind{
 		GroupVersionKind: trainingKind("PyTorchJob"), roleLabel: replicaTypeLabel, operator: "pytorchjob-controller",
 		replicas:     func(s *jobSpec) map[string]replicas { return s.PyTorchReplicas },
-		leastWorkers: elasticWorkers, survivesEviction: restartedUnless(never),
+		leastWorkers: elasticWorkers, survivesEviction: restartedUnless(never), remedy: restartOnFailure,
 	}
 	tfJob = &kind{
 		GroupVersionKind: trainingKind("TFJob"), optional: true, roleLabel: replicaTypeLabel, operator: "tfjob-controller",
@@ -48,7 +50,7 @@ var (
 	jaxJob = &kind{
 		GroupVersionKind: trainingKind("JAXJob"), optional: true, roleLabel: replicaTypeLabel, operator: "jaxjob-controller",
 		replicas:     func(s *jobSpec) map[string]replicas { return s.JAXReplicas },
-		leastWorkers: allWorkers, survivesEviction: restartedUnless(never, unset),
+		leastWorkers: allWorkers, survivesEviction: restartedUnless(never, unset), remedy: restartOnFailure,
 	}
 	xgBoostJob = &kind{
 		GroupVersionKind: trainingKind("XGBoostJob"), optional: true, roleLabel: replicaTypeLabel, operator: "xgboostjob-controller",
@@ -59,7 +61,7 @@ var (
 	paddleJob = &kind{
 		GroupVersionKind: trainingKind("PaddleJob"), optional: true, roleLabel: replicaTypeLabel, operator: "paddlejob-controller",
 		replicas:     func(s *jobSpec) map[string]replicas { return s.PaddleReplicas },
-		leastWorkers: allWorkers, survivesEviction: restartedUnless(never),
+		leastWorkers: allWorkers, survivesEviction: restartedUnless(never), remedy: restartOnFailure,
 	}
 
 	kinds = []*kind{mpiJob, mpiJobV1, pyTorchJob, tfJob, jaxJob, xgBoostJob, paddleJob}

@@ -81,6 +81,9 @@ func (s source) Owner(q *sources.Query, controller gang.Ref) (*sources.Owner, er
 		if owner != nil {
 			j := owner.Object.(*job)
 			owner.Tenure = j.restartInfo(j.roleOf(q.Pod))
+			if q.Owner != nil {
+				q.Owner.Tenure.Remedy = owner.Tenure.Remedy // The user cannot edit a launcher's Job.
+			}
 			return owner, nil
 		}
 	}

@@ -14,9 +14,14 @@ const unset, never, exitCode = "", "Never", "ExitCode"
 // defaultLauncherRetries is the backoffLimit of a batch Job that gives none.
 const defaultLauncherRetries = 6
 
+const (
+	restartOnFailure = "submit it with restartPolicy: OnFailure in each replica spec, and without runPolicy.backoffLimit: 0"
+	moreRetries      = "submit it with a higher runPolicy.backoffLimit"
+)
+
 // restartInfo says what becomes of the job if a pod of a role is evicted. No operator tells an eviction from a failure.
 func (j *job) restartInfo(role string) gang.RestartInfo {
-	info := gang.RestartInfo{Limited: !j.kind().survivesEviction(j, role, j.replicasOf(role).RestartPolicy)}
+	info := gang.RestartInfo{Limited: !j.kind().survivesEviction(j, role, j.replicasOf(role).RestartPolicy), Remedy: j.kind().remedy}
 	for replicaType := range j.Status.Replicas {
 		info.Finishing = info.Finishing || j.finished(replicaType) > 0
 	}
