@@ -34,13 +34,25 @@ type PlacedGang struct {
 	// Short is set when the gang is partial: it has members placed, but not its minimum.
 	Short bool
 
+	// stages, unless nil, are the gangs that are only of use together, of which this is one. Size,
+	// Priority, Pods and Foreign then cover them all.
+	stages []*PlacedGang
 	// margins are shared by the members, by the path of each part of the gang.
 	margins map[string]*contention.Allowance
+}
+
+// Stages returns the gang and those that go with it, in the same order for each of them.
+func (p *PlacedGang) Stages() []*PlacedGang {
+	if p.stages == nil {
+		return []*PlacedGang{p}
+	}
+	return p.stages
 }
 
 // BoundPods describes each of the pods. Members of one gang share a PlacedGang.
 func (x *Index) BoundPods(pods []*v1.Pod, starting func(gang.ID) bool) []BoundPod {
 	bound, gangs := make([]BoundPod, len(pods)), map[gang.ID]*PlacedGang{}
+	links := stageLinks{index: x}
 	for i, pod := range pods {
 		e := x.pods[pod.UID]
 		if e == nil {
@@ -52,8 +64,12 @@ func (x *Index) BoundPods(pods []*v1.Pod, starting func(gang.ID) bool) []BoundPo
 		}
 		id := e.Declaration.Gang
 		if gangs[id] == nil {
-			gangs[id] = x.gangs[id].placedGang(id)
-			gangs[id].Starting = starting(id)
+			var stages []*PlacedGang
+			for _, stage := range links.stagesOf(id) {
+				gangs[stage] = x.gangs[stage].placedGang(stage)
+				gangs[stage].Starting, stages = starting(stage), append(stages, gangs[stage])
+			}
+			joinStages(stages)
 		}
 		placed := gangs[id]
 		// The pods may come from a snapshot that is older than the end of the gang's attempt.

@@ -198,7 +198,7 @@ func (s *victimSearch) cheapest(pods []*Pod) (plan []*v1.Pod, chosen []*Pod, err
 		}
 		c.Priority, c.Started, c.Budgets = p.priority(), gangindex.StartTime(p.Pod), s.cluster.Budgets(p.Pod)
 		if p.placedGang() != nil {
-			c.Gang, c.Margins = &p.placedGang().Gang, p.Margins
+			c.Gang, c.Margins = &p.placedGang().Stages()[0].Gang, p.Margins
 		}
 	}
 	plan, err = s.choose(dryRun, pods, describe, func(whatIf contention.WhatIf, problem contention.VictimProblem) bool {
@@ -228,8 +228,13 @@ func (s *victimSearch) isOnlyAssumed(p *Pod) bool {
 // startingAmong returns the gangs that would go on binding members while others are evicted.
 func (s *victimSearch) startingAmong(chosen []*Pod) (starting []gang.ID) {
 	for _, p := range chosen {
-		if p.placedGang() != nil && p.placedGang().Starting && s.terminationOf(p) == staying && !slices.Contains(starting, p.placedGang().ID) {
-			starting = append(starting, p.placedGang().ID)
+		if p.placedGang() == nil || s.terminationOf(p) != staying {
+			continue
+		}
+		for _, stage := range p.placedGang().Stages() {
+			if stage.Starting && !slices.Contains(starting, stage.ID) {
+				starting = append(starting, stage.ID)
+			}
 		}
 	}
 	return starting

@@ -97,7 +97,7 @@ func (q *Query) InferSingle(stage Stage) Answer {
 	case asked == 1:
 		return Outside()
 	}
-	return Member(gang.Declaration{Gang: stage.Gang, Min: 1, Inferred: asked == gang.Unstated, Finite: stage.Finite, Expected: stage.Expected, Set: stage.Set})
+	return Member(gang.Declaration{Gang: stage.Gang, Min: 1, Inferred: asked == gang.Unstated, Finite: stage.Finite, Inseparable: stage.Inseparable, Expected: stage.Expected, Set: stage.Set})
 }
 
 // OneRole returns the roles of a stage whose pods are all alike.

@@ -105,7 +105,7 @@ func (s source) Declare(q *sources.Query) sources.Answer {
 		return sources.Pass() // An operator that labels its pods otherwise would never complete a role.
 	case !j.launcherComesLater():
 	case role == launcher:
-		return q.InferSingle(sources.Stage{Gang: launcherGang, Set: launcher, Finite: true})
+		return q.InferSingle(sources.Stage{Gang: launcherGang, Set: launcher, Finite: true, Inseparable: stage.Inseparable})
 	default:
 		expected := gang.Expected{Gang: launcherGang, Set: launcher, Count: 1, Template: j.launcherTemplate(), OwnTopology: true}
 		expected, _ = sources.Later{Expected: expected, Owner: owner}.Expect()

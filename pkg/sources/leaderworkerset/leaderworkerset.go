@@ -111,7 +111,7 @@ func (s *set) leaderStage(owner *sources.Owner, workers gang.ID, size int) sourc
 	if minimum > 1 {
 		expected.Count = min(expected.Count, s.inWholeSubgroups(int(minimum), size))
 	}
-	return sources.Stage{Gang: gang.ID{Ref: workers.Ref, Part: workers.Part + ", leader"}, Expected: []gang.Expected{expected}}
+	return sources.Stage{Gang: gang.ID{Ref: workers.Ref, Part: workers.Part + ", leader"}, Inseparable: true, Expected: []gang.Expected{expected}}
 }
 
 // inWholeSubgroups rounds a number of workers up, as their gang does with its minimum.
