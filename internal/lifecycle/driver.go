@@ -135,6 +135,8 @@ func (m *Machine) addPlaceholders(g *gangState, members *gangindex.Gang, plan *F
 	sets := m.expectedSets(members)
 	goal, placeholders := placeholder.Join(plan.Tally.Goal, sets)
 	plan.Tally.Goal, plan.Pods = goal, slices.Concat(plan.Pods, placeholders)
+	// One plan serves them all, so it may take only the room that each of them could.
+	plan.Rank.Priority = placeholder.LowestPriority(plan.Rank.Priority, sets)
 	return sets
 }
 

@@ -36,6 +36,12 @@ func (s *Set) Pods() []*v1.Pod {
 	if !ok {
 		return nil
 	}
+	if s.Priority.Set {
+		spec.Priority = new(s.Priority.Value)
+	}
+	if s.Priority.NeverPreempts {
+		spec.PreemptionPolicy = new(v1.PreemptNever)
+	}
 	var pods []*v1.Pod
 	for i := len(arrived) + s.Done; i < s.Count; i++ {
 		// Two drivers that expect the same pod give it the same UID, so that its room is not counted twice.
@@ -46,6 +52,17 @@ func (s *Set) Pods() []*v1.Pod {
 		})
 	}
 	return pods
+}
+
+// LowestPriority returns the least of a driver's priority and those of the pods that it still expects.
+func LowestPriority(driver int32, sets []Set) int32 {
+	lowest := driver
+	for _, set := range sets {
+		if set.Priority.Set && set.Priority.Value < lowest && len(set.Pods()) > 0 {
+			lowest = set.Priority.Value
+		}
+	}
+	return lowest
 }
 
 // Served returns those of the set's planned placeholders that are no longer needed. Those on a node where a real pod has arrived go first.

@@ -16,6 +16,8 @@ type Expected struct {
 	// Topology is the one that their gang will have. That is the member's own, unless OwnTopology is set.
 	Topology    Topology
 	OwnTopology bool
+	// Priority is that of their template's class. Unless it is set, they are taken to have the member's.
+	Priority Priority
 }
 
 // Unit is members that start together or not at all, also above their gang's minimum. The zero value is no unit.

@@ -115,7 +115,7 @@ func (c *Chain) amend(q *Query, d *gang.Declaration) {
 			amender.Amend(q, d)
 		}
 	}
-	d.Expected = c.plannable(d)
+	d.Expected = c.plannable(q, d)
 }
 
 // commonProblem returns what keeps a pod from being scheduled, whichever source has answered.

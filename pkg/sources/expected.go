@@ -66,8 +66,15 @@ func PodOf(template *v1.PodTemplateSpec) *v1.Pod {
 	return &v1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 }
 
-// plannable keeps the expected pods that Muster will place, and gives those without a topology of their own the member's.
-func (c *Chain) plannable(d *gang.Declaration) []gang.Expected {
+// PrioritySource is a Source that reads PriorityClasses.
+type PrioritySource interface {
+	Source
+	// PriorityOf returns what admission gives to a pod with a priorityClassName, which may be empty. It is not set if that is unknown.
+	PriorityOf(q *Query, class string) gang.Priority
+}
+
+// plannable keeps the expected pods that Muster will place, and gives them their priority and topology.
+func (c *Chain) plannable(q *Query, d *gang.Declaration) []gang.Expected {
 	total := 0
 	expected := slices.DeleteFunc(slices.Clone(d.Expected), func(e gang.Expected) bool {
 		if e.Count <= 0 || e.Template == nil || e.Template.Spec.NodeName != "" || !c.ours(&v1.Pod{Spec: v1.PodSpec{SchedulerName: e.Template.Spec.SchedulerName}}) {
@@ -80,9 +87,23 @@ func (c *Chain) plannable(d *gang.Declaration) []gang.Expected {
 		return nil // Their own gang will be told of the limit.
 	}
 	for i := range expected {
-		if !expected[i].OwnTopology {
-			expected[i].Topology = d.Topology
+		e := &expected[i]
+		if !e.OwnTopology {
+			e.Topology = d.Topology
+		}
+		// A group's priority comes before that of its pods.
+		if e.Gang != d.Gang || !d.Priority.Set {
+			e.Priority = c.priorityOf(q, e.Template.Spec.PriorityClassName)
 		}
 	}
 	return expected
+}
+
+func (c *Chain) priorityOf(q *Query, class string) gang.Priority {
+	for _, source := range c.sources {
+		if classes, ok := source.(PrioritySource); ok {
+			return classes.PriorityOf(q, class)
+		}
+	}
+	return gang.Priority{}
 }

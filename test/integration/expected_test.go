@@ -102,3 +102,24 @@ func TestKubectlFitCountsThePodsThatComeLater(t *testing.T) {
 	f.nodes(1, "cpu=1")
 	f.plugin().reading(manifest).says("fit -f -", 0, "would start now, with 1 of 1 pod")
 }
+
+func TestPreemptionTakesALeaderWithTheWorkersThatCameLater(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(3, "cpu=1")
+	f.lwsLeaders(f.leaderWorkerSet("", "LeaderReady", 1), 1).runs(1)
+	f.lwsWorkers("0").runs(2)
+	f.pods("urgent", 1, f.urgent())
+	f.terminating(3)
+}
+
+func TestDriverEvictsOnlyWhatItsExpectedPodsMay(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(3, "cpu=1")
+	f.pods("medium", 2, f.priority("medium", 500, v1.PreemptLowerPriority)).runs(2)
+	set := f.leaderWorkerSet("", "LeaderReady", 1, f.priority("low", 100, v1.PreemptLowerPriority))
+	leader := f.lwsLeaders(set, 1, f.urgent())
+	leader.waits(1, "Unschedulable", noRoomForTheRest+"2 pods")
+	f.terminating(0)
+	f.nodes(2, "cpu=1")
+	leader.runs(1)
+}

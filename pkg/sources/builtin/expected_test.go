@@ -11,8 +11,7 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// Each of these is a workload and its driver. OWNER stands for the workload's labels, FIRST for the
-// driver's, and LATER for the template of the pods that are made later.
+// Each of these is a workload and its driver. The words in capitals are filled in from the fields of staged.
 const (
 	stagedJobSet = `
 - apiVersion: jobset.x-k8s.io/v1alpha2
@@ -24,7 +23,7 @@ const (
     - {name: workers, dependsOn: [{name: driver, status: Ready}], template: {metadata: {labels: {JOB}}, spec: {parallelism: 16, template: LATER}}}
     MORE
 - {apiVersion: batch/v1, kind: Job, metadata: {name: driver, ownerReferences: [{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: set, uid: set, controller: true}]}}
-- {kind: Pod, spec: {SPEC}, metadata: {labels: {jobset.sigs.k8s.io/replicatedjob-name: driver, FIRST}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: driver, uid: driver, controller: true}]}}`
+- {kind: Pod, metadata: {labels: {jobset.sigs.k8s.io/replicatedjob-name: driver, FIRST}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: driver, uid: driver, controller: true}]}}`
 	stagedLeader = `
 - apiVersion: leaderworkerset.x-k8s.io/v1
   kind: LeaderWorkerSet
@@ -32,7 +31,6 @@ const (
   spec: {startupPolicy: LeaderReady, leaderWorkerTemplate: {workerTemplate: LATER, MORE}}
 - {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: leaders, ownerReferences: [{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, name: lws, uid: lws, controller: true}]}}
 - kind: Pod
-  spec: {SPEC}
   metadata:
     labels: {leaderworkerset.sigs.k8s.io/worker-index: "0", FIRST}
     annotations: {leaderworkerset.sigs.k8s.io/size: "SIZE"}
@@ -42,30 +40,31 @@ const (
   kind: MPIJob
   metadata: {name: mpi, labels: {OWNER}}
   spec: {launcherCreationPolicy: WaitForWorkersReady, mpiReplicaSpecs: {Launcher: {template: LATER}, Worker: {replicas: 2}}}
-- {kind: Pod, spec: {SPEC}, metadata: {labels: {training.kubeflow.org/job-role: worker, FIRST}, ownerReferences: [{apiVersion: kubeflow.org/v2beta1, kind: MPIJob, name: mpi, uid: mpi, controller: true}]}}`
+- {kind: Pod, metadata: {labels: {training.kubeflow.org/job-role: worker, FIRST}, ownerReferences: [{apiVersion: kubeflow.org/v2beta1, kind: MPIJob, name: mpi, uid: mpi, controller: true}]}}`
 	stagedRayJob = `
 - {apiVersion: ray.io/v1, kind: RayJob, metadata: {name: job, labels: {OWNER}}, spec: {submitterPodTemplate: LATER}}
 - {apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: ray, ownerReferences: [{apiVersion: ray.io/v1, kind: RayJob, name: job, uid: job, controller: true}]}}
-- {kind: Pod, spec: {SPEC}, metadata: {labels: {ray.io/group: headgroup, FIRST}, ownerReferences: [{apiVersion: ray.io/v1, kind: RayCluster, name: ray, uid: ray, controller: true}]}}`
+- {kind: Pod, metadata: {labels: {ray.io/group: headgroup, FIRST}, ownerReferences: [{apiVersion: ray.io/v1, kind: RayCluster, name: ray, uid: ray, controller: true}]}}`
 	stagedSpark = `
 - {apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, metadata: {name: pi, labels: {OWNER}}, spec: {executor: {instances: 3, template: LATER}}}
-- {kind: Pod, spec: {SPEC}, metadata: {labels: {spark-role: driver, FIRST}, ownerReferences: [{apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, name: pi, uid: pi, controller: true}]}}`
+- {kind: Pod, metadata: {labels: {spark-role: driver, FIRST}, ownerReferences: [{apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, name: pi, uid: pi, controller: true}]}}`
 )
 
 var stagedKinds = map[string]string{"JobSet": stagedJobSet, "LeaderWorkerSet": stagedLeader, "MPIJob": stagedMPIJob, "RayJob": stagedRayJob, "Spark": stagedSpark}
 
 // staged fills in one of the workloads above.
 type staged struct {
+	// These are the labels of the workload, its driver, the later pods and their Job.
 	owner, first, later, job string
-	// firstSpec and laterSpec are fields of the pods' specs, more of the workload's, and objects are beside it.
-	firstSpec, laterSpec, more, objects string
-	size                                int
+	// laterSpec has fields of the later pods' spec, and more has some of the workload's. objects are beside it.
+	laterSpec, more, objects string
+	size                     int
 }
 
 func (s staged) driver(t *testing.T, workload string) gang.Declaration {
 	t.Helper()
 	later := fmt.Sprintf("{metadata: {labels: {%s}}, spec: {schedulerName: muster, containers: [{name: main}], %s}}", s.later, s.laterSpec)
-	fill := strings.NewReplacer("OWNER", s.owner, "FIRST", s.first, "LATER", later, "JOB", s.job, "SPEC", s.firstSpec, "MORE", s.more, "SIZE", fmt.Sprint(max(s.size, 2)))
+	fill := strings.NewReplacer("OWNER", s.owner, "FIRST", s.first, "LATER", later, "JOB", s.job, "MORE", s.more, "SIZE", fmt.Sprint(max(s.size, 2)))
 	text, err := yaml.YAMLToJSON([]byte(fill.Replace(workload) + s.objects))
 	must(t, err)
 	var objects example
@@ -145,6 +144,25 @@ func TestExpectedPodsHaveTheTopologyThatTheirGangWillHave(t *testing.T) {
 	} {
 		if expected := c.given.driver(t, c.workload).Expected; len(expected) != 1 || expected[0].Topology != c.want {
 			t.Errorf("%s: it expects %+v, want the topology %+v", name, expected, c.want)
+		}
+	}
+}
+
+func TestExpectedPodsHaveThePriorityOfTheirOwnClass(t *testing.T) {
+	class := func(fields string) string {
+		return "\n- {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: low}, value: 5, " + fields + "}"
+	}
+	for name, c := range map[string]struct {
+		given staged
+		want  gang.Priority
+	}{
+		"a class":             {staged{laterSpec: "priorityClassName: low", objects: class("preemptionPolicy: Never")}, gang.Priority{Value: 5, Set: true, NeverPreempts: true}},
+		"the default class":   {staged{objects: class("globalDefault: true")}, gang.Priority{Value: 5, Set: true}},
+		"no class":            {staged{objects: class("")}, gang.Priority{Set: true}},
+		"one that is missing": {staged{laterSpec: "priorityClassName: low"}, gang.Priority{}},
+	} {
+		if got := c.given.driver(t, stagedLeader).Expected[0].Priority; got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}
 }

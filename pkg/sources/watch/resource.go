@@ -134,15 +134,11 @@ func (r *Resource[T]) Key(namespace, name string) Key {
 // Get returns a cached object.
 // The error completes a sentence that starts with the object's name.
 func (r *Resource[T]) Get(namespace, name string) (*T, Revision, error) {
-	r.want()
-	s := r.state.Load()
-	if s == nil {
-		return nil, "", errors.New("has not been read yet")
+	store, err := r.readable()
+	if err != nil {
+		return nil, "", err
 	}
-	if s.err != nil {
-		return nil, "", s.err
-	}
-	item, found, err := s.store.GetByKey(cache.NewObjectName(namespace, name).String())
+	item, found, err := store.GetByKey(cache.NewObjectName(namespace, name).String())
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot be read: %w", err)
 	}
@@ -151,6 +147,29 @@ func (r *Resource[T]) Get(namespace, name string) (*T, Revision, error) {
 	}
 	e := item.(*entry[T])
 	return e.object, e.revision, e.err
+}
+
+// List returns the usable objects, in no order.
+func (r *Resource[T]) List() (objects []*T, _ error) {
+	store, err := r.readable()
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range store.List() {
+		if e := item.(*entry[T]); e.err == nil {
+			objects = append(objects, e.object)
+		}
+	}
+	return objects, nil
+}
+
+func (r *Resource[T]) readable() (cache.Indexer, error) {
+	r.want()
+	s := r.state.Load()
+	if s == nil {
+		return nil, errors.New("has not been read yet")
+	}
+	return s.store, s.err
 }
 
 // Live reads an object's revision from the API server, past the cache.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -24,7 +25,10 @@ type source struct {
 	priorityClasses *watch.Resource[schedulingv1.PriorityClass]
 }
 
-var _ sources.NamedSource = (*source)(nil)
+var (
+	_ sources.NamedSource    = (*source)(nil)
+	_ sources.PrioritySource = (*source)(nil)
+)
 
 // New is a sources.Factory.
 func New(ctx context.Context, env sources.Env) (sources.Source, error) {
@@ -123,7 +127,27 @@ func (s *source) priority(q *sources.Query, template *scheduling.PodGroupTemplat
 	if err != nil {
 		return gang.Priority{}, fmt.Errorf("PriorityClass %q of template %q %w", name, template.Name, err)
 	}
-	return gang.Priority{Value: class.Value, Set: true, NeverPreempts: never || ptr.Deref(class.PreemptionPolicy, "") == v1.PreemptNever}, nil
+	priority := priorityOf(class)
+	priority.NeverPreempts = priority.NeverPreempts || never
+	return priority, nil
+}
+
+// PriorityOf implements sources.PrioritySource.
+func (s *source) PriorityOf(q *sources.Query, name string) gang.Priority {
+	classes, err := s.priorityClasses.List()
+	i := slices.IndexFunc(classes, func(c *schedulingv1.PriorityClass) bool { return c.Name == name || name == "" && c.GlobalDefault })
+	if i >= 0 {
+		name = classes[i].Name
+	}
+	q.DependOn(s.priorityClasses.Key("", name))
+	if i < 0 {
+		return gang.Priority{Set: name == "" && err == nil} // Without a default class, such a pod gets 0.
+	}
+	return priorityOf(classes[i])
+}
+
+func priorityOf(class *schedulingv1.PriorityClass) gang.Priority {
+	return gang.Priority{Value: class.Value, Set: true, NeverPreempts: ptr.Deref(class.PreemptionPolicy, "") == v1.PreemptNever}
 }
 
 // pick returns the named template, or without a name the only one.
