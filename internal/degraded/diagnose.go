@@ -19,6 +19,8 @@ type Evidence struct {
 	// Earlier, unless zero, is what was found when the gang fell short.
 	Earlier Record
 	Losses  []Loss
+	// Driver is zero unless the gang's declaration names one.
+	Driver Driver
 }
 
 // IsShort reports whether a gang has members bound, but is known to lack its minimum.
@@ -27,8 +29,10 @@ func IsShort(t gang.Tally) bool {
 	return t.Placed > 0 && !t.HasMinimum && len(t.Groups) > 0
 }
 
-// Diagnose returns zero unless something shows that the gang is short against its user's will.
-func Diagnose(e Evidence) Record {
+// Diagnose returns zero unless something shows that the gang is short, or lacks its driver, against its user's will.
+func Diagnose(e Evidence) Record { return cmp.Or(diagnoseMembers(e), diagnoseDriver(e)) }
+
+func diagnoseMembers(e Evidence) Record {
 	if !IsShort(e.Tally) {
 		return Record{}
 	}

@@ -112,6 +112,12 @@ func (f *Failures) Started(id gang.ID, at time.Time) {
 	}
 }
 
+// FirstLoss returns the loss with which a gang's latest trouble began. It is known even once the gang has no pod left.
+func (f *Failures) FirstLoss(id gang.ID) (Loss, bool) {
+	current, open := f.incidents[id]
+	return current.first, open
+}
+
 // NodesToAvoid returns the nodes on which a gang's workload has failed again and again.
 func (f *Failures) NodesToAvoid(id gang.ID, now time.Time) (nodes []string) {
 	counts := map[string]int{}

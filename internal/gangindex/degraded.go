@@ -46,16 +46,45 @@ func (g *Gang) Terminating() (pods []*v1.Pod) {
 	return pods
 }
 
-// Degradation returns why the gang is degraded, as far as its members show it.
-func (g *Gang) Degradation(now time.Time) degraded.Record {
-	if !degraded.IsShort(g.Tally()) {
-		return degraded.Record{}
+// Driver returns the gang that this one's declaration names as its driver, or nil if there is none or it has no member.
+func (g *Gang) Driver() *Gang { return g.index.gangs[g.Tally().Declaration.Driver] }
+
+// MayBeDegraded reports whether the gang has members bound, but lacks its minimum or its driver. A nil Gang has none.
+func (g *Gang) MayBeDegraded() bool {
+	if g == nil {
+		return false
 	}
-	evidence := degraded.Evidence{PartialGang: g.ForRepair(contention.History{}), Earlier: g.StoredRecord()}
+	var driver gang.Tally
+	if d := g.Driver(); d != nil {
+		driver = d.Tally()
+	}
+	return degraded.IsShort(g.Tally()) || degraded.LacksDriver(g.Tally(), driver)
+}
+
+// AsDriver returns what the members show about the loss of a driver. A nil Gang shows nothing.
+func (g *Gang) AsDriver(lossOf func(*v1.Pod) (degraded.Loss, bool)) degraded.Driver {
+	if g == nil {
+		return degraded.Driver{}
+	}
+	return degraded.Driver{Tally: g.Tally(), Members: g.Members(), Losses: g.losses(lossOf)}
+}
+
+func (g *Gang) losses(lossOf func(*v1.Pod) (degraded.Loss, bool)) (losses []degraded.Loss) {
 	for _, pod := range g.Terminating() {
-		if loss, lost := degraded.LossOf(pod, false, now); lost {
-			evidence.Losses = append(evidence.Losses, loss)
+		if loss, lost := lossOf(pod); lost {
+			losses = append(losses, loss)
 		}
 	}
-	return degraded.Diagnose(evidence)
+	return losses
+}
+
+// Degradation returns why the gang is degraded, as far as its members and its driver's show it.
+func (g *Gang) Degradation(now time.Time) degraded.Record {
+	if !g.MayBeDegraded() {
+		return degraded.Record{}
+	}
+	lossOf := func(pod *v1.Pod) (degraded.Loss, bool) { return degraded.LossOf(pod, false, now) }
+	return degraded.Diagnose(degraded.Evidence{
+		PartialGang: g.ForRepair(contention.History{}), Earlier: g.StoredRecord(), Losses: g.losses(lossOf), Driver: g.Driver().AsDriver(lossOf),
+	})
 }

@@ -14,6 +14,7 @@ import (
 
 // Gang is the members of one gang.
 type Gang struct {
+	index   *Index
 	members map[types.UID]*entry
 	// order and tally are derived when asked for, and nil while out of date.
 	order []types.UID

@@ -156,7 +156,7 @@ func (x *Index) join(e, old *entry) {
 	id := e.Declaration.Gang
 	g := x.gangs[id]
 	if g == nil {
-		g = &Gang{members: map[types.UID]*entry{}}
+		g = &Gang{index: x, members: map[types.UID]*entry{}}
 		x.gangs[id] = g
 	}
 	stayed := g.members[e.pod.UID] != nil

@@ -29,6 +29,8 @@ type degradedState struct {
 	inherited bool
 	// distrustsStored is set once a record on the members can only be this leader's own, or out of date.
 	distrustsStored bool
+	// driver is the gang under which Machine.followers has this one, or zero.
+	driver gang.ID
 }
 
 // Degradation is what there is to tell about a gang that is degraded, or has been.
@@ -50,6 +52,7 @@ func (e MemberCrashed) apply(m *Machine) {
 		m.syncSoon(g)
 	} else if l, lost := m.lossOf(e.Pod); lost {
 		m.failures.Add(e.Gang, l, m.now)
+		m.syncFollowers(e.Gang)
 	}
 }
 
@@ -77,7 +80,9 @@ func (m *Machine) noteLost(g *gangState, pod *v1.Pod) {
 func (m *Machine) syncDegraded(g *gangState, members *gangindex.Gang, tally gang.Tally) {
 	d := &g.degraded
 	wasShown := d.shown
-	if degraded.IsShort(tally) {
+	m.follow(g, tally.Declaration.Driver)
+	m.syncFollowers(g.id)
+	if tally.Placed > 0 && members.MayBeDegraded() {
 		m.diagnose(g, members)
 	} else {
 		d.record = degraded.Record{}
@@ -96,12 +101,32 @@ func (m *Machine) syncDegraded(g *gangState, members *gangindex.Gang, tally gang
 	m.showDegraded(g)
 }
 
+// follow has a gang synced whenever its driver is, since none of its own members changes when that is lost.
+func (m *Machine) follow(g *gangState, driver gang.ID) {
+	if old := g.degraded.driver; m.followers[old] == g {
+		delete(m.followers, old)
+	}
+	if g.degraded.driver = driver; driver != (gang.ID{}) {
+		m.followers[driver] = g
+	}
+}
+
+func (m *Machine) syncFollowers(driver gang.ID) {
+	if g := m.followers[driver]; g != nil {
+		m.syncSoon(g)
+	}
+}
+
 func (m *Machine) diagnose(g *gangState, members *gangindex.Gang) {
 	d := &g.degraded
 	for _, pod := range members.Terminating() {
 		m.noteLost(g, pod)
 	}
 	evidence := degraded.Evidence{PartialGang: members.ForRepair(g.run.history), Losses: slices.Collect(maps.Values(d.losses))}
+	evidence.Driver = members.Driver().AsDriver(m.lossOf)
+	if first, known := m.failures.FirstLoss(d.driver); known && len(evidence.Driver.Losses) == 0 {
+		evidence.Driver.Losses = []degraded.Loss{first}
+	}
 	if d.shown {
 		evidence.Earlier = d.record
 	} else if !d.distrustsStored {

@@ -43,6 +43,8 @@ type Machine struct {
 	nodeIsDown func(node string) bool
 
 	gangs map[gang.ID]*gangState
+	// followers has each gang that names a driver, by that driver.
+	followers map[gang.ID]*gangState
 	// starting are the gangs that have an attempt, and drivers those that have a driver, both oldest first.
 	starting, drivers []*gangState
 	reservations      contention.Reservations
@@ -97,7 +99,7 @@ type gangState struct {
 func New(args *config.MusterArgs, cluster Cluster) *Machine {
 	r := args.Reservation
 	return &Machine{
-		args: args, cluster: cluster, gangs: map[gang.ID]*gangState{},
+		args: args, cluster: cluster, gangs: map[gang.ID]*gangState{}, followers: map[gang.ID]*gangState{},
 		reservations: contention.Reservations{After: r.After, Patience: r.Patience, Limit: r.Limit},
 	}
 }

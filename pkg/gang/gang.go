@@ -147,6 +147,8 @@ type Declaration struct {
 	Expected []Expected
 	Set      string
 	Unit     Unit
+	// Driver, unless zero, is the gang that has started before this one, and without which this one does no work.
+	Driver ID
 	// AtMost, unless zero, is how many members are still to run. It caps what the gang needs.
 	AtMost int
 	// Finite is set when a succeeded member is never made again, and so counts for good.

@@ -25,6 +25,8 @@ type Stage struct {
 	Expected []gang.Expected
 	Set      string
 	Unit     gang.Unit
+	// Driver is copied to gang.Declaration.Driver.
+	Driver gang.ID
 }
 
 // Role is a kind of pod in a Stage. An elastic one can work with fewer than its size.
@@ -46,7 +48,7 @@ func (q *Query) Infer(stage Stage) Answer {
 	}
 
 	d := gang.Declaration{Gang: stage.Gang, Inferred: asked == gang.Unstated, AtMost: stage.AtMost, Finite: stage.Finite, Inseparable: stage.Inseparable, KeysOnPods: stage.KeysOnPods}
-	d.Expected, d.Set, d.Unit = stage.Expected, stage.Set, stage.Unit
+	d.Expected, d.Set, d.Unit, d.Driver = stage.Expected, stage.Set, stage.Unit, stage.Driver
 	size, finished := 0, 0
 	for _, role := range stage.Roles {
 		minimum := role.Min

@@ -1,9 +1,11 @@
 package integration
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 )
 
@@ -122,4 +124,44 @@ func TestDriverEvictsOnlyWhatItsExpectedPodsMay(t *testing.T) {
 	f.terminating(0)
 	f.nodes(2, "cpu=1")
 	leader.runs(1)
+}
+
+func TestWorkersAreDegradedWithoutTheirLeader(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(3, "gpu=8")
+	gpus := requests("gpu=8")
+	leader := f.lwsLeaders(f.leaderWorkerSet("", "LeaderReady", 1, gpus), 1, gpus)
+	leader.runs(1)
+	f.lwsWorkers("0", gpus).runs(2)
+	bound, _ := leader.list()
+	f.killNode(bound[0])
+	const cause = "pod serve-0 was lost when node"
+	f.event("LeaderWorkerSet/serve", "GangDegraded", "group 0)", cause, "16 nvidia.com/gpu idle in 2 bound pods")
+	f.recordedDegraded(1)
+	f.muster.Kill()
+	f.startMuster()
+	f.metricReaches(degradedGangs+`{cause="NodeDied"}`, 1)
+	f.plugin().says("get", 0, "with 16 nvidia.com/gpu idle: "+cause)
+	if notes := f.notes("LeaderWorkerSet/serve", "GangDegraded"); len(notes) != 1 {
+		t.Errorf("want one Event, got %q", notes)
+	}
+
+	// A group that is scaled away loses its leader on purpose.
+	f.kubectl("patch", "leaderworkerset", "serve", "--type=merge", `--patch={"spec":{"replicas":0}}`)
+	f.recordedDegraded(0)
+}
+
+func TestFollowersAreDegradedUntilTheFirstPodOfTheirJobIsReplaced(t *testing.T) {
+	f := startFixture(t, operators)
+	f.nodes(1, "cpu=3", nodeLabel(rack, "a"))
+	job := f.jobOf(f.jobSet(jobSetExclusive, f.jobs("workers", 1, 3, "")), "workers-0", 3, replicatedJob("workers"))
+	job.runs(3)
+	bound, _ := job.list()
+	first := bound[slices.IndexFunc(bound, func(pod v1.Pod) bool { return pod.Annotations[batchv1.JobCompletionIndexAnnotation] == "0" })]
+	f.kubectl("cordon", "n1")
+	f.crash(first.Name)
+	f.event("JobSet/train", "GangDegraded", "followers)", "pod "+first.Name+" failed", "2 bound pods")
+	f.recordedDegraded(1)
+	f.kubectl("uncordon", "n1")
+	f.recordedDegraded(0)
 }

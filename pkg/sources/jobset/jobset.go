@@ -113,7 +113,7 @@ func (s source) Declare(q *sources.Query) sources.Answer {
 	follower := set.leadersFirst(job) && q.Pod.Annotations[batchv1.JobCompletionIndexAnnotation] != "0"
 	stage := r.stage(own, follower, s.progress)
 	if follower {
-		stage.Set = q.Owner.Name
+		stage.Set, stage.Driver = q.Owner.Name, r.gangOf(own, false)
 		return q.Infer(stage)
 	}
 	if slices.ContainsFunc(set.dependencies(own), func(d dependency) bool { return d.Status == ready }) {

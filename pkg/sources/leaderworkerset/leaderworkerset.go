@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
@@ -100,6 +101,10 @@ func (source) Declare(q *sources.Query) sources.Answer {
 		return q.InferSingle(lws.leaderStage(owner, stage.Gang, size))
 	default:
 		stage.Roles, stage.Set, stage.Later = stage.Roles[1:], "worker", "the leader starts before its workers are made, and does not count"
+		// A group that is scaled away loses its leader first.
+		if group, _ := strconv.Atoi(q.Pod.Labels[groupIndexKey]); group < int(ptr.Deref(lws.Spec.Replicas, 1)) {
+			stage.Driver = leaderOf(stage.Gang)
+		}
 	}
 	return q.Infer(stage)
 }
@@ -111,7 +116,11 @@ func (s *set) leaderStage(owner *sources.Owner, workers gang.ID, size int) sourc
 	if minimum > 1 {
 		expected.Count = min(expected.Count, s.inWholeSubgroups(int(minimum), size))
 	}
-	return sources.Stage{Gang: gang.ID{Ref: workers.Ref, Part: workers.Part + ", leader"}, Inseparable: true, Expected: []gang.Expected{expected}}
+	return sources.Stage{Gang: leaderOf(workers), Inseparable: true, Expected: []gang.Expected{expected}}
+}
+
+func leaderOf(workers gang.ID) gang.ID {
+	return gang.ID{Ref: workers.Ref, Part: workers.Part + ", leader"}
 }
 
 // inWholeSubgroups rounds a number of workers up, as their gang does with its minimum.
