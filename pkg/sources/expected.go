@@ -91,9 +91,11 @@ func (c *Chain) plannable(q *Query, d *gang.Declaration) []gang.Expected {
 		if !e.OwnTopology {
 			e.Topology = d.Topology
 		}
-		// A group's priority comes before that of its pods.
-		if e.Gang != d.Gang || !d.Priority.Set {
-			e.Priority = c.priorityOf(q, e.Template.Spec.PriorityClassName)
+		switch class := e.Template.Spec.PriorityClassName; {
+		case e.Gang == d.Gang && d.Priority.Set: // A group's priority comes before that of its pods.
+		case total == 1 && class == "": // A launcher or a submitter rarely names a class, and must not keep its gang from preempting.
+		default:
+			e.Priority = c.priorityOf(q, class)
 		}
 	}
 	return expected

@@ -156,10 +156,11 @@ func TestExpectedPodsHaveThePriorityOfTheirOwnClass(t *testing.T) {
 		given staged
 		want  gang.Priority
 	}{
-		"a class":             {staged{laterSpec: "priorityClassName: low", objects: class("preemptionPolicy: Never")}, gang.Priority{Value: 5, Set: true, NeverPreempts: true}},
-		"the default class":   {staged{objects: class("globalDefault: true")}, gang.Priority{Value: 5, Set: true}},
-		"no class":            {staged{objects: class("")}, gang.Priority{Set: true}},
-		"one that is missing": {staged{laterSpec: "priorityClassName: low"}, gang.Priority{}},
+		"a class":                {staged{laterSpec: "priorityClassName: low", objects: class("preemptionPolicy: Never")}, gang.Priority{Value: 5, Set: true, NeverPreempts: true}},
+		"the default class":      {staged{size: 3, objects: class("globalDefault: true")}, gang.Priority{Value: 5, Set: true}},
+		"no class":               {staged{size: 3, objects: class("")}, gang.Priority{Set: true}},
+		"no class on a lone pod": {staged{objects: class("")}, gang.Priority{}},
+		"one that is missing":    {staged{laterSpec: "priorityClassName: low"}, gang.Priority{}},
 	} {
 		if got := c.given.driver(t, stagedLeader).Expected[0].Priority; got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
