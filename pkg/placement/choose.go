@@ -1,16 +1,14 @@
 package placement
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // The functions here take the rest of the search as a continuation, and try
 // their next option if it fails. Whatever they report, they undo their own
 // choices; only the trial of a plan that was found stays.
 
 // choose decides which nodes of the scope a group may use, and which of its parts start.
-func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
+func (s *search) choose(g *Group, in scope, rest func() bool) bool {
+	in = s.scopeFor(g, in)
 	// Each domain of the outermost required topology gets a greedy pass, whatever is left of the budget.
 	outermost := s.choices == 0 && g.Required != nil && !s.preferring
 	if g.Required != nil || s.followsPreference(g) {
@@ -18,7 +16,7 @@ func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
 		defer func() { s.choices-- }()
 	}
 	option, tried := -1, false
-	for nodes := range s.scopes(g, scope) {
+	for confined := range s.scopes(g, in) {
 		option++
 		switch {
 		case !outermost:
@@ -35,25 +33,30 @@ func (s *search) choose(g *Group, scope []int, rest func() bool) bool {
 			s.firstTry = true
 		}
 		tried = true
-		if s.partsMayFit(g, nodes) && s.chooseIn(g, nodes, rest) {
+		if s.chooseIn(g, confined, rest) {
 			return true
 		}
 	}
 	return false
 }
 
-func (s *search) followsPreference(g *Group) bool { return s.preferring && g.Preferred != nil }
+func (s *search) followsPreference(g *Group) bool {
+	return s.preferring && (g.Preferred != nil || s.followsTree(g))
+}
 
-func (s *search) chooseIn(g *Group, scope []int, rest func() bool) bool {
+func (s *search) chooseIn(g *Group, in scope, rest func() bool) bool {
+	if !s.partsMayFit(g, in) {
+		return false
+	}
 	first := len(s.tasks)
-	s.tasks = append(s.tasks, s.newTasks(g.Lots, scope)...)
+	s.tasks = append(s.tasks, s.newTasks(g.Lots, in)...)
 	defer func() { s.tasks = s.tasks[:first] }()
-	return s.chooseParts(g.Parts, g.NeedParts, scope, func() bool {
+	return s.chooseParts(g.Parts, g.NeedParts, in, func() bool {
 		return s.require(requirement{tasks: slices.Clone(s.tasks[first:]), need: g.Least()}, rest)
 	})
 }
 
-func (s *search) chooseParts(parts []*Group, need int, scope []int, rest func() bool) bool {
+func (s *search) chooseParts(parts []*Group, need int, in scope, rest func() bool) bool {
 	if len(parts) > max(need, 0) {
 		s.choices++
 		defer func() { s.choices-- }()
@@ -69,7 +72,7 @@ func (s *search) chooseParts(parts []*Group, need int, scope []int, rest func() 
 		if (i > 0 || need <= 0) && !s.mayBacktrack() {
 			break
 		}
-		if s.choose(parts[i], scope, func() bool { return s.chooseParts(parts[i+1:], need-1, scope, rest) }) {
+		if s.choose(parts[i], in, func() bool { return s.chooseParts(parts[i+1:], need-1, in, rest) }) {
 			return true
 		}
 	}
@@ -126,59 +129,10 @@ func (s *search) setPacked(packed []batch) {
 		same++
 	}
 	for _, b := range s.packed[same:] {
-		take(s.spare[b.node], s.Shapes[b.task.Shape].Demand, -b.count)
+		s.take(s.spare, b.task.Shape, b.node, -b.count)
 	}
 	for _, b := range packed[same:] {
-		take(s.spare[b.node], s.Shapes[b.task.Shape].Demand, b.count)
+		s.take(s.spare, b.task.Shape, b.node, b.count)
 	}
 	s.packed = packed
-}
-
-// partsMayFit is a quick bound: it counts how many equal parts each domain can hold. It spares the
-// search from trying every way to put nine replicas into eight racks.
-func (s *search) partsMayFit(g *Group, scope []int) bool {
-	possible := 0
-	left := map[string]int{}
-	s.greedyPart(func() {
-		for _, part := range g.Parts {
-			need := part.Least()
-			if part.Required == nil || need == 0 || len(scope) == 0 {
-				possible++
-				continue
-			}
-			var shapes []int
-			for _, members := range part.AllShapeCounts() {
-				shapes = append(shapes, members.Shape)
-			}
-			slices.Sort(shapes)
-			shapes = slices.Compact(shapes)
-			// Topologies of the same label share their Domains, so the address tells the label.
-			kind := fmt.Sprint(&part.Required.Domains[0], shapes, need)
-			if _, counted := left[kind]; !counted {
-				left[kind] = s.copies(shapes, need, part.Required, scope)
-			}
-			if left[kind] > 0 {
-				left[kind]--
-				possible++
-			}
-		}
-	})
-	return possible >= g.NeedParts
-}
-
-// copies bounds how many groups of a size, made of some shapes, fit into one domain each.
-func (s *search) copies(shapes []int, size int, t *Topology, scope []int) int {
-	slots := map[int]int{}
-	for _, node := range scope {
-		for _, shape := range shapes {
-			slots[t.Domains[node]] += s.slots(shape, node, s.free)
-		}
-	}
-	s.own += len(scope) * len(shapes)
-	delete(slots, NoDomain)
-	copies := 0
-	for _, n := range slots {
-		copies += n / size
-	}
-	return copies
 }

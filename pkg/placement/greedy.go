@@ -20,7 +20,7 @@ func (s *search) greedy(requirements []requirement, tried map[int]bool) bool {
 			if lacking == 0 {
 				continue
 			}
-			for _, t := range s.mostConstrainedFirst(q.tasks) {
+			for _, t := range s.greedyOrder(q.tasks) {
 				if first || s.Shapes[t.Shape].Drawn {
 					lacking -= s.placeTask(t, min(t.Count-t.placed, lacking), tried)
 				}
@@ -28,6 +28,14 @@ func (s *search) greedy(requirements []requirement, tried map[int]bool) bool {
 		}
 	}
 	return met(requirements)
+}
+
+// greedyOrder goes by rank where the Tree has chosen the nodes, so that shapes follow each other through the domains.
+func (s *search) greedyOrder(tasks []*task) []*task {
+	if slices.ContainsFunc(tasks, func(t *task) bool { return t.narrowed }) && !slices.ContainsFunc(tasks, func(t *task) bool { return t.stuck }) {
+		return slices.SortedStableFunc(slices.Values(tasks), func(a, b *task) int { return cmp.Compare(a.Rank, b.Rank) })
+	}
+	return s.mostConstrainedFirst(tasks)
 }
 
 // placeTask places up to count members of a task, and returns how many. After a placement it scores
@@ -38,6 +46,9 @@ func (s *search) placeTask(t *task, count int, tried map[int]bool) (placed int) 
 		again = false
 		nodes := slices.DeleteFunc(slices.Clone(t.nodes), func(node int) bool { return s.slots(t.Shape, node, s.free) == 0 })
 		best := scoreHeap(s.cluster.Survey(t.Shape, nodes))
+		if t.narrowed {
+			s.Tree.favour(best, s.Near[t.ShapeCount])
+		}
 		avoidTried := t.placed == 0 && len(tried) > 0
 		if avoidTried && slices.ContainsFunc(best, func(n NodeScore) bool { return !tried[n.Node] }) {
 			best = slices.DeleteFunc(best, func(n NodeScore) bool { return tried[n.Node] })

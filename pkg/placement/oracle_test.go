@@ -30,7 +30,7 @@ func oracle(c *fakeCluster, root *Group, shapeCounts []*ShapeCount, steps []Step
 		for n := range c.nodes {
 			if used[i] < members.Count && c.Fits(members.Shape, n) {
 				c.Place(members.Shape, n)
-				found := oracle(c, root, shapeCounts, append(steps, Step{members, n}), seen)
+				found := oracle(c, root, shapeCounts, append(steps, Step{Lot: members, Node: n}), seen)
 				if c.Undo(); found {
 					return true
 				}
@@ -112,21 +112,29 @@ func TestPlanAgreesWithTheOracle(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		c := randomCluster(r)
 		root := randomGroup(r, c, 2+r.IntN(5), 2)
+		if seed%5 == 0 { // Segments, of which some may be left out.
+			segments := replicas(c, 2+r.IntN(2), 2)
+			root = &Group{Required: root.Required, Parts: segments.Parts, NeedParts: 2}
+		}
+		problem := func() Problem { return c.problem(root) }
+		if seed%2 == 0 {
+			problem = func() Problem { return c.onTree(root) }
+		}
 		want := NoFit
 		if oracle(c, root, root.AllShapeCounts(), nil, map[string]bool{}) {
 			want = Placed
 		}
-		result := c.solve(t, c.problem(root))
+		result := c.solve(t, problem())
 		if result.Verdict != want {
 			t.Fatalf("seed %d: the verdict is %d, want %d", seed, result.Verdict, want)
 		}
-		if again := c.solve(t, c.problem(root)); !slices.Equal(again.Steps, result.Steps) {
+		if again := c.solve(t, problem()); !slices.Equal(again.Steps, result.Steps) {
 			t.Fatalf("seed %d: two searches gave %v and %v", seed, result.Steps, again.Steps)
 		}
 		verdicts[want]++
 
 		// However short the budget, "no fit" is said only of a gang that does not fit.
-		short := c.problem(root)
+		short := problem()
 		short.Budget = r.IntN(2000)
 		if got := c.solve(t, short).Verdict; got != want && got != GaveUp {
 			t.Fatalf("seed %d: with %d steps the verdict is %d, want %d", seed, short.Budget, got, want)

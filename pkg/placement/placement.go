@@ -4,7 +4,7 @@
 // The search has three layers. It chooses parts and topology domains (choose.go). It checks each
 // choice in a bin-packing model that knows only quantities, which is fast, and in which "no" is a
 // proof (binpacking.go). Then it places the members on trial, where the scheduler's plugins decide
-// (trial.go).
+// (trial.go). Last, the nodes of a plan are given to the members in the order of their ranks (ranks.go).
 package placement
 
 // Problem is a gang and the room that there is for it. Shapes and nodes are
@@ -18,6 +18,14 @@ type Problem struct {
 	Budget int
 	// Resume continues an earlier search of the same gang.
 	Resume Cursor
+
+	// Tree is the network. Members of Compact shapes span as little of it as they can.
+	Tree Tree
+	// Placed are the nodes of such members that the gang has already, and Near has those that a lot should be closest to.
+	Placed []int
+	Near   map[*ShapeCount][]int
+	// Following is how many more such members will be planned later. Room beside them is preferred, but not kept.
+	Following int
 }
 
 // Cursor is how far a search has come through the domains of a gang's topology.
@@ -37,6 +45,10 @@ type Node struct {
 	// Twins is the node's equivalence class: nodes with the same number look alike to every rule between
 	// pods, such as affinity. Zero means that the node is like no other.
 	Twins int
+	// Used is set if any of its accelerators is, so that the domains that it is in are not whole.
+	Used bool
+	// Disfavoured is set if the members' own preferences put other nodes ahead. The Tree is never a reason to use it.
+	Disfavoured bool
 }
 
 // Shape describes members that are interchangeable for scheduling.
@@ -56,6 +68,8 @@ type Shape struct {
 	// Sociable is set for a shape with a cross-node score: a placement can change its score on other
 	// nodes, as with a preferred pod affinity.
 	Sociable bool
+	// Compact is set for a shape whose members should lie close together in the Tree.
+	Compact bool
 }
 
 // Group is a gang, or a part of one such as a role.
@@ -76,6 +90,8 @@ type Group struct {
 type ShapeCount struct {
 	Shape int
 	Count int
+	// Rank is the place of the first of them in the gang's order of ranks.
+	Rank int
 }
 
 // Topology divides nodes into domains.
@@ -128,6 +144,8 @@ const (
 type Step struct {
 	Lot  *ShapeCount
 	Node int
+	// Member says which one, counted from 0 in the order of their ranks.
+	Member int
 }
 
 // Result is the outcome of a search.

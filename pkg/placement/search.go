@@ -5,14 +5,8 @@ import "slices"
 // Plan looks for room for a gang. It leaves the cluster as it found it.
 func Plan(cluster WhatIf, problem Problem) Result {
 	s := newSearch(cluster, problem)
-	if s.run() {
-		plan := s.undoAll()
-		// Preferences come second, so that they can never cost a gang its start.
-		s.preferring = true
-		if problem.Root.hasPreference() && s.run() {
-			plan = s.undoAll()
-		}
-		return Result{Verdict: Placed, Steps: plan}
+	if s.runWithPreferences() || s.run(problem.Budget) {
+		return Result{Verdict: Placed, Steps: s.inRankOrder(s.undoAll())}
 	}
 
 	s.spare = s.free // bestEffort does not use the model.
@@ -20,7 +14,7 @@ func Plan(cluster WhatIf, problem Problem) Result {
 	result := Result{Verdict: NoFit, Steps: s.undoAll()}
 	switch {
 	case shortfall == nil:
-		result.Verdict = Placed
+		result.Verdict, result.Steps = Placed, s.inRankOrder(result.Steps)
 	case s.gaveUp || s.rest != Cursor{}:
 		result.Verdict, result.Shortfall, result.Rest = GaveUp, *shortfall, s.rest
 	default:
@@ -33,7 +27,7 @@ type search struct {
 	Problem
 	cluster WhatIf
 	stepBudget
-	// preferring is set when preferred topologies are followed.
+	// preferring is set when preferred topologies and the Tree are followed.
 	preferring bool
 	// nonMonotonic is set when any shape is Drawn, and orderSensitive when several have Picks set.
 	nonMonotonic, orderSensitive bool
@@ -44,6 +38,8 @@ type search struct {
 	eligible [][]bool
 	// limits[shape][node] is how many members a node was found to take, where that was measured.
 	limits []map[int]int
+	// divisions has the latest for each topology.
+	divisions []*division
 
 	// tasks and requirements are what has been chosen so far, and packed is one way to meet them in the
 	// model. spare is the room that is left beside packed.
@@ -61,6 +57,8 @@ type search struct {
 type task struct {
 	*ShapeCount
 	nodes []int
+	// narrowed is set if the Tree has chosen those nodes.
+	narrowed bool
 	// placed is how many of its members are on trial.
 	placed int
 	// stuck is set when a greedy pass could not place all its members.
@@ -83,12 +81,11 @@ type batch struct {
 
 func newSearch(cluster WhatIf, problem Problem) *search {
 	s := &search{
-		Problem:    problem,
-		cluster:    cluster,
-		stepBudget: stepBudget{total: problem.Budget, whatIfSteps: cluster.Steps, own: -cluster.Steps(), gaveUp: problem.Resume.gaveUp},
-		limits:     make([]map[int]int, len(problem.Shapes)),
-		spare:      newRoom(problem.Nodes),
-		free:       newRoom(problem.Nodes),
+		Problem: problem,
+		cluster: cluster,
+		limits:  make([]map[int]int, len(problem.Shapes)),
+		spare:   newRoom(problem.Nodes),
+		free:    newRoom(problem.Nodes),
 	}
 	picking := 0
 	for _, shape := range problem.Shapes {
@@ -107,9 +104,19 @@ func newSearch(cluster WhatIf, problem Problem) *search {
 }
 
 // run searches once. If it succeeds, the plan is left on trial.
-func (s *search) run() bool {
-	s.firstTry = true
-	return s.choose(s.Root, s.everywhere(), s.placeTasks)
+func (s *search) run(budget int) bool {
+	s.stepBudget = stepBudget{total: budget, whatIfSteps: s.cluster.Steps, own: -s.cluster.Steps(), firstTry: true, gaveUp: s.Resume.gaveUp}
+	return s.choose(s.Root, scope{nodes: s.everywhere()}, s.placeTasks)
+}
+
+// runWithPreferences has a budget of its own, so that preferences can never cost a gang its start.
+func (s *search) runWithPreferences() bool {
+	if s.Resume != (Cursor{}) || !s.Root.hasPreference() && !s.followsTree(s.Root) {
+		return false
+	}
+	s.preferring = true
+	defer func() { s.preferring = false }()
+	return s.run(s.Budget / 2)
 }
 
 func (s *search) everywhere() []int {
@@ -121,14 +128,18 @@ func (s *search) everywhere() []int {
 }
 
 // newTasks confines members to the nodes of a scope.
-func (s *search) newTasks(shapeCounts []*ShapeCount, scope []int) []*task {
+func (s *search) newTasks(shapeCounts []*ShapeCount, in scope) []*task {
 	tasks := make([]*task, len(shapeCounts))
 	for i, members := range shapeCounts {
-		nodes := s.Shapes[members.Shape].Nodes
-		if len(scope) < len(s.Nodes) {
-			nodes = slices.DeleteFunc(slices.Clone(scope), func(node int) bool { return !s.eligible[members.Shape][node] })
+		shape, allowed := &s.Shapes[members.Shape], in.nodes
+		t := &task{ShapeCount: members, nodes: shape.Nodes, narrowed: shape.Compact && in.narrowed != nil}
+		if t.narrowed {
+			allowed = in.narrowed
 		}
-		tasks[i] = &task{ShapeCount: members, nodes: nodes}
+		if len(allowed) < len(s.Nodes) {
+			t.nodes = slices.DeleteFunc(slices.Clone(allowed), func(node int) bool { return !s.eligible[members.Shape][node] })
+		}
+		tasks[i] = t
 	}
 	return tasks
 }
@@ -143,6 +154,42 @@ func (s *search) slots(shape, node int, r room) int {
 		return min(n, limit)
 	}
 	return n
+}
+
+// slotBound bounds the members of several shapes together that fit on a node.
+type slotBound struct {
+	*search
+	shapes []int
+	// least is the smallest demand for each quantity.
+	least []int64
+}
+
+func (s *search) newSlotBound(shapeCounts []*ShapeCount) slotBound {
+	b := slotBound{search: s}
+	for _, members := range shapeCounts {
+		b.shapes = append(b.shapes, members.Shape)
+	}
+	slices.Sort(b.shapes)
+	b.shapes = slices.Compact(b.shapes)
+	for _, shape := range b.shapes {
+		if b.least == nil {
+			b.least = slices.Clone(s.Shapes[shape].Demand)
+		}
+		for d, amount := range s.Shapes[shape].Demand {
+			b.least[d] = min(b.least[d], amount)
+		}
+	}
+	return b
+}
+
+func (b slotBound) on(node int, r room) (slots int) {
+	for _, shape := range b.shapes {
+		slots += b.slots(shape, node, r)
+	}
+	if len(b.shapes) > 1 {
+		return min(slots, Times(b.least, r[node]))
+	}
+	return slots
 }
 
 func (g *Group) hasPreference() bool {

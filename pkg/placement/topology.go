@@ -20,29 +20,69 @@ type domain struct {
 	capacity int
 }
 
+// scope is the nodes that a group may use, in ascending order.
+type scope struct {
+	nodes []int
+	// narrowed, unless nil, are those of them that the Tree has chosen for members of Compact shapes.
+	narrowed []int
+}
+
+// within returns the part of the scope that some of its nodes make up.
+func (in scope) within(nodes []int) scope {
+	switch {
+	case in.narrowed == nil:
+		return scope{nodes: nodes}
+	case len(in.narrowed) == len(in.nodes):
+		return scope{nodes, nodes}
+	}
+	return scope{nodes, slices.DeleteFunc(slices.Clone(nodes), func(node int) bool {
+		_, found := slices.BinarySearch(in.narrowed, node)
+		return !found
+	})}
+}
+
+// scopeFor leaves out the nodes that none of a group's members may use.
+func (s *search) scopeFor(g *Group, in scope) scope {
+	if in.narrowed == nil || slices.ContainsFunc(g.AllShapeCounts(), func(members *ShapeCount) bool { return !s.Shapes[members.Shape].Compact }) {
+		return in
+	}
+	return scope{in.narrowed, in.narrowed}
+}
+
 // scopes yields the sets of nodes that a group may be confined to, best first.
-func (s *search) scopes(g *Group, scope []int) iter.Seq[[]int] {
-	required := [][]int{scope}
+func (s *search) scopes(g *Group, in scope) iter.Seq[scope] {
+	required := []scope{in}
 	if g.Required != nil {
 		required = nil
-		for _, d := range tightestFirst(s.requiredDomains(g, scope), g.Least(), totalCount(g.AllShapeCounts())) {
-			required = append(required, d.nodes)
+		for _, d := range tightestFirst(s.requiredDomains(g, in.nodes), g.Least(), totalCount(g.AllShapeCounts())) {
+			required = append(required, in.within(d.nodes))
 		}
 	}
-	if !s.followsPreference(g) {
+	switch {
+	case !s.followsPreference(g):
 		return slices.Values(required)
+	case g.Preferred != nil:
+		return s.eachCompacted(g, s.preferredScopes(g, required))
+	case g == s.Root:
+		// A narrower span in any of the required domains comes before a tighter one of those.
+		return s.compacted(g, in.nodes, required)
 	}
-	return func(yield func([]int) bool) {
+	return s.eachCompacted(g, slices.Values(required))
+}
+
+// preferredScopes yields sets of ever more preferred domains, and last the required scopes themselves.
+func (s *search) preferredScopes(g *Group, required []scope) iter.Seq[scope] {
+	return func(yield func(scope) bool) {
 		// A smaller set anywhere comes before a larger one in a tighter required domain.
 		sets := make([]*preferredSets, len(required))
 		largest := 0
-		for i, nodes := range required {
-			sets[i] = s.newPreferredSets(g, nodes)
+		for i, in := range required {
+			sets[i] = s.newPreferredSets(g, in.nodes)
 			largest = max(largest, len(sets[i].others))
 		}
 		for size := range largest + 1 {
-			for _, set := range sets {
-				if !set.yield(size, yield) {
+			for i, set := range sets {
+				if !set.yield(size, func(nodes []int) bool { return yield(required[i].within(nodes)) }) {
 					return
 				}
 			}
@@ -51,43 +91,37 @@ func (s *search) scopes(g *Group, scope []int) iter.Seq[[]int] {
 	}
 }
 
-func (s *search) requiredDomains(g *Group, scope []int) []*domain {
-	placed := g.Required.Home
-	return slices.DeleteFunc(s.domains(g, g.Required, scope), func(d *domain) bool { return len(placed) > 0 && d.id != placed[0] })
+func (s *search) requiredDomains(g *Group, nodes []int) []*domain {
+	return slices.DeleteFunc(s.domains(g, g.Required, nodes), func(d *domain) bool { return !g.Required.Allows(d.id) })
 }
 
-// domains divides a scope, and measures each part for a group.
-func (s *search) domains(g *Group, t *Topology, scope []int) (domains []*domain) {
+// Allows reports whether a group that requires the topology may use a domain.
+func (t *Topology) Allows(domain int) bool {
+	return domain != NoDomain && (len(t.Home) == 0 || domain == t.Home[0])
+}
+
+// domains divides some nodes, and measures each part for a group.
+func (s *search) domains(g *Group, t *Topology, nodes []int) (domains []*domain) {
 	counts := map[int]int{}
 	for _, members := range g.AllShapeCounts() {
 		counts[members.Shape] += members.Count
 	}
-	byID := map[int]*domain{}
-	for _, node := range scope {
-		id := t.Domains[node]
-		if id == NoDomain {
-			continue
-		}
-		if byID[id] == nil {
-			byID[id] = &domain{id: id}
-			domains = append(domains, byID[id])
-		}
-		byID[id].nodes = append(byID[id].nodes, node)
-	}
 	s.greedyPart(func() {
-		for _, d := range domains {
-			for shape, count := range counts {
-				slots, spare := 0, 0
-				for _, node := range d.nodes {
-					slots += s.slots(shape, node, s.free)
-					spare += s.slots(shape, node, s.spare)
-				}
-				d.most += min(slots, count)
-				d.mostSpare += min(spare, count)
-				d.capacity += spare * count
+		parts := s.divide(t, nodes)
+		all := make([]domain, len(parts))
+		for i, part := range parts {
+			all[i].id, all[i].nodes = part.id, part.nodes
+			domains = append(domains, &all[i])
+		}
+		for shape, count := range counts {
+			for i, d := range domains {
+				slots := s.slotsIn(parts[i], shape)
+				d.most += min(slots.free, count)
+				d.mostSpare += min(slots.spare, count)
+				d.capacity += slots.spare * count
 			}
 		}
-		s.own += len(scope) * (1 + len(counts))
+		s.own += len(parts) * len(counts)
 	})
 	return domains
 }
@@ -113,9 +147,9 @@ type preferredSets struct {
 	need, wanted   int
 }
 
-func (s *search) newPreferredSets(g *Group, scope []int) *preferredSets {
+func (s *search) newPreferredSets(g *Group, nodes []int) *preferredSets {
 	p := &preferredSets{need: g.Least(), wanted: totalCount(g.AllShapeCounts())}
-	for _, d := range s.domains(g, g.Preferred, scope) {
+	for _, d := range s.domains(g, g.Preferred, nodes) {
 		if slices.Contains(g.Preferred.Home, d.id) {
 			p.placed = append(p.placed, d)
 		} else if d.most > 0 {

@@ -16,7 +16,7 @@ func (s *search) fits(t *task, node int) bool {
 
 func (s *search) place(t *task, node int) {
 	s.cluster.Place(t.Shape, node)
-	take(s.free[node], s.Shapes[t.Shape].Demand, 1)
+	s.take(s.free, t.Shape, node, 1)
 	t.placed++
 	s.trials = append(s.trials, trial{t, node})
 }
@@ -25,7 +25,7 @@ func (s *search) place(t *task, node int) {
 func (s *search) undoTo(n int) {
 	for _, last := range slices.Backward(s.trials[n:]) {
 		s.cluster.Undo()
-		take(s.free[last.node], s.Shapes[last.task.Shape].Demand, -1)
+		s.take(s.free, last.task.Shape, last.node, -1)
 		last.task.placed--
 	}
 	s.trials = s.trials[:n]
@@ -164,6 +164,7 @@ func (s *search) measure(tasks []*task) (learned bool) {
 			}
 			if t.placed < expected {
 				s.limits[t.Shape][node], learned = t.placed, true
+				s.roomChanged(node)
 			}
 			found += t.placed
 			s.undoTo(0)
