@@ -35,6 +35,7 @@ linters:
           - "**/internal/backfill/**"
           - "**/internal/degraded/**"
           - "**/internal/placeholder/**"
+          - "**/internal/topology/**"
           - "!$test"
           - "!**/deprecated.go"
           allow:
@@ -48,6 +49,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/topology
           deny: &upward
           - pkg: muster.dev/muster
             desc: an import must not point to a later layer; see docs/architecture.md
@@ -70,6 +72,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
           - muster.dev/muster/internal/gangindex
@@ -93,6 +96,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
           - muster.dev/muster/internal/gangindex
@@ -121,6 +125,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
           - muster.dev/muster/internal/gangindex
@@ -152,6 +157,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
           - muster.dev/muster/internal/gangindex
@@ -177,6 +183,7 @@ linters:
           - "**/internal/backfill/**"
           - "**/internal/degraded/**"
           - "**/internal/placeholder/**"
+          - "**/internal/topology/**"
           - "**/internal/preemption/**"
           - "**/internal/lifecycle/**"
           - "!$test"
@@ -225,7 +232,7 @@ linters:
   exclusions:
     rules:
     - linters: [forbidigo]
-      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/accelerator|internal/attempt|internal/backfill|internal/degraded|internal/placeholder|internal/preemption|internal/lifecycle)/
+      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/accelerator|internal/attempt|internal/backfill|internal/degraded|internal/placeholder|internal/topology|internal/preemption|internal/lifecycle)/
     - linters: [forbidigo]
       path: _test\.go$
     # These use the released names on purpose.

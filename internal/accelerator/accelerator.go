@@ -80,10 +80,31 @@ func isOtherDevice(name string) bool {
 func Devices(resources v1.ResourceList) iter.Seq2[string, int64] {
 	return func(yield func(string, int64) bool) {
 		for resource, amount := range resources {
-			name, isClass := strings.CutPrefix(string(resource), resourcev1.ResourceDeviceClassPrefix)
-			extended := strings.Contains(name, "/") && !strings.Contains(name, v1.ResourceDefaultNamespacePrefix)
-			if (isClass || extended) && amount.Sign() > 0 && !yield(name, amount.Value()) {
+			if name, isDevice := deviceName(resource); isDevice && amount.Sign() > 0 && !yield(name, amount.Value()) {
 				return
+			}
+		}
+	}
+}
+
+func deviceName(resource v1.ResourceName) (name string, isDevice bool) {
+	name, isClass := strings.CutPrefix(string(resource), resourcev1.ResourceDeviceClassPrefix)
+	return name, isClass || strings.Contains(name, "/") && !strings.Contains(name, v1.ResourceDefaultNamespacePrefix)
+}
+
+// Offered yields the names of a cluster's DeviceClasses and extended resources, for NewSet.
+func Offered(classes []*resourcev1.DeviceClass, nodes []*v1.Node) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, class := range classes {
+			if !yield(class.Name) {
+				return
+			}
+		}
+		for _, node := range nodes {
+			for name := range Devices(node.Status.Allocatable) {
+				if !yield(name) {
+					return
+				}
 			}
 		}
 	}
@@ -114,11 +135,7 @@ func (s Set) Count(pods []*v1.Pod, find Claims) Amounts {
 		for name, amount := range Devices(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})) {
 			amounts[name] += amount
 		}
-		for i := range pod.Spec.ResourceClaims {
-			if name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); err == nil && name != nil {
-				seen.Insert(find(pod.Namespace, *name))
-			}
-		}
+		seen.Insert(slices.Collect(claimsOf(pod, find))...)
 	}
 	for claim := range seen {
 		amounts.addAllocated(claim)
@@ -127,10 +144,21 @@ func (s Set) Count(pods []*v1.Pod, find Claims) Amounts {
 	return amounts
 }
 
-func (a Amounts) addAllocated(claim *resourcev1.ResourceClaim) {
-	if claim == nil || claim.Status.Allocation == nil {
-		return
+// claimsOf yields those of a pod's claims that exist.
+func claimsOf(pod *v1.Pod, find Claims) iter.Seq[*resourcev1.ResourceClaim] {
+	return func(yield func(*resourcev1.ResourceClaim) bool) {
+		for i := range pod.Spec.ResourceClaims {
+			if name, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); err == nil && name != nil {
+				if claim := find(pod.Namespace, *name); claim != nil && !yield(claim) {
+					return
+				}
+			}
+		}
 	}
+}
+
+// classesOf returns the DeviceClass of each request that takes devices, by the name that an allocation gives it.
+func classesOf(claim *resourcev1.ResourceClaim) map[string]string {
 	classes := map[string]string{}
 	for _, request := range claim.Spec.Devices.Requests {
 		// Admin access leaves a device free for others.
@@ -141,9 +169,42 @@ func (a Amounts) addAllocated(claim *resourcev1.ResourceClaim) {
 			classes[request.Name+"/"+option.Name] = option.DeviceClassName
 		}
 	}
+	return classes
+}
+
+func (a Amounts) addAllocated(claim *resourcev1.ResourceClaim) {
+	if claim.Status.Allocation == nil {
+		return
+	}
+	classes := classesOf(claim)
 	for _, device := range claim.Status.Allocation.Devices.Results {
 		if class := classes[device.Request]; class != "" {
 			a[class]++
 		}
 	}
+}
+
+// Asked is the accelerators that a pod wants.
+type Asked struct {
+	// Resources are extended resources, and Claims is set if any of its claims asks for a class of them.
+	Resources []v1.ResourceName
+	Claims    bool
+}
+
+// Any reports whether the pod wants any.
+func (a Asked) Any() bool { return len(a.Resources) > 0 || a.Claims }
+
+// AskedBy returns what a pod with some requests wants, whether its claims are allocated or not.
+func (s Set) AskedBy(pod *v1.Pod, requests map[v1.ResourceName]int64, find Claims) (asked Asked) {
+	for resource, amount := range requests {
+		if name, isDevice := deviceName(resource); isDevice && amount > 0 && s.Has(name) {
+			asked.Resources = append(asked.Resources, resource)
+		}
+	}
+	for claim := range claimsOf(pod, find) {
+		for _, class := range classesOf(claim) {
+			asked.Claims = asked.Claims || s.Has(class)
+		}
+	}
+	return asked
 }

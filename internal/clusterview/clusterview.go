@@ -13,6 +13,7 @@ import (
 	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/evict"
+	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
 	"muster.dev/muster/pkg/whatif"
@@ -68,6 +69,12 @@ func (v *view) NoneBelow(priority int32) bool {
 func (v *view) Budgets(pod *v1.Pod) []*contention.Allowance { return v.budgets.Of(pod) }
 
 func (v *view) DryRun() (preemption.DryRun, error) { return v.dryRun(v.request) }
+
+func (v *view) DryRunOf(tally gang.Tally, pods []*v1.Pod) (preemption.DryRun, error) {
+	request := v.request
+	request.Tally, request.Pending = tally, pods
+	return v.dryRun(request)
+}
 
 func (v *view) DryRunFor(requester contention.Requester, ignored contention.Purpose) (preemption.DryRun, error) {
 	request := v.request

@@ -72,6 +72,26 @@ func (g *Gang) GoalPods() []*v1.Pod {
 	return pods
 }
 
+// Anew returns the tally and the goal's pods that the gang would have if each placed member were replaced by a pending pod.
+func (g *Gang) Anew(replace func(*v1.Pod) *v1.Pod) (tally gang.Tally, pods []*v1.Pod) {
+	members, byUID := g.Members(), map[types.UID]*v1.Pod{}
+	for i := range members {
+		m := &members[i]
+		pod := g.members[m.UID].pod
+		if m.State == gang.Placed {
+			pod = replace(pod)
+			m.UID, m.State, m.Node, m.Bound = pod.UID, gang.Pending, "", time.Time{}
+		}
+		byUID[m.UID] = pod
+	}
+	if tally = gang.Count(members); tally.Goal != nil {
+		for _, uid := range tally.Goal.AllMembers() {
+			pods = append(pods, byUID[uid])
+		}
+	}
+	return tally, pods
+}
+
 // Partial reports whether the gang has members placed, but not its minimum.
 func (g *Gang) Partial() bool {
 	tally := g.Tally()

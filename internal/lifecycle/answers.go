@@ -38,6 +38,18 @@ func (f FindVictims) Run(cluster preemption.Cluster) Event {
 func (f FindVictims) Fail(err error) Event { return VictimsFound{Gang: f.Request.Gang, Err: err} }
 
 // Purpose implements Search.
+func (FindMove) Purpose() contention.Purpose { return contention.Replacement }
+
+// Run implements Search.
+func (f FindMove) Run(cluster preemption.Cluster) Event {
+	plan, err := preemption.FindMove(cluster, f.Request, f.Tally, f.Pods, f.Bound)
+	return MoveFound{f.Request.Gang, plan, err}
+}
+
+// Fail implements Search.
+func (f FindMove) Fail(err error) Event { return MoveFound{Gang: f.Request.Gang, Err: err} }
+
+// Purpose implements Search.
 func (FindReservation) Purpose() contention.Purpose { return contention.Reservation }
 
 // Run implements Search.

@@ -142,8 +142,11 @@ func (m *Machine) addPlaceholders(g *gangState, members *gangindex.Gang, plan *F
 
 // Explain words a plan's lack of room for the gang's user, who never made a driver's placeholders.
 func (m *Machine) Explain(plan FindPlan, wait gang.Wait) gang.Wait {
-	if wait.Reason != gang.NoRoom || !slices.ContainsFunc(plan.Pods, placeholder.Is) {
+	if wait.Reason != gang.NoRoom {
 		return wait
+	}
+	if !slices.ContainsFunc(plan.Pods, placeholder.Is) {
+		return wait.Noting(relaxNote(plan.Tally))
 	}
 	const wayOut = "After %s, its first pod may start without the rest, in turn with other such gangs"
 	if room := plan.Tally.Declaration.Room; room != nil {

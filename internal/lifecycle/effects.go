@@ -56,12 +56,21 @@ type (
 	PlaceAlone struct {
 		contention.Requester
 		Anchors []gang.Anchor
+		// ByRank is as in a Tally. It is valid until the pod's cycle ends.
+		ByRank []gang.RankedMember
 	}
 
 	// FindVictims asks which evictions would make room.
 	FindVictims struct {
 		Request  preemption.Request
 		Progress preemption.Progress
+	}
+
+	// FindMove asks where all of a gang would fit once its Bound members have left. Pods has placeholders for those.
+	FindMove struct {
+		Request     preemption.Request
+		Tally       gang.Tally
+		Pods, Bound []*v1.Pod
 	}
 
 	// FindReservation asks which room will be free first.
@@ -212,6 +221,7 @@ func (FindPlan) isReply()        {}
 func (Pin) isReply()             {}
 func (PlaceAlone) isReply()      {}
 func (FindVictims) isReply()     {}
+func (FindMove) isReply()        {}
 func (FindReservation) isReply() {}
 func (SearchEnded) isReply()     {}
 
@@ -219,6 +229,7 @@ func (FindPlan) isEffect()           {}
 func (Pin) isEffect()                {}
 func (PlaceAlone) isEffect()         {}
 func (FindVictims) isEffect()        {}
+func (FindMove) isEffect()           {}
 func (FindReservation) isEffect()    {}
 func (SearchEnded) isEffect()        {}
 func (Activate) isEffect()           {}

@@ -83,6 +83,8 @@ type (
 		Plan []*v1.Pod
 		// Backfill is set if the plan may use a node only because the gang ends in time for a reservation.
 		Backfill bool
+		// Span, unless empty, says what the gang will lie in, as in "2 racks in 1 block".
+		Span string
 	}
 
 	// PlanFailed answers FindPlan. It may be answered by a Search.
@@ -115,6 +117,13 @@ type (
 		Gang gang.ID
 		preemption.Reservation
 		Err error
+	}
+
+	// MoveFound answers FindMove. Its Plan is nil if the gang would fit nowhere whole.
+	MoveFound struct {
+		Gang gang.ID
+		Plan []*v1.Pod
+		Err  error
 	}
 
 	// PreemptionEnded answers Preempt.
@@ -186,6 +195,7 @@ type (
 	SurplusPermitted struct {
 		Gang gang.ID
 		Pod  types.UID
+		Node string
 	}
 
 	// SurplusFinished says that a surplus member is bound, or back in the queue.

@@ -11,11 +11,11 @@ import (
 )
 
 // heldRoom has a gang's holds for each purpose. The machine replaces their slices of pods, and never changes them.
-type heldRoom [5]contention.HoldSet
+type heldRoom [6]contention.HoldSet
 
 // holdsOf derives a gang's holds from its state. Nothing else makes or ends one.
 func (m *Machine) holdsOf(g *gangState) heldRoom {
-	return heldRoom{m.startHolds(g), m.expectedHolds(g), m.replacementHolds(g), m.preemptionHolds(g), m.reservationHolds(g)}
+	return heldRoom{m.startHolds(g), m.expectedHolds(g), m.replacementHolds(g), m.moveHolds(g), m.preemptionHolds(g), m.reservationHolds(g)}
 }
 
 // holdUntil returns holds that end at a deadline.
@@ -80,7 +80,7 @@ func sameTerms(a, b contention.HoldTerms) bool {
 // freesRoom reports whether a change of holds lets in any pod that was kept out.
 func freesRoom(last, next contention.HoldSet, added, removed []*v1.Pod) bool {
 	was, is := last.Terms, next.Terms
-	if is.Until.After(was.Until) || is.SparesEquals && !was.SparesEquals || is.Rank.Priority < was.Rank.Priority {
+	if is.Until.After(was.Until) || is.SparesEquals && !was.SparesEquals || is.SparesWorkload && !was.SparesWorkload || is.Rank.Priority < was.Rank.Priority {
 		return true
 	}
 	gained := map[string]int{}

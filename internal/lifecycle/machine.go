@@ -45,14 +45,14 @@ type Machine struct {
 	gangs map[gang.ID]*gangState
 	// followers has each gang that names a driver, by that driver.
 	followers map[gang.ID]*gangState
-	// starting are the gangs that have an attempt, and drivers those that have a driver, both oldest first.
-	starting, drivers []*gangState
-	reservations      contention.Reservations
-	victims           recentVictims
-	failures          degraded.Failures
-	throttle          throttle
-	gangsSeen         int
-	closed            bool
+	// starting are the gangs that have an attempt, drivers those that have a driver, and moving those with room for a move, all oldest first.
+	starting, drivers, moving []*gangState
+	reservations              contention.Reservations
+	victims                   recentVictims
+	failures                  degraded.Failures
+	throttle                  throttle
+	gangsSeen                 int
+	closed                    bool
 
 	// The rest lasts for one step.
 	now     time.Time
@@ -81,6 +81,7 @@ type gangState struct {
 	run      runState
 	degraded degradedState
 	repair   repairState
+	move     moveState
 	driver   *driverState
 	expected expectedState
 
@@ -177,7 +178,8 @@ func (m *Machine) sync(g *gangState) {
 	}
 	m.emit(StatusChanged{g.id})
 
-	tally := members.Tally()
+	m.syncRelax(g, members.Tally().RelaxAt)
+	tally := g.tally(members)
 	g.rank = tally.Rank(g.seen)
 	m.syncYield(g)
 	m.syncDriver(g, members, tally)
@@ -185,6 +187,7 @@ func (m *Machine) sync(g *gangState) {
 	m.syncLosses(g, members, tally)
 	m.syncDegraded(g, members, tally)
 	m.syncAvoid(g)
+	m.syncMove(g, members, tally)
 	m.syncRepair(g, members, tally)
 	if cancelling := m.syncSurplus(g, members, tally); tally.Goal != nil && !cancelling {
 		m.syncPlanning(g, members, tally)
@@ -203,8 +206,9 @@ func (m *Machine) forgetGang(g *gangState, members *gangindex.Gang) {
 	m.dropDriver(g)
 	m.syncLosses(g, nil, gang.Tally{})
 	m.syncDegraded(g, nil, gang.Tally{})
+	m.syncMove(g, nil, gang.Tally{})
 	m.setPhase(g, "")
-	if members == nil && len(g.expected.planned) == 0 {
+	if members == nil && len(g.expected.planned)+len(g.move.room) == 0 {
 		delete(m.gangs, g.id)
 	}
 	m.emit(StatusChanged{g.id})
@@ -259,7 +263,10 @@ func without(gangs []*gangState, g *gangState) []*gangState {
 // Admits reports whether a member may be in the scheduling queue, and at which rank. It costs the same for a gang of any size.
 func (m *Machine) Admits(id gang.ID, pod types.UID) (gang.Rank, bool) {
 	if g := m.gangs[id]; g != nil && (g.planning.activePod == pod || g.surplus.admits(pod)) {
-		return g.rank, true
+		rank := g.rank
+		// Surplus members go in the order of their own ranks, so that each finds the one before it placed.
+		rank.Seen = rank.Seen.Add(time.Duration(g.surplus.ranks[pod]))
+		return rank, true
 	}
 	return gang.Rank{}, false
 }

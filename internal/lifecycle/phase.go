@@ -119,7 +119,7 @@ func (m *Machine) cause(g *gangState) string {
 		if g.syncFor != nil {
 			event = g.syncFor
 		}
-	case VictimsFound, ReservationFound:
+	case VictimsFound, MoveFound, ReservationFound:
 		event = PlanFailed{} // They follow from it, and may have found nothing.
 	}
 	cause := reflect.TypeOf(event).Name()

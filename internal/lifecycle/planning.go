@@ -36,6 +36,8 @@ type planningState struct {
 	// lastFailed is the latest plan that found no room, and retry is set if something has happened since it began.
 	lastFailed *failedPlan
 	retry      bool
+	// relaxed is set once the gang has waited long enough for its required topology.
+	relaxed bool
 }
 
 // gateState is what other PreEnqueue plugins say of the members.
@@ -189,13 +191,13 @@ func (m *Machine) answerCycle(g *gangState, uid types.UID) {
 		if pod := members.PendingPod(uid); pod != nil {
 			requester.Ends, requester.Queued = members.DeclaredEnd([]*v1.Pod{pod}, m.now)
 		}
-		m.emit(PlaceAlone{requester, g.surplus.admitted[uid]})
+		m.emit(PlaceAlone{requester, g.surplus.admitted[uid], g.surplus.byRank})
 	}
 }
 
 func (m *Machine) beginPlan(g *gangState, members *gangindex.Gang, requester contention.Requester) {
 	p := &g.planning
-	tally, pods := members.Tally(), members.GoalPods()
+	tally, pods := g.tally(members), members.GoalPods()
 	requester.Ends, requester.Queued = members.DeclaredEnd(pods, m.now)
 	plan := FindPlan{Requester: requester, Tally: tally, Pods: pods, Avoid: g.nodesToAvoid(pods)}
 	if p.lastFailed != nil {

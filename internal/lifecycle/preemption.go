@@ -133,7 +133,7 @@ func (e VictimsFound) apply(m *Machine) {
 		if g.room.preemption != nil {
 			m.endSearch(g, nil)
 		} else {
-			m.seekReservation(g)
+			m.seekMove(g)
 		}
 	})
 }

@@ -38,10 +38,13 @@ func (m *Machine) syncRepair(g *gangState, members *gangindex.Gang, tally gang.T
 		g.repair.announced = ""
 		return
 	}
-	r := m.dueRepair(g, members)
-	if r == nil || tally.Goal != nil && g.mayYetComplete() {
-		return
+	if r := m.dueRepair(g, members, false); r != nil && (tally.Goal == nil || !g.mayYetComplete()) {
+		m.repair(g, r)
 	}
+}
+
+// repair evicts the bound members, or says why it does not.
+func (m *Machine) repair(g *gangState, r *dueRepair) {
 	switch pods := gang.Quantify(len(r.bound), "bound pod"); {
 	case r.Obstacle != "":
 		m.announceRepair(g, r, ReasonRepairBlocked, "Its "+pods+" cannot be evicted: "+r.Obstacle)
@@ -53,14 +56,18 @@ func (m *Machine) syncRepair(g *gangState, members *gangindex.Gang, tally gang.T
 	}
 }
 
-// dueRepair returns nil unless the gang is stuck, and has been for long enough.
-func (m *Machine) dueRepair(g *gangState, members *gangindex.Gang) *dueRepair {
+// dueRepair returns nil unless the gang is stuck, and has been for long enough. A move is due sooner.
+func (m *Machine) dueRepair(g *gangState, members *gangindex.Gang, moves bool) *dueRepair {
 	if m.args.Repair.Mode == config.Disabled || g.repair.evicting != nil || m.closed {
 		return nil
 	}
 	partial := members.ForRepair(g.run.history)
-	partial.ShortSince = g.degraded.shortSince()
-	decision, stuck := contention.DecideRepair(partial, m.args.Repair.After)
+	partial.ShortSince, partial.FromLoss = g.degraded.shortSince(), moves
+	after := m.args.Repair.After
+	if moves {
+		after = min(after, maxMoveDelay)
+	}
+	decision, stuck := contention.DecideRepair(partial, after)
 	g.run.history.Cut = g.run.history.Cut || decision.Cut // The pod that proves it may be deleted.
 	if !stuck || m.waitUntil(g, decision.Due) || m.waitUntil(g, g.repair.notBefore) {
 		return nil
@@ -78,7 +85,7 @@ func (m *Machine) dueRepair(g *gangState, members *gangindex.Gang) *dueRepair {
 
 // wouldRepairNow reports whether only the gang's attempt keeps its bound members from being evicted.
 func (m *Machine) wouldRepairNow(g *gangState, members *gangindex.Gang) bool {
-	r := m.dueRepair(g, members)
+	r := m.dueRepair(g, members, false)
 	return r != nil && r.Obstacle == "" && m.args.Repair.Mode == config.Enabled
 }
 
@@ -101,6 +108,7 @@ func (e RepairEnded) apply(m *Machine) {
 		g.repair.evicting = nil
 		pods := gang.Quantify(len(r.bound), "bound pod")
 		if history := &g.run.history; e.Err != nil {
+			m.endMove(g)
 			g.repair.notBefore = m.now.Add(m.repairPoll())
 			m.announceRepair(g, r, ReasonRepairBlocked, fmt.Sprintf("Its %s cannot be evicted: %v", pods, e.Err))
 		} else {

@@ -16,7 +16,7 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// A gang that finds no room looks for victims, and failing that for a reservation.
+// A gang that finds no room looks for victims, then for a move, and failing that for a reservation.
 // Each search is an effect that its planning cycle answers; SearchEnded ends them.
 
 // The notes say what is being done for a gang. They are stored in its members' conditions, and read again from there.
@@ -108,7 +108,7 @@ func (m *Machine) seekRoom(g *gangState, request roomRequest) {
 		m.emit(search)
 		return
 	}
-	m.seekReservation(g)
+	m.seekMove(g)
 }
 
 // withSearch applies the answer to a search, unless the gang has stopped needing room since it was asked for.

@@ -18,7 +18,7 @@ import (
 // followed by the events that the machine got for it, each with its effects. Use -rewrite to accept new output.
 //
 //	config KEY=VALUE...       change the default settings; it must come first
-//	nodes NAME... [gpus=1]    add nodes
+//	nodes NAME... [gpus=1]    add nodes, with rack=N in that rack
 //	workload NAME OPTION...   declare a workload and create its pods; see declare for the options
 //	create NAME [on=NODE,...] create one more pod of a workload, or one on each node
 //	delete NAME...            delete pods, or all pods of workloads
@@ -112,6 +112,7 @@ func (s *scenario) do(t *testing.T, c command) {
 	case "nodes":
 		for _, name := range words {
 			s.AddNode(name, int64(c.number(t, "gpus", 1)))
+			s.Node(name).Rack = c.number(t, "rack", 0)
 		}
 	case "workload":
 		s.declare(t, c)
@@ -156,6 +157,7 @@ func (s *scenario) configure(t *testing.T, c command) {
 	args.Reservation.After = c.duration(t, "reservation.after", args.Reservation.After)
 	args.Reservation.Mode = config.Mode(c.value("reservation.mode", string(args.Reservation.Mode)))
 	args.Preemption.Mode = config.Mode(c.value("preemption.mode", string(args.Preemption.Mode)))
+	args.Repair.Mode = config.Mode(c.value("repair.mode", string(args.Repair.Mode)))
 	s.start(args)
 	s.EvictionTime = c.duration(t, "eviction-time", 0)
 	s.PlanCost = c.duration(t, "plan-cost", 0)
@@ -169,6 +171,7 @@ func (s *scenario) declare(t *testing.T, c command) {
 		GPUs: int64(c.number(t, "gpus", 1)), Priority: int32(c.number(t, "priority", 0)), Min: c.number(t, "min", 0),
 		Parent: c.value("parent", ""), MinGroups: c.number(t, "min-groups", 0), TotalGPUs: int64(c.number(t, "total-gpus", 0)),
 		Runtime: c.duration(t, "runtime", 0), Declared: c.duration(t, "declared", 0), Grace: c.duration(t, "grace", 30*time.Second),
+		InOneRack: slices.Contains(words, "one-rack"), TopologyWait: c.duration(t, "topology-wait", 0),
 		Inseparable: slices.Contains(words, "inseparable"), Controlled: slices.Contains(words, "controlled"), Foreign: slices.Contains(words, "foreign"),
 	}
 	copies := c.number(t, "copies", 1)

@@ -67,6 +67,7 @@ type attemptState struct {
 	// rejectedAt is when the members were last sent back from Permit.
 	rejectedAt time.Time
 	binding    bindingState
+	span       string
 }
 
 func (s *startState) forgetFailures() {
@@ -85,7 +86,7 @@ func (m *Machine) beginAttempt(g *gangState, plan *currentPlan, found PlanFound)
 		m.holdPlaceholders(g, plan.expected, found.Plan)
 	}
 	pods := slices.DeleteFunc(slices.Clone(found.Plan), placeholder.Is)
-	a := &attemptState{Attempt: attempt.New(m.now, plan.tally, pods), membersChanged: plan.membersChanged}
+	a := &attemptState{Attempt: attempt.New(m.now, plan.tally, pods), membersChanged: plan.membersChanged, span: found.Span}
 	g.start.attempt, m.starting = a, append(m.starting, g)
 	g.room.preemption.moveTo(found.Plan)
 
@@ -144,7 +145,7 @@ func (m *Machine) syncAttempt(g *gangState, members *gangindex.Gang) bool {
 	// While one more group starts, the others go on running.
 	if a.Tally.HasMinimum && members != nil {
 		m.syncLosses(g, members, members.Tally())
-		m.syncSurplus(g, members, members.Tally())
+		m.syncSurplus(g, members, g.tally(members))
 	}
 	return true
 }
@@ -239,10 +240,11 @@ func (m *Machine) endAttempt(g *gangState) {
 	bound := a.Count(attempt.Bound)
 	if bound > 0 {
 		m.giveUpRoom(g)
+		m.endMoveOf(g.id)
 	}
 	switch {
 	case bound == len(a.Members):
-		s.last = Start{At: m.now, Placed: a.Tally.Placed + bound, Member: a.Members[0].Pod}
+		s.last = Start{At: m.now, Placed: a.Tally.Placed + bound, Member: a.Members[0].Pod, Span: a.span}
 		s.forgetFailures()
 	case isExternal(a.Err):
 	case a.leavesPartial():

@@ -45,6 +45,8 @@ type Start struct {
 	// Placed is how many members the gang then had on nodes, and Member is one of them.
 	Placed int
 	Member *v1.Pod
+	// Span is as in PlanFound.
+	Span string
 }
 
 // Status returns false for a gang that is gone, or is not Muster's.

@@ -18,6 +18,29 @@ type surplusState struct {
 	// inFlight are between Permit and their outcome, and true once they are cancelled.
 	// They count as pending until they are bound, since their volumes may never come.
 	inFlight map[types.UID]bool
+	// byRank is the tally's, with the nodes of those in flight. ranks has the place of each admitted member in it.
+	byRank []gang.RankedMember
+	ranks  map[types.UID]int
+}
+
+// readRanks follows a change of the admitted members.
+func (s *surplusState) readRanks(byRank []gang.RankedMember) {
+	last, lastRanks := s.byRank, s.ranks
+	if s.byRank, s.ranks = nil, nil; len(s.admitted) == 0 {
+		return
+	}
+	s.byRank, s.ranks = slices.Clone(byRank), make(map[types.UID]int, len(s.admitted))
+	for rank, member := range byRank {
+		if !s.admits(member.UID) {
+			continue
+		}
+		s.ranks[member.UID] = rank
+		if _, inFlight := s.inFlight[member.UID]; inFlight {
+			if before, known := lastRanks[member.UID]; known {
+				s.byRank[rank].Node = last[before].Node
+			}
+		}
+	}
 }
 
 func (s *surplusState) admits(pod types.UID) bool {
@@ -37,16 +60,18 @@ func (m *Machine) syncSurplus(g *gangState, members *gangindex.Gang, tally gang.
 			delete(admitted, member.Pod.UID)
 		}
 	}
-	if len(admitted) > 0 {
-		added := slices.DeleteFunc(members.Pending(), func(pod *v1.Pod) bool {
-			_, surplus := admitted[pod.UID]
-			return !surplus || s.admits(pod.UID)
-		})
-		if len(added) > 0 {
-			m.emit(Activate{added})
+	before := s.admitted
+	s.admitted = admitted
+	s.readRanks(tally.ByRank)
+	var added []*v1.Pod
+	for _, member := range s.byRank {
+		if _, known := before[member.UID]; !known && s.admits(member.UID) {
+			added = append(added, members.PendingPod(member.UID))
 		}
 	}
-	s.admitted = admitted
+	if len(added) > 0 {
+		m.emit(Activate{added})
+	}
 
 	needed := map[types.UID]bool{}
 	for uid, cancelled := range s.inFlight {
@@ -77,7 +102,9 @@ func (e SurplusPermitted) apply(m *Machine) {
 		g.surplus.inFlight = map[types.UID]bool{}
 	}
 	g.surplus.inFlight[e.Pod] = false
-	if !g.surplus.admits(e.Pod) {
+	if rank, admitted := g.surplus.ranks[e.Pod]; admitted {
+		g.surplus.byRank[rank].Node = e.Node // The next one may be scheduled before the gang is counted again.
+	} else {
 		m.cancelSurplus(g, e.Pod)
 	}
 }

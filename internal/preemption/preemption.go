@@ -14,6 +14,7 @@ import (
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
 )
 
@@ -27,6 +28,8 @@ type Cluster interface {
 	Budgets(pod *v1.Pod) []*contention.Allowance
 	// DryRun prepares plans around the same holds as the plan that failed.
 	DryRun() (DryRun, error)
+	// DryRunOf is like DryRun, for other pods of the same gang.
+	DryRunOf(tally gang.Tally, pods []*v1.Pod) (DryRun, error)
 	// DryRunFor prepares plans around the holds that bar a requester, but for those of one purpose.
 	DryRunFor(requester contention.Requester, ignored contention.Purpose) (DryRun, error)
 }

@@ -21,6 +21,8 @@ type explanation struct {
 	Nodes    map[string]int `json:"nodes,omitempty"`
 	Preempts map[string]int `json:"preempts,omitempty"`
 	Blocked  string         `json:"blocked,omitempty"`
+	// Span says what those nodes lie in, if the network has a tree.
+	Span string `json:"span,omitempty"`
 
 	// Users and Held are the pods and the holds on the nodes that would suit it. Ahead are the waiting gangs before it.
 	Users map[string]int `json:"users,omitempty"`
@@ -45,6 +47,9 @@ func explain(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.Ga
 	e := &explanation{
 		Blocked: describeWait(p.Wait), NoRoom: p.Wait.Reason == gang.NoRoom,
 		Nodes: nodesOf(p.Placed()), Preempts: usersOf(gangSet, p.Gone(), g.Namespace),
+	}
+	if p.Plan != nil {
+		e.Span = dryRun.Span(ctx, slices.Concat(g.Members().PlacedPods(), p.Placed()))
 	}
 	if p.Plan != nil || !e.NoRoom {
 		return e, nil

@@ -113,6 +113,7 @@ func admitAll(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.G
 	}
 	for _, r := range reports {
 		r.Placed += len(r.Admitted)
+		r.Explanation.Span = dryRun.Span(ctx, r.Admitted)
 		r.Explanation.Nodes, r.Explanation.Preempts = nodesOf(r.Admitted), usersOf(gangSet, r.Victims, r.Namespace)
 	}
 	return reports, nil

@@ -17,6 +17,7 @@ import (
 	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/pkg/holds"
 )
 
@@ -65,7 +66,7 @@ func newNodes(s *common) *cobra.Command {
 	c := &nodesCommand{common: s}
 	cmd := &cobra.Command{
 		Use:   "nodes",
-		Short: "Draw the accelerators that are used, held and free",
+		Short: "Draw the accelerators that are used, held and free, on the network's tree",
 		Example: `  kubectl muster nodes
   kubectl muster nodes --by topology.kubernetes.io/zone --resource cpu`,
 		Args:              cobra.NoArgs,
@@ -104,31 +105,75 @@ func (c *nodesCommand) run(ctx context.Context) error {
 	}
 	resource := c.chooseResource(nodes)
 
-	var rooms []*roomReport
-	byName := map[string]*roomReport{}
+	var measured []nodeRoom
 	for _, node := range nodes {
-		room := measure(node, resource, dryRun.Holds.Of(node.Node().Name), gangSet, namespace)
-		if room.Total == 0 && room.Used == 0 {
-			continue
+		if room := measure(node, resource, dryRun.Holds.Of(node.Node().Name), gangSet, namespace); room.Total > 0 || room.Used > 0 {
+			measured = append(measured, nodeRoom{node.Node(), room})
 		}
-		name := room.Name
-		if c.by != "" {
-			name = cmp.Or(node.Node().Labels[c.by], "<none>")
-		}
-		if byName[name] == nil {
-			byName[name] = newRoom(name, resource)
-			rooms = append(rooms, byName[name])
-		}
-		byName[name].add(room)
 	}
-	if len(rooms) == 0 {
+	if len(measured) == 0 {
 		return fmt.Errorf("no node has %s", resource)
 	}
-	slices.SortFunc(rooms, func(a, b *roomReport) int { return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name)) })
-	if c.printer != nil {
+	tree := dryRun.Tree(ctx)
+	rooms := reportsOf(groupNodes(measured, c.lineName(tree)))
+	switch levels := drawnLevels(tree, measured); {
+	case c.printer != nil:
 		return printList(c.output, c.Out, rooms)
+	case len(levels) > 0 && c.by == "" && !c.noHeaders:
+		return c.drawTree(measured, levels)
 	}
 	return c.draw(rooms)
+}
+
+// lineName returns what names the line of a node. Where two domains have the same value, all get their whole path.
+func (c *nodesCommand) lineName(tree topology.Tree) func(*v1.Node) string {
+	if c.by == "" {
+		return (*v1.Node).GetName
+	}
+	level := topology.Level{Label: c.by}
+	if d := tree.Level(c.by); d != nil && len(level.Divide(d.Nodes).Nodes) < len(d.Nodes) {
+		level = d.Level
+	}
+	return func(node *v1.Node) string {
+		if node.Labels[c.by] == "" {
+			return "<none>"
+		}
+		return level.Name(node)
+	}
+}
+
+type nodeRoom struct {
+	node *v1.Node
+	room *roomReport
+}
+
+// nodeGroup is nodes that share a line, with their sum.
+type nodeGroup struct {
+	*roomReport
+	nodes []nodeRoom
+}
+
+// groupNodes puts shorter names first, so that rack-2 comes before rack-10.
+func groupNodes(nodes []nodeRoom, nameOf func(*v1.Node) string) (groups []*nodeGroup) {
+	byName := map[string]*nodeGroup{}
+	for _, n := range nodes {
+		name := nameOf(n.node)
+		if byName[name] == nil {
+			byName[name] = &nodeGroup{roomReport: newRoom(name, n.room.Resource)}
+			groups = append(groups, byName[name])
+		}
+		byName[name].add(n.room)
+		byName[name].nodes = append(byName[name].nodes, n)
+	}
+	slices.SortFunc(groups, func(a, b *nodeGroup) int { return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name)) })
+	return groups
+}
+
+func reportsOf(groups []*nodeGroup) (rooms []*roomReport) {
+	for _, g := range groups {
+		rooms = append(rooms, g.roomReport)
+	}
+	return rooms
 }
 
 func (c *nodesCommand) chooseResource(nodes []fwk.NodeInfo) v1.ResourceName {

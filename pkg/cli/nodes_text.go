@@ -23,24 +23,47 @@ const (
 )
 
 func (c *nodesCommand) draw(rooms []*roomReport) error {
-	sum := newRoom("", rooms[0].Resource)
-	largest := 0.0
-	for _, r := range rooms {
-		sum.add(r)
-		largest = max(largest, r.Total, r.Used)
-	}
-	// A mark is one piece, or as many as it takes.
-	unit := math.Ceil(largest / maxBar)
-	show := func(amount float64) string { return quantity(sum.Resource, amount) }
-	var lines []line
-	for _, r := range rooms {
-		lines = append(lines, line{r, bar(r, unit)})
+	lines, notes := withBars(rooms), []string(nil)
+	if unit := markUnit(rooms); unit > 1 {
+		notes = append(notes, fmt.Sprintf("A mark stands for about %s.", quantity(rooms[0].Resource, unit)))
 	}
 	if len(lines) > maxLines && !c.wide {
 		lines = fold(lines)
 	}
+	if len(lines) < len(rooms) {
+		notes = append(notes, "Lines that look alike are added up; -o wide shows each.")
+	}
+	return c.printLines(cmp.Or(c.by, "Node"), lines, sumOf(rooms), notes)
+}
 
-	t := c.newTable(c.Out, []string{cmp.Or(c.by, "Node"), "Room", "Used", "Held", "Free", "Gangs"})
+func sumOf(rooms []*roomReport) *roomReport {
+	sum := newRoom("", rooms[0].Resource)
+	for _, r := range rooms {
+		sum.add(r)
+	}
+	return sum
+}
+
+// markUnit returns what a mark stands for: one piece, or as many as it takes.
+func markUnit(rooms []*roomReport) float64 {
+	largest := 0.0
+	for _, r := range rooms {
+		largest = max(largest, r.Total, r.Used)
+	}
+	return math.Ceil(largest / maxBar)
+}
+
+func withBars(rooms []*roomReport) (lines []line) {
+	unit := markUnit(rooms)
+	for _, r := range rooms {
+		lines = append(lines, line{r, bar(r, unit)})
+	}
+	return lines
+}
+
+func (c *nodesCommand) printLines(heading string, lines []line, sum *roomReport, notes []string) error {
+	show := func(amount float64) string { return quantity(sum.Resource, amount) }
+	t := c.newTable(c.Out, []string{heading, "Room", "Used", "Held", "Free", "Gangs"})
 	for _, r := range lines {
 		var gangs []string
 		for _, name := range mostFirst(r.Holders) {
@@ -61,11 +84,8 @@ func (c *nodesCommand) draw(rooms []*roomReport) error {
 	}
 	fmt.Fprintf(c.Out, "\n%s %s on %s: %s used (#), %s held (=)%s, %s free (.)\n",
 		show(sum.Total), sum.Resource, gang.Quantify(sum.Nodes, "node"), show(sum.Used), show(sum.Held), closed, show(sum.Free))
-	if unit > 1 {
-		fmt.Fprintf(c.Out, "A mark stands for about %s.\n", show(unit))
-	}
-	if len(lines) < len(rooms) {
-		fmt.Fprintln(c.Out, "Lines that look alike are added up; -o wide shows each.")
+	for _, note := range notes {
+		fmt.Fprintln(c.Out, note)
 	}
 	return nil
 }

@@ -98,6 +98,7 @@ func (e *explanation) print(w io.Writer, list func([]string) string) {
 	field(w, "Blocked", e.Blocked)
 	field(w, "Preempts", list(counted(e.Preempts)))
 	field(w, "Fits on", list(counted(e.Nodes)))
+	field(w, "Spans", e.Span)
 	field(w, "In use by", list(counted(e.Users)))
 	field(w, "Held for", list(counted(e.Held)))
 	field(w, "Behind", list(e.Ahead))

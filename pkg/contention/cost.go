@@ -104,6 +104,10 @@ type totalCost struct {
 	lossCauses map[*Gang]int
 }
 
+func newTotalCost() totalCost {
+	return totalCost{used: map[*Allowance]int{}, lossCauses: map[*Gang]int{}}
+}
+
 // charge adds some pods to the total, or with a sign of -1 takes them off.
 func (tc *totalCost) charge(v victimCost, sign int) {
 	add(tc.cost[:], v.fixed[:], sign)

@@ -11,11 +11,12 @@ import (
 type model struct {
 	free    [][]int64
 	classes []*class
-	// domains are the nodes by domain of the gang's required topology, or all in one if it has none. scope
-	// is the index of the domain that is being searched.
+	// domains are sets of nodes, one of which must have the room. scope is the index of the one that is being searched.
 	domains  [][]int
 	domainOf []int
 	scope    int
+	// elsewhere is how many of the members may have their room in other domains, as a gang's segments may.
+	elsewhere int
 }
 
 // class is the members whose demand is at least the given one in every quantity.
@@ -27,32 +28,39 @@ type class struct {
 	slots []int
 }
 
-// nowhere is the domain of a node that the gang's topology rules out.
+// nowhere is the domain of a node that is in none of the model's.
 const nowhere = -1
 
 // maxClasses bounds the model's size. Leaving a class out only makes the model more optimistic.
 const maxClasses = 8
 
-func newModel(p placement.Problem) model {
-	var m model
-	m.domains, m.domainOf = domains(p)
+// newModel counts the room for need members of some lots.
+func newModel(p placement.Problem, lots []*placement.ShapeCount, need int, domains [][]int) model {
+	m := model{domains: domains, domainOf: slices.Repeat([]int{nowhere}, len(p.Nodes))}
+	for domain, nodes := range domains {
+		for _, node := range nodes {
+			m.domainOf[node] = domain
+		}
+	}
 	for _, node := range p.Nodes {
 		m.free = append(m.free, slices.Clone(node.Free))
 	}
 	var demands [][]int64
-	for _, shape := range p.Shapes {
-		demands = append(demands, shape.Demand)
+	counts := map[int]int{}
+	for _, members := range lots {
+		demands = append(demands, p.Shapes[members.Shape].Demand)
+		counts[members.Shape] += members.Count
 	}
 	// Largest first: a demand comes before every demand that fits inside it.
 	slices.SortFunc(demands, func(a, b []int64) int { return slices.Compare(b, a) })
 	demands = slices.CompactFunc(demands, slices.Equal)
 
 	for _, demand := range demands[:min(len(demands), maxClasses)] {
-		c := &class{demand: demand, count: p.Root.Least(), eligible: make([]bool, len(p.Nodes)), slots: make([]int, len(m.domains))}
-		for _, members := range p.Root.AllShapeCounts() {
-			shape := p.Shapes[members.Shape]
+		c := &class{demand: demand, count: need, eligible: make([]bool, len(p.Nodes)), slots: make([]int, len(m.domains))}
+		for index, count := range counts {
+			shape := p.Shapes[index]
 			if placement.Times(demand, shape.Demand) == 0 {
-				c.count -= members.Count
+				c.count -= count
 				continue
 			}
 			for _, node := range shape.Nodes {
@@ -69,24 +77,32 @@ func newModel(p placement.Problem) model {
 	return m
 }
 
-func domains(p placement.Problem) (domains [][]int, domainOf []int) {
-	t, index := p.Root.Required, map[int]int{}
-	domainOf = slices.Repeat([]int{nowhere}, len(p.Nodes))
-	for node := range p.Nodes {
-		id := 0
-		if t != nil {
-			id = t.Domains[node]
-			boundElsewhere := len(t.Home) > 0 && id != t.Home[0]
-			if id == placement.NoDomain || boundElsewhere {
-				continue
-			}
+// requiredDomains returns the nodes by domain of the gang's required topology, or all in one if it has none.
+func requiredDomains(p placement.Problem) [][]int {
+	nodes := make([]int, len(p.Nodes))
+	for i := range nodes {
+		nodes[i] = i
+	}
+	if p.Root.Required == nil {
+		return [][]int{nodes}
+	}
+	return divide(nodes, p.Root.Required)
+}
+
+// divide returns some nodes by the domains that a topology allows.
+func divide(nodes []int, t *placement.Topology) (domains [][]int) {
+	index := map[int]int{}
+	for _, node := range nodes {
+		id := t.Domains[node]
+		if !t.Allows(id) {
+			continue
 		}
 		if _, known := index[id]; !known {
 			index[id], domains = len(domains), append(domains, nil)
 		}
-		domainOf[node], domains[index[id]] = index[id], append(domains[index[id]], node)
+		domains[index[id]] = append(domains[index[id]], node)
 	}
-	return domains, domainOf
+	return domains
 }
 
 // release frees a candidate's room, or with a sign of -1 takes it again.
@@ -115,10 +131,12 @@ func (m *model) shortfall() int { return m.shortfallIn(m.scope) }
 
 func (m *model) shortfallIn(domain int) (members int) {
 	for _, c := range m.classes {
-		members += max(c.count-c.slots[domain], 0)
+		members += m.lacking(c, domain)
 	}
 	return members
 }
+
+func (m *model) lacking(c *class, domain int) int { return max(c.count-m.elsewhere-c.slots[domain], 0) }
 
 // mayFit reports whether any domain has the room.
 func (m *model) mayFit() bool {

@@ -27,7 +27,7 @@ type optionFinder struct {
 
 func (f optionFinder) cheapestOn(node int) (nodeOption, bool) {
 	for _, class := range f.classes {
-		if class.slots[f.scope] >= class.count || !class.eligible[node] {
+		if f.lacking(class, f.scope) == 0 || !class.eligible[node] {
 			continue
 		}
 		o, before, free := nodeOption{node: node}, f.cost, slices.Clone(f.free[node])

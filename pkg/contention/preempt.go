@@ -8,7 +8,7 @@ import "cmp"
 //
 // Cheapest means, in this order: the fewest broken disruption budgets, the lowest
 // priority, the fewest pods in gangs that lose their minimum, the fewest pods,
-// and the least work lost.
+// the narrowest span in the network, and the least work lost.
 func Preempt(cluster WhatIf, p VictimProblem) (victims []*Candidate, found bool) {
 	return newSearch(cluster, p, func(a, b *Candidate) int { return cmp.Compare(a.Priority, b.Priority) }).run()
 }

@@ -22,6 +22,8 @@ type PartialGang struct {
 	History
 	// ShortSince, unless zero, is since when the gang is known to lack a member that has not finished its work.
 	ShortSince time.Time
+	// FromLoss counts the wait from the loss, where its time is known, however late the replacement has come.
+	FromLoss bool
 }
 
 // Member is a pod of a PartialGang.
@@ -85,7 +87,9 @@ func DecideRepair(p PartialGang, after time.Duration) (_ RepairDecision, stuck b
 		if shortSince.Before(first) {
 			return RepairDecision{}, false
 		}
-		if lost.After(shortSince) {
+		if p.FromLoss && !lost.IsZero() {
+			shortSince = cmp.Or(p.ShortSince, lost)
+		} else if lost.After(shortSince) {
 			shortSince = lost
 		}
 		d.Cause = "it is down to " + size + `, and its disruption is "all"`

@@ -1,9 +1,13 @@
 package contention
 
-import "slices"
+import (
+	"slices"
+
+	"muster.dev/muster/pkg/placement"
+)
 
 // search chooses the candidates that are to make room. It finds victim sets in the model
-// (victimset.go), and lets the WhatIf confirm one. If none is confirmed, it goes by the WhatIf alone
+// (victimset.go), also for segments (parts.go) and on a tree (narrow.go), and lets the WhatIf confirm one. If none is confirmed, it goes by the WhatIf alone
 // (bisect.go).
 type search struct {
 	VictimProblem
@@ -19,7 +23,8 @@ type search struct {
 const maxVictimSets = 3
 
 func newSearch(cluster WhatIf, p VictimProblem, compare func(a, b *Candidate) int) *search {
-	s := &search{VictimProblem: p, cluster: cluster, model: newModel(p.Problem), totalCost: totalCost{used: map[*Allowance]int{}, lossCauses: map[*Gang]int{}}}
+	s := &search{VictimProblem: p, cluster: cluster, totalCost: newTotalCost()}
+	s.model = newModel(p.Problem, p.Root.AllShapeCounts(), p.Root.Least(), requiredDomains(p.Problem))
 	tiers, gangTiers := numberTiers(p.Occupants, compare), map[*Gang]int{}
 	for _, c := range p.Occupants {
 		gangTiers[c.Gang] = max(gangTiers[c.Gang], tiers[c])
@@ -62,20 +67,15 @@ func numberTiers(candidates []*Candidate, compare func(a, b *Candidate) int) map
 }
 
 func (s *search) run() ([]*Candidate, bool) {
-	var found []victimSet
-	for domain, groups := range s.byDomain(s.groups) {
-		s.scope = domain
-		found = append(found, s.victimSets(groups)...)
-	}
+	found := s.setsWithin(s.domains, s.Root.AllShapeCounts())
 	if len(found) == 0 {
 		return nil, false
 	}
-	slices.SortStableFunc(found, victimSet.compare)
-	found = slices.CompactFunc(found, func(a, b victimSet) bool { return slices.Equal(a.groups, b.groups) })
 	best := found[0]
+	found = slices.CompactFunc(append(s.narrower(best), found...), func(a, b victimSet) bool { return slices.Equal(a.groups, b.groups) })
 	for _, v := range found[:min(len(found), maxVictimSets)] {
 		// Rather than break another budget or go to a higher tier, let bisect look for what the best set lacks.
-		if v.tier != best.tier || v.cost[violations] != best.cost[violations] {
+		if v.tier > best.tier || v.cost[violations] > best.cost[violations] {
 			break
 		}
 		if _, fits := s.cluster.Without(podsOf(v.groups)); fits {
@@ -84,6 +84,31 @@ func (s *search) run() ([]*Candidate, bool) {
 		}
 	}
 	return s.bisect(best)
+}
+
+// setsWithin returns ways to make room for the gang's members of some lots in any one of some domains, the cheapest first.
+func (s *search) setsWithin(domains [][]int, lots []*placement.ShapeCount) (found []victimSet) {
+	defer func(whole model) { s.model = whole }(s.model)
+	need := s.Root.Least() - totalCount(s.Root.AllShapeCounts()) + totalCount(lots)
+	// The model can follow only one kind of confined part, so those must be most of the gang.
+	if c := s.Root.Confinements(); len(c) > 0 && 2*c[0].Count*c[0].Size >= s.Root.Least() {
+		found = s.setsForParts(domains, c[0])
+	} else {
+		s.model = newModel(s.Problem, lots, need, domains)
+		for domain, groups := range s.byDomain(s.groups) {
+			s.scope = domain
+			found = append(found, s.victimSets(groups)...)
+		}
+	}
+	slices.SortStableFunc(found, victimSet.compare)
+	return found
+}
+
+func totalCount(lots []*placement.ShapeCount) (members int) {
+	for _, lot := range lots {
+		members += lot.Count
+	}
+	return members
 }
 
 func (s *search) choose(groups ...*victimGroup) { s.move(groups, 1) }

@@ -39,6 +39,8 @@ type HoldTerms struct {
 	SparesQueued bool
 	// SparesEquals opens the room to requesters of the same priority, so that only lower ones are kept out.
 	SparesEquals bool
+	// SparesWorkload opens the room to all gangs of the same object, since a gang that starts again may get another name.
+	SparesWorkload bool
 }
 
 // HoldSet is room that is held on the same terms. Its pods have their nodes' names set.
@@ -60,7 +62,7 @@ type Requester struct {
 // Bars reports whether the requester must leave the held room free.
 func (t *HoldTerms) Bars(r Requester) bool {
 	switch {
-	case r.Gang == t.Gang && t.Purpose != Start:
+	case r.Gang == t.Gang && t.Purpose != Start, t.SparesWorkload && r.Gang.Ref == t.Gang.Ref:
 		return false
 	case t.SparesEquals && r.Rank.Priority == t.Rank.Priority:
 		return false

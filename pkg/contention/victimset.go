@@ -15,6 +15,8 @@ type victimSet struct {
 	cost   cost
 	// tier is the highest among the groups.
 	tier int
+	// nodes are the domain in which it makes room.
+	nodes []int
 }
 
 func (v victimSet) compare(other victimSet) int {
@@ -135,7 +137,7 @@ func (s *search) refine(chosen []*victimGroup, byPod *grouping) (v victimSet) {
 	}
 	s.choose(pieces...)
 	pieces = s.spareUnneeded(pieces)
-	v.cost = s.cost
+	v.cost, v.nodes = s.cost, s.domains[s.scope]
 	s.spare(pieces...)
 	for _, g := range pieces {
 		v.groups, v.tier = append(v.groups, g.origins...), max(v.tier, g.tier)

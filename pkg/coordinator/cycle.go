@@ -39,8 +39,9 @@ type Cycle struct {
 	Task Task
 	// Requester is the pod's gang, or for a Plain pod the pod itself.
 	contention.Requester
-	// Anchors are set for a Surplus member.
+	// Anchors and ByRank are set for a Surplus member.
 	Anchors []gang.Anchor
+	ByRank  []gang.RankedMember
 	// Request is set for a Planning member, which must answer with FinishPlan.
 	Request whatif.Request
 	// Attempt and Assignment are set for a Pinned member, whose cycle must end in Bound or Failed.
@@ -69,7 +70,7 @@ func (c *Coordinator) cycleFor(id gang.ID, reply lifecycle.Reply) Cycle {
 	case lifecycle.FindPlan:
 		return Cycle{Task: Planning, Requester: r.Requester, Request: clusterview.Request(r, c.config.Holds, c.config.Args)}
 	case lifecycle.PlaceAlone:
-		return Cycle{Task: Surplus, Requester: r.Requester, Anchors: r.Anchors}
+		return Cycle{Task: Surplus, Requester: r.Requester, Anchors: r.Anchors, ByRank: r.ByRank}
 	case lifecycle.Pin:
 		a := c.attempts[id]
 		assignment := a.Seats[r.Member.Index]
@@ -86,7 +87,7 @@ func (c *Coordinator) FinishPlan(ctx context.Context, pod *v1.Pod, cycle Cycle, 
 		c.makeRoom(ctx, cycle.Gang, cycle.Request, clusterview.PlanFailed(cycle.Gang, outcome, cost, err))
 		return Cycle{Task: NotAdmitted, Requester: cycle.Requester}
 	}
-	found := lifecycle.PlanFound{Gang: cycle.Gang, PlanningPod: pod.UID, Plan: clusterview.PodsOf(outcome.Plan)}
+	found := lifecycle.PlanFound{Gang: cycle.Gang, PlanningPod: pod.UID, Plan: clusterview.PodsOf(outcome.Plan), Span: outcome.Span}
 	found.Backfill = slices.ContainsFunc(found.Plan, func(pod *v1.Pod) bool { return c.config.Holds.Backfills(pod.Spec.NodeName, cycle.Requester) })
 	infos := make(map[types.UID]*framework.PodInfo, len(outcome.Plan))
 	for _, info := range outcome.Plan {

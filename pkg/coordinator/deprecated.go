@@ -83,7 +83,9 @@ func (c *Coordinator) Returned(seat *Assignment, failure string) { c.Failed(seat
 // Depart calls SurplusPermitted.
 //
 // Deprecated: Use SurplusPermitted.
-func (c *Coordinator) Depart(pod *v1.Pod) context.Context { return c.SurplusPermitted(pod) }
+func (c *Coordinator) Depart(pod *v1.Pod) context.Context {
+	return c.SurplusPermitted(pod, pod.Spec.NodeName)
+}
 
 // Recalled calls SurplusCancelled.
 //

@@ -19,7 +19,7 @@ func (c *Coordinator) Report(id gang.ID) (status.Report, bool) {
 		r.Groups = []gang.GroupState{{Ref: id.Ref}}
 	}
 	if s.Start.Member != nil {
-		r.Start = status.Start{At: s.Start.At, Placed: s.Start.Placed, Witness: status.EventTarget(s.Start.Member)}
+		r.Start = status.Start{At: s.Start.At, Placed: s.Start.Placed, Span: s.Start.Span, Witness: status.EventTarget(s.Start.Member)}
 	}
 	for _, member := range s.Pending {
 		r.Pending = append(r.Pending, status.Pending(member))

@@ -21,14 +21,14 @@ type inFlightSurplus struct {
 
 // SurplusPermitted is called when a Surplus member has reserved a node. The context that
 // it returns ends if the member may no longer start alone. SurplusFinished must follow.
-func (c *Coordinator) SurplusPermitted(pod *v1.Pod) context.Context {
+func (c *Coordinator) SurplusPermitted(pod *v1.Pod, node string) context.Context {
 	c.mu.Lock()
 	defer c.unlock()
 	var s inFlightSurplus
 	s.gang, _ = c.index.GangOf(pod.UID) // Without a gang, it is cancelled at once.
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	c.surplus[pod.UID] = s
-	c.step(lifecycle.SurplusPermitted{Gang: s.gang, Pod: pod.UID})
+	c.step(lifecycle.SurplusPermitted{Gang: s.gang, Pod: pod.UID, Node: node})
 	return s.ctx
 }
 

@@ -5,9 +5,9 @@ import "cmp"
 // agreeOnTerms sets a level's minimum and topology from what its members declare. A member that leaves
 // one out takes the others' value.
 func (l *level) agreeOnTerms() Wait {
-	minKey := KeyMinCount
+	minKey, requiredKey, preferredKey := KeyMinCount, KeyRequiredTopology, KeyPreferredTopology
 	if l.Kind == RoleKind {
-		minKey = KeyRoleMinCount
+		minKey, requiredKey, preferredKey = KeyRoleMinCount, KeyRoleRequiredTopology, KeyRolePreferredTopology
 	}
 	members := l.authoritativeMembers()
 	if len(members) == 0 {
@@ -17,8 +17,8 @@ func (l *level) agreeOnTerms() Wait {
 
 	var minimum, required, preferred Wait
 	l.Min, minimum = agree(members, minKey, func(m *Member) Minimum { return terms(m).Min })
-	l.Topology.Required, required = agree(members, KeyRequiredTopology, func(m *Member) string { return terms(m).Topology.Required })
-	l.Topology.Preferred, preferred = agree(members, KeyPreferredTopology, func(m *Member) string { return terms(m).Topology.Preferred })
+	l.Topology.Required, required = agree(members, requiredKey, func(m *Member) string { return terms(m).Topology.Required })
+	l.Topology.Preferred, preferred = agree(members, preferredKey, func(m *Member) string { return terms(m).Topology.Preferred })
 	l.MinParts = terms(members[0]).MinParts
 
 	invalid := cmp.Or(minimum, required, preferred)

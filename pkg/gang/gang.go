@@ -129,6 +129,11 @@ type Declaration struct {
 	Min      Minimum
 	MinParts int
 	Topology Topology
+	// TopologyWait, unless zero, is how long the gang waits before its required topologies become preferences.
+	TopologyWait time.Duration
+	// MemberRank is the pod's place among the gang's members, and Segments say how runs of such ranks are placed.
+	MemberRank MemberRank
+	Segments   Segments
 	// Parts leads from the gang down to the pod.
 	Parts []Part
 	// Roles are those that the gang has even while none of their pods exists.

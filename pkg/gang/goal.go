@@ -63,3 +63,20 @@ func (g *Goal) metBy(chosen map[types.UID]bool) (met bool, used int) {
 	}
 	return used >= g.Need && parts >= g.NeedParts, used
 }
+
+// Any reports whether the goal, or any part below it, passes a test.
+func (g *Goal) Any(test func(*Goal) bool) bool {
+	return test(g) || slices.ContainsFunc(g.Parts, func(part *Goal) bool { return part.Any(test) })
+}
+
+// GoalOfOne returns the goal of a pod that starts by itself, within the topologies of the levels around it.
+func GoalOfOne(pod types.UID, anchors []Anchor) *Goal {
+	goal := &Goal{Members: []types.UID{pod}, Need: 1}
+	for i, anchor := range slices.Backward(anchors) {
+		if i < len(anchors)-1 {
+			goal = &Goal{Parts: []*Goal{goal}, NeedParts: 1}
+		}
+		goal.Anchor = anchor
+	}
+	return goal
+}

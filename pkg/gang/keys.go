@@ -15,7 +15,17 @@ const (
 	KeyPreferredTopology = KeyPrefix + "preferred-topology"
 	KeyDisruption        = KeyPrefix + "disruption"
 	KeyExpectedRuntime   = KeyPrefix + "expected-runtime"
+
+	KeyRank                  = KeyPrefix + "rank"
+	KeySegmentSize           = KeyPrefix + "segment-size"
+	KeySegmentTopology       = KeyPrefix + "segment-topology"
+	KeyRoleRequiredTopology  = KeyPrefix + "role-required-topology"
+	KeyRolePreferredTopology = KeyPrefix + "role-preferred-topology"
+	KeyTopologyWait          = KeyPrefix + "topology-wait"
 )
 
 // Keys lists every key.
-var Keys = []string{KeyGang, KeyMinCount, KeyWorkload, KeyWorkloadTemplate, KeyRole, KeyRoleMinCount, KeyRequiredTopology, KeyPreferredTopology, KeyDisruption, KeyExpectedRuntime}
+var Keys = []string{
+	KeyGang, KeyMinCount, KeyWorkload, KeyWorkloadTemplate, KeyRole, KeyRoleMinCount, KeyRequiredTopology, KeyPreferredTopology, KeyDisruption, KeyExpectedRuntime,
+	KeyRank, KeySegmentSize, KeySegmentTopology, KeyRoleRequiredTopology, KeyRolePreferredTopology, KeyTopologyWait,
+}

@@ -17,6 +17,8 @@ type level struct {
 	states  [Terminating + 1]int
 	parts   []*level
 	byKey   map[string]*level
+	// series are set for a group, and not for its roles.
+	series []*series
 	// units are those with members in the level, and unitOf has the unit of each such member.
 	units  []*unit
 	unitOf map[*Member]*unit
@@ -60,8 +62,11 @@ func (l *level) owns(m *Member) bool { return len(m.Declaration.Parts) == l.dept
 func (l *level) met() bool { return l.need == 0 && l.needParts == 0 }
 
 func (l *level) name() string {
-	if l.depth == 0 {
+	switch {
+	case l.depth == 0:
 		return ""
+	case l.Kind == segmentKind:
+		return segmentKind + " " + l.Name
 	}
 	return fmt.Sprintf("%s %q", l.Kind, l.Name)
 }
@@ -108,7 +113,11 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 		required = min(required, l.Unfinished)
 	}
 	if l.MinParts == 0 && l.Kind != RoleKind {
-		l.findUnits(thisRun)
+		// Once work is done, the pods that a segment lacks may have succeeded, and been collected since.
+		finishing := required < minimum && l.states[Placed]+l.states[Pending] >= max(required, owners.Now)
+		if invalid := l.findUnits(thisRun, finishing); !invalid.IsZero() {
+			return invalid
+		}
 	}
 	var unusable int
 	l.idle, unusable = l.unitCounts()
@@ -118,8 +127,14 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 		l.missing = l.tooFewMembers(l.required, owners)
 	case have-unusable < l.required:
 		l.missing = l.firstIncompleteUnit()
+		if size := l.segmentSize(); size > 0 {
+			l.missing = l.missing.Noting(fmt.Sprintf("only whole segments start, so its ranks must come in multiples of %d", size))
+		}
 	}
-	return l.countParts(thisRun)
+	if invalid := l.countParts(thisRun); !invalid.IsZero() {
+		return invalid
+	}
+	return l.settleHomes()
 }
 
 // require sets how many members must have a node, and so how many more are needed.
@@ -260,15 +275,7 @@ func (l *level) ownPending(include func(*Member) bool) []types.UID {
 	return pending
 }
 
-func (l *level) anchor() Anchor {
-	a := Anchor{Topology: l.Topology}
-	for _, m := range l.members {
-		if m.State == Placed && l.Topology != (Topology{}) {
-			a.Nodes = append(a.Nodes, m.Node)
-		}
-	}
-	return a
-}
+func (l *level) anchor() Anchor { return anchorOf(l.Topology, l.members) }
 
 // surplus adds the pending members that no level needs and that can start alone, each with the topologies that it must follow.
 func (l *level) surplus(members map[types.UID][]Anchor, anchors []Anchor) {
@@ -278,8 +285,14 @@ func (l *level) surplus(members map[types.UID][]Anchor, anchors []Anchor) {
 	if l.Topology != (Topology{}) {
 		anchors = append(slices.Clip(anchors), l.anchor())
 	}
-	for _, uid := range l.ownPending(func(m *Member) bool { return !l.waitsForUnit(m) || l.unitOf[m].lacksOne() }) {
-		members[uid] = anchors
+	for _, m := range l.members {
+		switch u := l.unitOf[m]; {
+		case m.State != Pending || !l.owns(m) || l.waitsForUnit(m) && !u.lacksOne():
+		case u != nil && u.segment != nil:
+			members[m.UID] = slices.Concat(anchors, u.segment.anchorsOf(m, u.members))
+		default:
+			members[m.UID] = anchors
+		}
 	}
 	for _, part := range l.parts {
 		part.surplus(members, anchors)

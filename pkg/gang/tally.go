@@ -39,6 +39,13 @@ type Tally struct {
 	Groups []GroupState
 	// Spare holds how many placed members the gang, each part and each unit can lose. Margins reads it.
 	Spare map[string]int
+
+	// ByRank has the pending and the placed members, in the order in which they should lie in the network.
+	ByRank []RankedMember
+	// RelaxAt, unless zero, is the time from which the gang is planned as Relaxed has it.
+	RelaxAt time.Time
+	// Segments has the name of the unit of each rank that is in a segment. Margins reads it.
+	Segments map[MemberRank]string
 }
 
 // Margins yields how many members the gang, and each part that a member is in, have above their
@@ -49,8 +56,8 @@ func (t Tally) Margins(d *Declaration) iter.Seq2[string, int] {
 		path := ""
 		for depth := range len(d.Parts) + 1 {
 			path += "/" + d.level(depth).key()
-			if d.Unit.Name != "" {
-				unit := unitPath(path, d.Unit.Name)
+			if name := cmp.Or(t.Segments[d.MemberRank], d.Unit.Name); name != "" {
+				unit := unitPath(path, name)
 				if margin, has := t.Spare[unit]; has {
 					yield(unit, margin)
 					return
@@ -73,6 +80,18 @@ type GroupState struct {
 type Anchor struct {
 	Topology
 	Nodes []string
+	// OfSegment is set if the topology is a segment's.
+	OfSegment bool
+}
+
+func anchorOf(topology Topology, members []*Member) Anchor {
+	a := Anchor{Topology: topology}
+	for _, m := range members {
+		if m.State == Placed && topology != (Topology{}) {
+			a.Nodes = append(a.Nodes, m.Node)
+		}
+	}
+	return a
 }
 
 // Count tallies a gang. Messages name the first member that they apply to, so
@@ -121,6 +140,10 @@ func countInto(root *level, members []Member) Tally {
 	if t.Wait = root.count(thisRun); !t.Wait.IsZero() {
 		return t
 	}
+	if t.RelaxAt, t.Wait = relaxTime(root, t.Since); !t.Wait.IsZero() {
+		return t
+	}
+	t.ByRank, t.Segments = root.appendByRank(nil), root.nameSegments(nil)
 	t.Declaration.Min, t.Declaration.Topology = root.Min, root.Topology
 	t.HasMinimum, t.Need, t.Wait = root.met(), max(root.need-root.idle, min(root.need, 1)), root.missing
 	t.Groups = root.groupStates([]GroupState{{t.Declaration.Gang.Ref, root.met()}})

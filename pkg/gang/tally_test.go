@@ -216,6 +216,7 @@ func TestCountIgnoresTheOrderOfMembers(t *testing.T) {
 	// Whose declaration is taken, and which ones a disagreement names, may differ.
 	anonymous := func(tally Tally) Tally {
 		tally.Declaration.Headcount = Replicas{}
+		tally.ByRank = nil // Members without a rank keep the order in which they are given.
 		if tally.Goal != nil {
 			slices.Sort(tally.Goal.Members)
 		}

@@ -19,16 +19,26 @@ type unit struct {
 	home *level
 	// created is when the newest of them was.
 	created time.Time
+	// segment is nil for a unit that an owner declares.
+	segment *segment
 }
 
 // findUnits sorts the members of a group into their units, and gives these to the group and its roles.
-// Units that have begun come first, since their room is wasted until they are whole, and then the oldest.
-func (l *level) findUnits(thisRun map[*Member]bool) {
+// Units that have begun come first, since their room is wasted until they are whole, and then the oldest,
+// or of segments the first. If the group is finishing, a segment is whole with the members that it has.
+func (l *level) findUnits(thisRun map[*Member]bool, finishing bool) Wait {
+	l.findSeries()
+	segmentOf, invalid := l.findSegments()
+	if !invalid.IsZero() {
+		return invalid
+	}
 	var units []*unit
 	var byName map[string]*unit
 	for _, m := range l.members {
-		declared := m.Declaration.Unit
-		if declared.Name == "" || declared.Size < 2 {
+		declared, kind, s := m.Declaration.Unit, unitKind, segmentOf[m]
+		if s != nil {
+			declared, kind = Unit{Name: s.unitName, Size: s.size}, segmentKind
+		} else if declared.Name == "" || declared.Size < 2 {
 			continue
 		}
 		if byName == nil {
@@ -36,25 +46,84 @@ func (l *level) findUnits(thisRun map[*Member]bool) {
 		}
 		u := byName[declared.Name]
 		if u == nil {
-			u = &unit{level: level{Part: Part{Kind: unitKind, Name: declared.Name}, depth: l.depth + 1}, shares: map[*level]int{}}
+			u = &unit{level: level{Part: Part{Kind: kind, Name: declared.Name}, depth: l.depth + 1}, shares: map[*level]int{}, segment: s}
 			byName[declared.Name], units = u, append(units, u)
 		}
-		u.join(m, l, thisRun[m])
+		u.join(m, l, declared.Size, thisRun[m] && s == nil) // A segment's size leaves out its finished ranks.
 	}
 	units = slices.DeleteFunc(units, func(u *unit) bool { return len(u.members) == 0 })
 	slices.SortFunc(units, func(a, b *unit) int {
-		return cmp.Or(cmp.Compare(b.states[Placed], a.states[Placed]), a.created.Compare(b.created), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.states[Placed], a.states[Placed]), a.created.Compare(b.created), cmp.Compare(a.index(), b.index()), cmp.Compare(a.Name, b.Name))
 	})
 	for _, u := range units {
+		if u.segment != nil && finishing {
+			u.Min = min(u.Min, Minimum(len(u.members)))
+		}
 		u.settle()
 		for in := range u.shares {
 			in.units, in.unitOf = append(in.units, u), l.unitOf
 		}
 	}
+	return Wait{}
+}
+
+func (u *unit) index() int {
+	if u.segment == nil {
+		return 0
+	}
+	return u.segment.index
+}
+
+// segmentSize returns that of the level's first segment that lacks pods, or zero.
+func (l *level) segmentSize() int {
+	for _, u := range l.units {
+		if u.segment != nil && !u.missing.IsZero() {
+			return u.segment.Levels[0].Size
+		}
+	}
+	return 0
+}
+
+// nameSegments fills in Tally.Segments.
+func (l *level) nameSegments(names map[MemberRank]string) map[MemberRank]string {
+	for m, u := range l.unitOf {
+		if u.segment == nil || l.Kind == RoleKind {
+			continue
+		}
+		if names == nil {
+			names = map[MemberRank]string{}
+		}
+		names[m.Declaration.MemberRank] = u.Name
+	}
+	for _, part := range l.parts {
+		names = part.nameSegments(names)
+	}
+	return names
+}
+
+// settleHomes is for when a group's roles have their topologies. A unit that reaches across roles joins the one
+// that requires a topology, since the search can put it into only one.
+func (l *level) settleHomes() Wait {
+	for _, u := range l.units {
+		if u.home != l {
+			continue
+		}
+		for _, role := range l.parts {
+			switch {
+			case u.shares[role] == 0 || role.Topology.Required == "":
+			case u.home == l:
+				u.home = role
+			default:
+				return Waitf(InvalidValue, "%s has pods of %s and of %s, which each require a topology; give %s to the whole gang instead",
+					u.name(), u.home.name(), role.name(), KeyRequiredTopology)
+			}
+		}
+	}
+	return Wait{}
 }
 
 // join adds a member of a group.
-func (u *unit) join(m *Member, group *level, finished bool) {
+func (u *unit) join(m *Member, group *level, size int, finished bool) {
 	u.states[m.State]++
 	if finished {
 		u.required--
@@ -63,8 +132,8 @@ func (u *unit) join(m *Member, group *level, finished bool) {
 		return
 	}
 	u.members, group.unitOf[m] = append(u.members, m), u
-	u.Min = max(u.Min, Minimum(m.Declaration.Unit.Size))
-	if m.Created.After(u.created) {
+	u.Min = max(u.Min, Minimum(size))
+	if u.segment == nil && m.Created.After(u.created) {
 		u.created = m.Created
 	}
 	in := group

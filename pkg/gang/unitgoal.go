@@ -50,6 +50,9 @@ func (u *unit) placedUnder(neededBy, group *level) *level {
 }
 
 func (u *unit) goal() *Goal {
+	if u.segment != nil {
+		return u.segment.goal(u.members, 0)
+	}
 	g := &Goal{Name: u.name(), Have: u.states[Placed], Need: u.states[Pending]}
 	for _, m := range u.members {
 		if m.State == Pending {
@@ -135,7 +138,7 @@ func (l *level) addUnits(group *Goal) {
 			group.Need += choice.Least()
 		}
 	}
-	if all := group.AllMembers(); group.Least() == len(all) {
+	if all := group.AllMembers(); group.Least() == len(all) && !group.Any(func(g *Goal) bool { return g.OfSegment }) {
 		l.flatten(goals, all)
 	}
 }
@@ -165,8 +168,12 @@ func (l *level) furtherUnit() *Goal {
 		}
 		offered[u.home]++
 		g := u.goal()
-		if u.home != l {
+		switch {
+		case u.home == l:
+		case g.Topology == Topology{}:
 			g.Anchor = u.home.anchor()
+		case u.home.Topology != Topology{}:
+			g = &Goal{Name: g.Name, Have: g.Have, NeedParts: 1, Parts: []*Goal{g}, Anchor: u.home.anchor()}
 		}
 		units = append(units, g)
 	}

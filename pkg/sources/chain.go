@@ -93,7 +93,7 @@ func (c *Chain) ask(q *Query) Answer {
 	}
 	problem := q.commonProblem(answer)
 	if answer.member {
-		if err := q.addConstraints(&answer.declaration); err != nil {
+		if err := cmp.Or(q.addConstraints(&answer.declaration), c.addRank(q, &answer.declaration)); err != nil {
 			problem = cmp.Or(problem, Invalid(err))
 		}
 		c.amend(q, &answer.declaration)

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validate/content"
-
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -31,7 +29,7 @@ func (q *Query) addConstraints(d *gang.Declaration) error {
 	if role != "" {
 		d.Parts = append(slices.Clip(d.Parts), gang.Part{Kind: gang.RoleKind, Name: role, Min: roleMin})
 	}
-	return nil
+	return q.addTopologyKeys(d)
 }
 
 func (q *Query) readDisruption(d *gang.Declaration) error {
@@ -46,21 +44,13 @@ func (q *Query) readDisruption(d *gang.Declaration) error {
 	return err
 }
 
-func (q *Query) topologyKey(key string) (string, error) {
-	value, err := q.Value(key)
-	if err == nil && value != "" && len(content.IsLabelKey(value)) > 0 {
-		return "", fmt.Errorf("%s is %.63q; it must be the key of a node label, such as topology.kubernetes.io/zone", key, value)
-	}
-	return value, err
-}
-
 // checkNoConstraints refuses keys that constrain a gang on a pod that has none,
 // unless the pod opts out of a gang with a minimum of 1.
 func (q *Query) checkNoConstraints() error {
 	if minimum, _ := q.MinCount(); minimum == 1 {
 		return nil
 	}
-	for _, key := range []string{gang.KeyRequiredTopology, gang.KeyRoleMinCount} {
+	for _, key := range []string{gang.KeyRequiredTopology, gang.KeyRoleMinCount, gang.KeyRoleRequiredTopology, gang.KeySegmentSize} {
 		if value, err := q.Value(key); err != nil || value != "" {
 			return cmp.Or(err, fmt.Errorf("%s is %.63q, but the pod is in no gang; declare one, say with %s", key, value, gang.KeyMinCount))
 		}

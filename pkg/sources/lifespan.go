@@ -26,10 +26,14 @@ func (q *Query) lifespan() (span gang.Lifespan, err error) {
 	if err != nil || value == "" {
 		return span, err
 	}
-	expected, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(value, " ", "")))
+	expected, err := parseDuration(value)
 	if err != nil || expected <= 0 {
 		return span, fmt.Errorf("%s is %.63q; it must be a duration in h, m and s, such as 90m or 36h", gang.KeyExpectedRuntime, value)
 	}
 	shorten(expected)
 	return span, nil
+}
+
+func parseDuration(value string) (time.Duration, error) {
+	return time.ParseDuration(strings.ToLower(strings.ReplaceAll(value, " ", "")))
 }

@@ -63,6 +63,13 @@ type Amender interface {
 	Amend(q *Query, d *gang.Declaration)
 }
 
+// Ranker is a Source whose operator numbers its pods in labels.
+type Ranker interface {
+	Source
+	// Rank reads those labels, whichever source has declared the gang. It returns false if the pod lacks them.
+	Rank(q *Query) (gang.MemberRank, bool)
+}
+
 // Env is what a Source is built from.
 type Env struct {
 	Dynamic   dynamic.Interface

@@ -127,7 +127,7 @@ func (u Ungrouped) labels(keys map[string]string, minimum int) string {
 	}
 	labels := []string{gang.KeyGang + "=" + name, gang.KeyMinCount + "=" + count}
 	var annotations string
-	for _, key := range []string{gang.KeyRequiredTopology, gang.KeyPreferredTopology, gang.KeyDisruption, gang.KeyExpectedRuntime} {
+	for _, key := range []string{gang.KeyRequiredTopology, gang.KeyPreferredTopology, gang.KeyTopologyWait, gang.KeySegmentSize, gang.KeySegmentTopology, gang.KeyDisruption, gang.KeyExpectedRuntime} {
 		switch value := keys[key]; {
 		case isLabelValue(value):
 			labels = append(labels, key+"="+value)

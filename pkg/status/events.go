@@ -57,6 +57,9 @@ func (w *Writer) announceStart(ctx context.Context, id gang.ID, report Report, m
 		return nil
 	}
 	e := event{kind: v1.EventTypeNormal, reason: ReasonStarted, note: fmt.Sprintf("Gang %s started with %s.", id, gang.Quantify(report.Start.Placed, "pod"))}
+	if span := report.Start.Span; span != "" {
+		e.note += " It spans " + span + "."
+	}
 	if err := w.record(ctx, id, report.Start.Witness, e, m); err != nil {
 		return err
 	}

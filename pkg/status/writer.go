@@ -56,6 +56,8 @@ type Start struct {
 	Placed int
 	// Witness is the EventTarget of a member, for a gang that has no object of its own.
 	Witness gang.Ref
+	// Span, unless empty, says what its nodes lie in, as in "2 racks in 1 block".
+	Span string
 }
 
 // Config is what a Writer needs.

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 )
@@ -36,12 +37,12 @@ func (p *Profile) HoldsBack(ctx context.Context, pod *v1.Pod) *fwk.Status { retu
 //
 // Deprecated: Use PlacedDomains.
 func Homes(lister fwk.NodeInfoLister, key string, nodes []string) []string {
-	return PlacedDomains(lister, key, nodes)
+	return PlacedDomains(lister, topology.Level{Label: key}, nodes)
 }
 
 // RequiredHome returns the one domain that new members must join, if there is one yet.
 //
 // Deprecated: Use RequiredDomain.
 func RequiredHome(lister fwk.NodeInfoLister, anchor gang.Anchor) []string {
-	return RequiredDomain(lister, anchor)
+	return RequiredDomain(lister, topology.Level{Label: anchor.Required}, anchor.Nodes)
 }

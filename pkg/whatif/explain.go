@@ -56,7 +56,13 @@ func (m *model) explain(result placement.Result) Outcome {
 		m.undoAll()
 		return outcome
 	}
-	outcome.Wait = m.noRoom(result, lackRoom[0])
+	alike := lackRoom[0]
+	for _, members := range lackRoom[1:] {
+		if members.Shape == alike.Shape {
+			alike.Count += members.Count
+		}
+	}
+	outcome.Wait = m.noRoom(result, alike)
 	m.undoAll()
 	outcome.Wait = outcome.Wait.Noting(m.describeHolds(m.shapes[lackRoom[0].Shape]))
 	return outcome
@@ -74,7 +80,11 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 	var inUnits string
 	if choice := m.choiceOfUnits(short.Group); choice != nil {
 		// Which unit is the first without room changes with the cluster, and says nothing of how many are needed.
-		inUnits = fmt.Sprintf(", in whole units of %d", goal.Have+goal.Need)
+		kind := "units"
+		if goal.OfSegment {
+			kind = "segments"
+		}
+		inUnits = fmt.Sprintf(", in whole %s of %d", kind, goal.Have+goal.Need)
 		goal, short.Fit = m.goals[choice], placedIn(choice, result.Steps)
 		members.Count += countOf(members.Shape, short.Group) * ((goal.Least() - short.Fit - 1) / short.Group.Need)
 	}
@@ -91,17 +101,14 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 	}
 	var advice string
 	if short.Confined != nil {
-		key := m.goals[short.Confined].Required
-		what += " in one domain of " + key
+		confined := m.goals[short.Confined]
 		advice = ". An autoscaler cannot see this constraint, but it can see a node selector"
-		if short.Domain == placement.NoDomain {
-			figures += ", as no node has the label " + key
+		if ofSegments := inUnits != "" && confined.OfSegment; !ofSegments {
+			what, figures = what+" in one domain of "+confined.Required, figures+m.bestDomain(short)
+		} else if inUnits += ", each in one domain of " + confined.Required; short.Domain == placement.NoDomain {
+			figures += m.bestDomain(short)
 		} else {
-			best := "the best domain"
-			if len(short.Confined.Required.Home) > 0 {
-				best = "the domain of its bound pods"
-			}
-			figures += fmt.Sprintf(" in %s, %s=%s", best, key, m.domainIndexes[key].values[short.Domain])
+			figures += fmt.Sprintf(", the last segment with only %d of %d%s", confined.Have+placedIn(short.Confined, result.Steps), confined.Have+confined.Need, m.bestDomain(short))
 		}
 	}
 	if what += inUnits; claims.Any(pod) {
@@ -119,6 +126,19 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 		advice += ". The search gave up, so a placement may exist; see searchBudget in MusterArgs"
 	}
 	return gang.Wait{Reason: gang.NoRoom, Cause: cause + advice, Figures: figures + advice + "."}
+}
+
+// bestDomain ends a sentence on how many members fit.
+func (m *model) bestDomain(short placement.Shortfall) string {
+	required := short.Confined.Required
+	d, best := m.divisions[required], "the best domain"
+	if short.Domain == placement.NoDomain {
+		return ", as no node has the label " + d.Label
+	}
+	if len(required.Home) > 0 {
+		best = "the domain of its bound pods"
+	}
+	return fmt.Sprintf(" in %s, %s", best, d.Describe(d.Nodes[short.Domain]))
 }
 
 // choiceOfUnits returns the group that needs some of several new units, if the given group is one of those.

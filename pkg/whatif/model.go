@@ -7,6 +7,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
 )
@@ -20,9 +21,12 @@ type model struct {
 	pods    map[types.UID]*v1.Pod
 	members map[*placement.ShapeCount][]*v1.Pod
 	goals   map[*placement.Group]*gang.Goal
-	// domainIndexes has an index for each topology key that was asked for.
-	domainIndexes map[string]*domainIndex
-	quantities    []*quantity
+	// divisions has the domains behind each of the search's topologies.
+	divisions  map[*placement.Topology]*topology.Division
+	quantities []*quantity
+	network    *Network
+	compactness
+	ranking
 	// listed are the indexes of a shortlist's nodes in the snapshot's list.
 	listed []int
 	// uncachedScores is set when a Score plugin applies whose results are not cached.
@@ -37,7 +41,13 @@ func (p Planner) model(v *view, req Request) (_ *model, err error) {
 	for _, node := range v.all {
 		v.running += len(node.GetPods())
 	}
-	return m, m.sortIntoShapes(p, req)
+	if err := m.sortIntoShapes(p, req); err != nil {
+		return nil, err
+	}
+	m.network = p.profile(req).currentNetwork(v.ctx)
+	m.findCompactShapes(req.Tally.Goal)
+	m.readRanks(req.Tally.ByRank)
+	return m, nil
 }
 
 // buildProblem builds the Problem over some nodes.
@@ -46,7 +56,7 @@ func (m *model) buildProblem(nodes []fwk.NodeInfo, req Request) {
 	m.Problem = placement.Problem{Budget: req.Budget, Resume: req.Resume}
 	m.members = map[*placement.ShapeCount][]*v1.Pod{}
 	m.goals = map[*placement.Group]*gang.Goal{}
-	m.domainIndexes = map[string]*domainIndex{}
+	m.divisions = map[*placement.Topology]*topology.Division{}
 	everywhere := make([]int, len(nodes))
 	for i := range everywhere {
 		everywhere[i] = i
@@ -60,10 +70,16 @@ func (m *model) buildProblem(nodes []fwk.NodeInfo, req Request) {
 	}
 	m.addQuantities()
 	m.findEquivalentNodes()
-	m.Root = m.group(req.Tally.Goal)
+	if m.followsTree && len(nodes) == len(m.all) {
+		m.addTree()
+		m.Placed, m.Following, m.Near = m.siblingNodes, m.following, map[*placement.ShapeCount][]int{}
+	}
+	if m.Root = m.group(req.Tally.Goal); m.prefersTree {
+		m.Root.Preferred = nil // The tree also chooses well among the wider domains.
+	}
 	if key := m.selfAffinity(); key != "" {
 		// The members can only end up in one domain, so the search may as well choose it.
-		m.Root = &placement.Group{Parts: []*placement.Group{m.Root}, NeedParts: 1, Required: m.topology(key, nil)}
+		m.Root = &placement.Group{Parts: []*placement.Group{m.Root}, NeedParts: 1, Required: m.affinityTopology(key)}
 		m.goals[m.Root] = &gang.Goal{Anchor: gang.Anchor{Topology: gang.Topology{Required: key}}}
 		m.unschedulablePlugins.Insert(names.InterPodAffinity)
 	}
@@ -137,7 +153,7 @@ func (m *model) eligible(s *shape, nodes []int) []int {
 		static.state = static.state.Clone()
 		static.state.SetSkipFilterPlugins(static.state.GetSkipFilterPlugins().Union(skipped))
 	}
-	statuses := m.filter(s, &static, nodes)
+	statuses := m.filterUnlessCached(s, &static, nodes)
 	for i, node := range nodes {
 		if statuses[i].Code() != fwk.UnschedulableAndUnresolvable {
 			s.resolvableNodes = append(s.resolvableNodes, node)
@@ -147,28 +163,17 @@ func (m *model) eligible(s *shape, nodes []int) []int {
 }
 
 func (m *model) group(goal *gang.Goal) *placement.Group {
-	g := &placement.Group{Need: goal.Need, NeedParts: goal.NeedParts}
+	g := &placement.Group{Lots: m.lots(goal.Members), Need: goal.Need, NeedParts: goal.NeedParts}
 	m.goals[g] = goal
-	counts := map[int]*placement.ShapeCount{}
-	for _, uid := range goal.Members {
-		shape := m.shapeOf[uid]
-		if counts[shape] == nil {
-			counts[shape] = &placement.ShapeCount{Shape: shape}
-			g.Lots = append(g.Lots, counts[shape])
-		}
-		counts[shape].Count++
-		m.members[counts[shape]] = append(m.members[counts[shape]], m.pods[uid])
-	}
 	for _, part := range goal.Parts {
 		g.Parts = append(g.Parts, m.group(part))
 	}
-	nodes := m.snapshot.NodeInfos()
 	if goal.Required != "" {
-		g.Required = m.topology(goal.Required, RequiredDomain(nodes, goal.Anchor))
+		g.Required = m.topology(goal.Required, goal.Nodes, RequiredDomain)
 		m.unschedulablePlugins.Insert(m.shapes[0].profile.planner)
 	}
 	if goal.Preferred != "" {
-		g.Preferred = m.topology(goal.Preferred, PlacedDomains(nodes, goal.Preferred, goal.Nodes))
+		g.Preferred = m.topology(goal.Preferred, goal.Nodes, PlacedDomains)
 	}
 	return g
 }

@@ -42,6 +42,8 @@ type Outcome struct {
 	// passes its Filters.
 	Plan   []*framework.PodInfo
 	Claims map[types.UID]claims.Use
+	// Span says what the gang will lie in, as in "2 racks in 1 block", if the network has a tree.
+	Span string
 
 	Wait gang.Wait
 	// Rest, unless zero, is the Request.Resume with which to go on searching.
@@ -79,11 +81,14 @@ func (p Planner) search(ctx context.Context, req Request) (outcome Outcome, err 
 			return
 		}
 		outcome.Plan = m.assign(result.Steps)
-		pods := make([]*v1.Pod, len(outcome.Plan))
+		pods, members := make([]*v1.Pod, len(outcome.Plan)), m.siblings
 		for i, planned := range outcome.Plan {
 			pods[i] = m.pods[planned.Pod.UID]
+			if _, isMember := m.ranks[planned.Pod.UID]; isMember {
+				members = append(members, planned)
+			}
 		}
-		outcome.Claims = m.claims.Uses(pods)
+		outcome.Claims, outcome.Span = m.claims.Uses(pods), m.network.Span(members)
 	})
 	return outcome, err
 }
@@ -125,10 +130,9 @@ func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (
 
 // assign picks a member for each step of a plan.
 func (m *model) assign(steps []placement.Step) []*framework.PodInfo {
-	plan, used := make([]*framework.PodInfo, len(steps)), map[*placement.ShapeCount]int{}
+	plan := make([]*framework.PodInfo, len(steps))
 	for i, step := range steps {
-		plan[i] = m.shapes[step.Lot.Shape].onNode(m.members[step.Lot][used[step.Lot]], m.nodes[step.Node].Node().Name)
-		used[step.Lot]++
+		plan[i] = m.shapes[step.Lot.Shape].onNode(m.members[step.Lot][step.Member], m.nodes[step.Node].Node().Name)
 	}
 	return plan
 }

@@ -70,6 +70,8 @@ type Profile struct {
 	gates  []fwk.PreEnqueuePlugin
 	fit    config.NodeResourcesFitArgs
 	claims claims.Reader
+	// network belongs to the scheduling goroutine.
+	network *Network
 	// namespaces is set only if the profile filters by pod affinity, whose plugin watches them anyway.
 	namespaces corelisters.NamespaceLister
 }
@@ -78,7 +80,7 @@ type Profile struct {
 func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, planner string) *Profile {
 	core := f.SharedInformerFactory().Core().V1()
 	p := &Profile{
-		Framework: f, planner: planner, unknown: sets.New[string](),
+		Framework: f, planner: planner, unknown: sets.New[string](), network: &Network{devices: f.SharedDRAManager()},
 		filters: sets.New[string](), weights: map[string]int64{}, caches: map[string]*resultCache{}, refreshCredit: map[string]int{},
 		claims: claims.Reader{
 			Volumes: core.PersistentVolumeClaims().Lister(),

@@ -52,7 +52,7 @@ func (m *model) maxMembers(s *shape, nodes []int) (limit int) {
 		return 0
 	}
 	for _, term := range selfAntiAffinityTerms(s.info) {
-		topology, domains := m.topology(term.TopologyKey, nil), sets.New[int]()
+		topology, domains := m.affinityTopology(term.TopologyKey), sets.New[int]()
 		for _, node := range nodes {
 			domains.Insert(topology.Domains[node])
 		}

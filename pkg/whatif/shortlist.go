@@ -22,11 +22,48 @@ const (
 // search takes the fast path if it can: it plans on shortlists of the best nodes by the cached
 // results. Otherwise it plans on all nodes.
 func (m *model) search(req Request) placement.Result {
-	if held, ok := m.refreshCaches(req); ok {
+	held, cached := m.refreshCaches(req)
+	if !cached || hasTopology(req.Tally.Goal) {
+		return m.searchAll(req)
+	}
+	// A shortlist tells quickly whether a gang fits, but the best place in a tree may be anywhere.
+	result := m.searchShortlists(req, held)
+	if result.Verdict != placement.Placed || !m.followsTree || len(m.nodes) == len(m.all) {
+		return result
+	}
+	if result = m.searchAll(req); result.Verdict != placement.Placed {
 		return m.searchShortlists(req, held)
 	}
+	return result
+}
+
+func (m *model) searchAll(req Request) placement.Result {
 	m.buildProblem(m.all, req)
 	return placement.Plan(m.view, m.Problem)
+}
+
+// filterUnlessCached filters the nodes of the Problem. If that has all nodes, it takes what it can from the cache.
+func (m *model) filterUnlessCached(s *shape, c *cycle, nodes []int) []*fwk.Status {
+	if s.resultCache == nil || len(nodes) < len(m.all) {
+		return m.filter(s, c, nodes)
+	}
+	allCached := cachedFilters.IsSuperset(s.profile.active(c.state)) && c.allowed.AllNodes() && len(s.excluded) == 0
+	statuses := make([]*fwk.Status, len(nodes))
+	var unknown []int
+	for node, entry := range s.resultCache.nodes {
+		if entry.nodeResult == nil || entry.refusal == nil && !allCached {
+			unknown = append(unknown, node)
+		} else {
+			statuses[node] = entry.refusal
+		}
+	}
+	for _, r := range s.resultCache.refusals {
+		m.record(r.refusal)
+	}
+	for i, status := range m.filter(s, c, unknown) {
+		statuses[unknown[i]] = status
+	}
+	return statuses
 }
 
 // searchShortlists plans the gang on the best few nodes, and on ever more if it must.
@@ -63,7 +100,7 @@ func (m *model) searchShortlists(req Request, held []int) placement.Result {
 
 // refreshCaches prepares the fast path, and reports whether the gang can take it. It returns the held nodes.
 func (m *model) refreshCaches(req Request) (held []int, ok bool) {
-	if len(m.shapes) > maxCachedShapes || hasTopology(req.Tally.Goal) {
+	if len(m.shapes) > maxCachedShapes {
 		return nil, false
 	}
 	if slices.ContainsFunc(m.shapes, func(s *shape) bool { return !m.cacheable(s) }) {
@@ -86,7 +123,7 @@ func (m *model) cacheable(s *shape) bool {
 }
 
 func hasTopology(goal *gang.Goal) bool {
-	return goal.Topology != gang.Topology{} || slices.ContainsFunc(goal.Parts, hasTopology)
+	return goal.Any(func(g *gang.Goal) bool { return g.Topology != gang.Topology{} })
 }
 
 // unlisted calls visit with each refusal that has kept nodes off the shortlist, and how many.

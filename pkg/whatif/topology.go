@@ -5,19 +5,20 @@ import (
 	"maps"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/pkg/placement"
 )
 
-// PlacedDomains returns the values of a label on the nodes of placed members, the most frequent first.
-func PlacedDomains(lister fwk.NodeInfoLister, key string, nodes []string) []string {
+// PlacedDomains returns the paths of the domains that the nodes of placed members are in, the most frequent first.
+func PlacedDomains(lister fwk.NodeInfoLister, level topology.Level, nodes []string) []string {
 	counts := map[string]int{}
 	for _, name := range nodes {
 		if node, err := lister.Get(name); err == nil {
-			if value, has := node.Node().Labels[key]; has {
-				counts[value]++
+			if path, has := level.DomainOf(node.Node()); has {
+				counts[path]++
 			}
 		}
 	}
@@ -31,43 +32,30 @@ func mostFirst(counts map[string]int) []string {
 
 // RequiredDomain returns the one domain that new members must join, or none while no member is placed.
 // If another scheduler has bound members in several domains, it is the one with the most.
-func RequiredDomain(lister fwk.NodeInfoLister, anchor gang.Anchor) []string {
-	placed := PlacedDomains(lister, anchor.Required, anchor.Nodes)
+func RequiredDomain(lister fwk.NodeInfoLister, level topology.Level, nodes []string) []string {
+	placed := PlacedDomains(lister, level, nodes)
 	return placed[:min(len(placed), 1)]
 }
 
-// domainIndex numbers the values of a node label. domains has the number of each node.
-type domainIndex struct {
-	domains []int
-	values  []string
-	index   map[string]int
+// topology returns that of a gang's key. The Problem is then over all nodes.
+func (m *model) topology(label string, placed []string, home func(fwk.NodeInfoLister, topology.Level, []string) []string) *placement.Topology {
+	d := m.network.division(label)
+	t := &placement.Topology{Domains: d.Domains}
+	for _, path := range home(m.snapshot.NodeInfos(), d.Level, placed) {
+		t.Home = append(t.Home, d.Number(path))
+	}
+	m.divisions[t] = d
+	return t
 }
 
-func newDomainIndex(nodes []fwk.NodeInfo, key string) *domainIndex {
-	d := &domainIndex{domains: make([]int, len(nodes)), index: map[string]int{}}
-	for i, node := range nodes {
-		value, has := node.Node().Labels[key]
-		if !has {
-			d.domains[i] = placement.NoDomain
-			continue
-		}
-		if _, known := d.index[value]; !known {
-			d.index[value] = len(d.values)
-			d.values = append(d.values, value)
-		}
-		d.domains[i] = d.index[value]
+// affinityTopology returns that of a pod affinity's key, to which a domain is a label's value alone.
+func (m *model) affinityTopology(key string) *placement.Topology {
+	nodes := make([]*v1.Node, len(m.nodes))
+	for i, node := range m.nodes {
+		nodes[i] = node.Node()
 	}
-	return d
-}
-
-func (m *model) topology(key string, placed []string) *placement.Topology {
-	if m.domainIndexes[key] == nil {
-		m.domainIndexes[key] = newDomainIndex(m.nodes, key)
-	}
-	d := m.domainIndexes[key]
-	t := &placement.Topology{Domains: d.domains}
-	for _, value := range placed {
-		t.Home = append(t.Home, d.index[value])
-	}
+	d := topology.Level{Label: key}.Divide(nodes)
+	t := &placement.Topology{Domains: d.Domains}
+	m.divisions[t] = d
 	return t
 }

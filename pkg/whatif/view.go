@@ -79,6 +79,8 @@ type shape struct {
 	excluded map[string]*fwk.Status
 	// nonMonotonic is set when placing another member can make a node feasible for the shape.
 	nonMonotonic bool
+	// compact is set if the members should lie close together in the network.
+	compact bool
 	// resolvableNodes are the nodes that are eligible, or may be once pods have left them.
 	resolvableNodes []int
 	// info has the parsed terms and the summed requests that all the pods share.

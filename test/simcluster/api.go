@@ -23,7 +23,9 @@ type Node struct {
 	// GPUs is how many it has, and Free how many no pod is bound to or assumed on.
 	GPUs, Free int64
 	Cordoned   bool
-	Pods       []*Pod
+	// Rack is its domain of the one topology that a workload can require.
+	Rack int
+	Pods []*Pod
 
 	index int
 }
@@ -74,6 +76,9 @@ func (c *Cluster) AddNode(name string, gpus int64) {
 	c.nodes = append(c.nodes, c.byName[name])
 	c.roomFreed()
 }
+
+// Node returns the one with a name.
+func (c *Cluster) Node(name string) *Node { return c.byName[name] }
 
 // Nodes returns the nodes, in the order in which they were added.
 func (c *Cluster) Nodes() []*Node { return c.nodes }

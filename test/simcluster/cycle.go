@@ -95,7 +95,7 @@ func (c *Cluster) placeAlone(p *Pod, requester contention.Requester) {
 	if p.cancelled = false; plain {
 		c.step(lifecycle.PodAssumed{Gang: r.Gang, Node: p.Node.Name})
 	} else {
-		c.step(lifecycle.SurplusPermitted{Gang: r.Gang, Pod: p.UID})
+		c.step(lifecycle.SurplusPermitted{Gang: r.Gang, Pod: p.UID, Node: p.Node.Name})
 	}
 	c.soon(func() { c.bindAlone(p, r.Gang, backfillDeadline) })
 }

@@ -52,6 +52,11 @@ func (r request) DryRun() (preemption.DryRun, error) {
 	return r.trial(r.cluster.Holds.Barring(r.Requester)), nil
 }
 
+func (r request) DryRunOf(tally gang.Tally, pods []*v1.Pod) (preemption.DryRun, error) {
+	r.goal, r.pods = tally.Goal, pods
+	return r.DryRun()
+}
+
 func (r request) DryRunFor(requester contention.Requester, ignored contention.Purpose) (preemption.DryRun, error) {
 	return r.trial(slices.DeleteFunc(r.cluster.Holds.Barring(requester), func(h holds.Hold) bool { return h.Purpose == ignored })), nil
 }
@@ -122,6 +127,15 @@ func (t *trial) group(goal *gang.Goal, pods map[types.UID]*v1.Pod) *placement.Gr
 	}
 	for _, part := range goal.Parts {
 		g.Parts = append(g.Parts, t.group(part, pods))
+	}
+	if goal.Required != "" {
+		g.Required = &placement.Topology{}
+		for _, node := range t.cluster.nodes {
+			g.Required.Domains = append(g.Required.Domains, node.Rack)
+		}
+		if len(goal.Nodes) > 0 {
+			g.Required.Home = []int{t.cluster.byName[goal.Nodes[0]].Rack}
+		}
 	}
 	return g
 }

@@ -33,6 +33,9 @@ type Workload struct {
 	Delay time.Duration
 	// Inseparable is set if its user has declared that its members are only of use together.
 	Inseparable bool
+	// InOneRack is a required topology. It becomes a preference after TopologyWait, unless that is zero.
+	InOneRack    bool
+	TopologyWait time.Duration
 
 	// Runtime is how long each pod runs, and Declared what it says of that. Zero is for ever, or nothing.
 	Runtime, Declared time.Duration
@@ -58,6 +61,9 @@ func (w *Workload) resolution() sources.Resolution {
 		d.Set = w.Name
 	}
 	d.DeclareInseparable(w.Inseparable)
+	if w.InOneRack {
+		d.Topology.Required, d.TopologyWait = "rack", w.TopologyWait
+	}
 	if w.Parent != "" {
 		d.Min, d.MinParts, d.Parts = gang.Unstated, w.MinGroups, []gang.Part{{Kind: "PodGroup", Name: w.Name, Min: gang.Minimum(w.Min)}}
 	}

@@ -3,9 +3,9 @@ package dryrun
 import (
 	"context"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/placeholder"
@@ -47,6 +47,9 @@ func (s *Scheduler) Admit(ctx context.Context, g *snapshot.Gang) (a Admission, e
 // AdmitSurplus places the members above a gang's minimum, until one finds no room.
 func (s *Scheduler) AdmitSurplus(ctx context.Context, g *snapshot.Gang) (placed []*v1.Pod, err error) {
 	tally := g.Tally()
+	if !tally.RelaxAt.IsZero() && !tally.RelaxAt.After(time.Now()) {
+		tally = tally.Relaxed()
+	}
 	pending := g.Pending()
 	held := s.Holds.Barring(g.Requester(pending))
 	for _, pod := range pending {
@@ -54,14 +57,9 @@ func (s *Scheduler) AdmitSurplus(ctx context.Context, g *snapshot.Gang) (placed 
 		if !surplus {
 			continue
 		}
-		// The pod must keep to the topology of each level above it.
-		goal := &gang.Goal{Members: []types.UID{pod.UID}, Need: 1}
-		for _, anchor := range slices.Backward(anchors) {
-			goal.Anchor = anchor
-			goal = &gang.Goal{Parts: []*gang.Goal{goal}, NeedParts: 1}
-		}
 		outcome, err := s.search(ctx, whatif.Request{
-			Tally: gang.Tally{Goal: goal, Need: 1}, Pending: []*v1.Pod{pod}, Held: held, Budget: s.cluster.Rules.Args.SearchBudget,
+			Tally:   gang.Tally{Goal: gang.GoalOfOne(pod.UID, anchors), Need: 1, ByRank: g.Tally().ByRank},
+			Pending: []*v1.Pod{pod}, Held: held, Budget: s.cluster.Rules.Args.SearchBudget,
 		})
 		if err != nil || outcome.Plan == nil {
 			return placed, err

@@ -16,11 +16,13 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/clusterview"
 	"muster.dev/muster/internal/preemption"
+	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/plugins/muster"
@@ -62,6 +64,7 @@ func New(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangS
 		s.planner[configured.SchedulerName] = whatif.NewProfile(profile, configured.PluginConfig, muster.Name)
 		s.nodes = profile.SnapshotSharedLister().(*cache.Snapshot)
 	}
+	s.planner.Configure(rules.Args)
 	s.views = clusterview.Config{
 		Planner: s.planner, Holds: &s.Holds,
 		Evictor:  &evict.Evictor{Lister: cluster.Informers.Policy().V1().PodDisruptionBudgets().Lister()},
@@ -115,6 +118,18 @@ func checkReadable(cluster *snapshot.Cluster) error {
 func (s *Scheduler) Nodes() []fwk.NodeInfo {
 	nodes, _ := s.nodes.List() // It cannot fail.
 	return nodes
+}
+
+// Tree returns that of the network. It numbers the nodes as Nodes does.
+func (s *Scheduler) Tree(ctx context.Context) topology.Tree { return s.planner.Network(ctx).Tree }
+
+// Span says what the nodes of some pods lie in.
+func (s *Scheduler) Span(ctx context.Context, pods []*v1.Pod) string {
+	infos := make([]fwk.PodInfo, len(pods))
+	for i, pod := range pods {
+		infos[i] = &framework.PodInfo{Pod: pod}
+	}
+	return s.planner.Network(ctx).Span(infos)
 }
 
 // move takes pods off their nodes, and puts others on theirs.

@@ -23,9 +23,16 @@ type MusterArgs struct {
 	DefaultDisruption Disruption
 	Accelerators      []string
 
+	Topology    Topology
 	Preemption  Preemption
 	Reservation Reservation
 	Repair      Repair
+}
+
+// Topology describes the cluster's network.
+type Topology struct {
+	// Levels is nil for the well-known labels, and empty for none.
+	Levels []string
 }
 
 // Disruption says which gangs are all or nothing, unless they say otherwise.
@@ -81,5 +88,6 @@ func (a *MusterArgs) DeepCopyObject() runtime.Object {
 	out := *a
 	out.DisabledSources = slices.Clone(a.DisabledSources)
 	out.Accelerators = slices.Clone(a.Accelerators)
+	out.Topology.Levels = slices.Clone(a.Topology.Levels)
 	return &out
 }

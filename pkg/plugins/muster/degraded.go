@@ -50,22 +50,9 @@ func (e *Engine) degradedGangs() (gangs []status.DegradedGang) {
 
 // accelerators may look at every node.
 func (e *Engine) accelerators() accelerator.Set {
-	return accelerator.NewSet(e.config.Args.Accelerators, func(yield func(string) bool) {
-		classes, _ := e.config.Informers.Resource().V1().DeviceClasses().Lister().List(labels.Everything()) // A lister does not fail.
-		for _, class := range classes {
-			if !yield(class.Name) {
-				return
-			}
-		}
-		nodes, _ := e.config.Informers.Core().V1().Nodes().Lister().List(labels.Everything())
-		for _, node := range nodes {
-			for name := range accelerator.Devices(node.Status.Allocatable) {
-				if !yield(name) {
-					return
-				}
-			}
-		}
-	})
+	classes, _ := e.config.Informers.Resource().V1().DeviceClasses().Lister().List(labels.Everything()) // A lister does not fail.
+	nodes, _ := e.config.Informers.Core().V1().Nodes().Lister().List(labels.Everything())
+	return accelerator.NewSet(e.config.Args.Accelerators, accelerator.Offered(classes, nodes))
 }
 
 func (e *Engine) findClaim(namespace, name string) *resourcev1.ResourceClaim {

@@ -151,6 +151,7 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 		e.planner[name] = whatIf
 		sched.Profiles[name] = frameworkWrapper{profile, e.scheduled.Recorder(name, profile.EventRecorder())}
 	}
+	e.planner.Configure(e.config.Args)
 	sched.Cache = cacheWrapper{sched.Cache, e}
 	e.queue = gatedqueue.New(sched.SchedulingQueue, gatekeeper{e})
 	sched.SchedulingQueue = e.queue

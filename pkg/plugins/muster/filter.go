@@ -24,14 +24,14 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	c := &cycle{Cycle: p.beginCycle(ctx, pod)}
-	c.anchor(p.framework.SnapshotSharedLister().NodeInfos(), c.Anchors)
+	c.anchor(p.profile())
 	state.Write(cycleKey, c)
 	switch c.Task {
 	case coordinator.NotAdmitted:
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, notAdmitted)
 	case coordinator.Pinned:
 		return &fwk.PreFilterResult{NodeNames: sets.New(c.Assignment.Node())}, nil
-	case coordinator.Plain:
+	case coordinator.Plain, coordinator.Surplus:
 		node, err := p.planner.Suggest(ctx, pod, func() whatif.Request { return p.requestAlone(pod, c) })
 		if node != "" || err != nil {
 			return &fwk.PreFilterResult{NodeNames: sets.New(node)}, fwk.AsStatus(err)
@@ -89,7 +89,7 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	}
 	for _, d := range c.required {
 		if !d.has(node.Node()) {
-			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's domain of "+d.key)
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's domain of "+d.Label)
 		}
 	}
 	if status := c.closed.Filter(node.Node()); status != nil {

@@ -50,7 +50,11 @@ func (e *Engine) lead(ctx context.Context) error {
 		return err
 	}
 	e.coordinator.Start(ctx)
-	if err := e.coordinator.RestoreHolds(ctx, func() error { return e.planner.UpdateSnapshot(ctx, e.scheduler.Cache) }); err != nil {
+	if err := e.planner.UpdateSnapshot(ctx, e.scheduler.Cache); err != nil {
+		return err
+	}
+	e.planner.Network(ctx) // This logs its levels.
+	if err := e.coordinator.RestoreHolds(ctx); err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Could not hold room again for pods that are still to be made")
 	}
 	e.status.Run(ctx)

@@ -24,7 +24,7 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	case coordinator.Plain:
 		p.coordinator.Assumed(c.Gang, node)
 	case coordinator.Surplus:
-		c.cancelled = p.coordinator.SurplusPermitted(pod)
+		c.cancelled = p.coordinator.SurplusPermitted(pod, node)
 	}
 	if c.Task != coordinator.Pinned {
 		if p.holds.Backfills(node, c.Requester) {

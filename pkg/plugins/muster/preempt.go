@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -41,10 +40,10 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	return nominated, fwk.NewStatus(fwk.Unschedulable)
 }
 
-// requestAlone asks for room for a plain pod, as a gang of one.
+// requestAlone asks for room for a plain pod or a surplus member, as a gang of one.
 func (e *Engine) requestAlone(pod *v1.Pod, c *cycle) whatif.Request {
 	return whatif.Request{
-		Tally:   gang.Tally{Goal: &gang.Goal{Members: []types.UID{pod.UID}, Need: 1}, Need: 1},
+		Tally:   gang.Tally{Goal: gang.GoalOfOne(pod.UID, c.Anchors), Need: 1, ByRank: c.ByRank},
 		Pending: []*v1.Pod{pod}, Held: e.holds.Barring(c.Requester), Budget: e.config.Args.SearchBudget,
 	}
 }

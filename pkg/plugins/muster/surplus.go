@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/pkg/whatif"
 )
 
@@ -15,27 +15,30 @@ import (
 // the domains that their gang prefers, which should outweigh all else.
 const DefaultWeight = 10
 
-// domains are some values of a node label. Without values, any will do.
+// domains are some of a level, by their paths. Without paths, any will do.
 type domains struct {
-	key    string
-	values []string
+	topology.Level
+	paths []string
 	// unknown means that none will: members that each chose one would scatter.
 	unknown bool
 }
 
 func (d domains) has(node *v1.Node) bool {
-	value, has := node.Labels[d.key]
-	return has && !d.unknown && (len(d.values) == 0 || slices.Contains(d.values, value))
+	path, has := d.DomainOf(node)
+	return has && !d.unknown && (len(d.paths) == 0 || slices.Contains(d.paths, path))
 }
 
 // anchor finds the domains of a surplus member's siblings. A planned member's are in its plan.
-func (c *cycle) anchor(nodes fwk.NodeInfoLister, anchors []gang.Anchor) {
-	for _, a := range anchors {
+func (c *cycle) anchor(profile *whatif.Profile) {
+	nodes := profile.SnapshotSharedLister().NodeInfos()
+	for _, a := range c.Anchors {
 		if a.Required != "" {
-			c.required = append(c.required, domains{key: a.Required, values: whatif.RequiredDomain(nodes, a), unknown: allGone(nodes, a.Nodes)})
+			level := profile.Level(a.Required)
+			c.required = append(c.required, domains{Level: level, paths: whatif.RequiredDomain(nodes, level, a.Nodes), unknown: allGone(nodes, a.Nodes)})
 		}
 		if a.Preferred != "" {
-			c.preferred = append(c.preferred, domains{key: a.Preferred, values: whatif.PlacedDomains(nodes, a.Preferred, a.Nodes)})
+			level := profile.Level(a.Preferred)
+			c.preferred = append(c.preferred, domains{Level: level, paths: whatif.PlacedDomains(nodes, level, a.Nodes)})
 		}
 	}
 }

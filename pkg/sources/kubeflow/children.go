@@ -32,7 +32,10 @@ func (j *job) children() (children sources.Children, _ error) {
 			Adjust: func(index int, pod *v1.Pod) {
 				pod.Labels = labels.Merge(pod.Labels, j.podLabels(role))
 				if role != launcher {
-					pod.Labels[labelPrefix+"replica-index"] = strconv.Itoa(index)
+					if j.Spec.RunLauncherAsWorker {
+						index++
+					}
+					pod.Labels[replicaIndexLabel] = strconv.Itoa(index)
 				} else if j.kind() == mpiJobV1 {
 					pod.Spec.InitContainers = append(pod.Spec.InitContainers, kubectlDelivery())
 				}

@@ -47,6 +47,7 @@ type jobSpec struct {
 		} `json:"schedulingPolicy"`
 	} `json:"runPolicy"`
 	LauncherCreationPolicy string `json:"launcherCreationPolicy"`
+	RunLauncherAsWorker    bool   `json:"runLauncherAsWorker"`
 	EnableDynamicWorker    bool   `json:"enableDynamicWorker"`
 	ElasticPolicy          struct {
 		MinReplicas *int32 `json:"minReplicas"`

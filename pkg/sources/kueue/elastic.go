@@ -21,10 +21,8 @@ const (
 	replacementKey = group + "/workload-slice-replacement-for"
 )
 
-var _ sources.Amender = (*source)(nil)
-
-// Amend limits the gang of an elastic job to what Kueue has admitted. A number that the user has given stays.
-func (s *source) Amend(q *sources.Query, d *gang.Declaration) {
+// limitToAdmitted limits the gang of an elastic job to what Kueue has admitted. A number that the user has given stays.
+func (s *source) limitToAdmitted(q *sources.Query, d *gang.Declaration) {
 	slice := s.currentSlice(q)
 	if slice == nil || !followsOwner(q, d) {
 		return

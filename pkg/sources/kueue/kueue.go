@@ -169,3 +169,13 @@ func (s *source) admitted(q *sources.Query) (*workload, gang.Ref, error) {
 func value(object metav1.Object, key string) string {
 	return cmp.Or(object.GetLabels()[key], object.GetAnnotations()[key])
 }
+
+var _ sources.Amender = (*source)(nil)
+
+// Amend applies what Kueue's annotations and Workloads say of a gang that any source has declared.
+func (s *source) Amend(q *sources.Query, d *gang.Declaration) {
+	s.limitToAdmitted(q, d)
+	if err := addTopology(q, d); err != nil && d.Problem.IsZero() {
+		d.Problem = sources.Invalid(err)
+	}
+}

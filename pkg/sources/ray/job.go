@@ -68,6 +68,6 @@ func (jobSource) Declare(q *sources.Query) sources.Answer {
 // Amend frees the submitter from the RayJob's topology, which is meant for the cluster.
 func (s jobSource) Amend(_ *sources.Query, d *gang.Declaration) {
 	if sources.Is(d.Gang.Ref, s.Kind) && d.Set == submitterSet {
-		d.Topology = gang.Topology{}
+		d.Topology, d.Segments = gang.Topology{}, gang.Segments{}
 	}
 }

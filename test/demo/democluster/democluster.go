@@ -42,7 +42,10 @@ func Start(ctx context.Context, progress io.Writer) (*cluster.Cluster, error) {
 func populate(ctx context.Context, c *cluster.Cluster) error {
 	for i := range nodeCount {
 		node := cluster.Node(fmt.Sprintf("gpu-%d", i+1), nodeSize)
-		node.Labels["example.com/rack"] = fmt.Sprint("rack-", i/2+1)
+		rack := fmt.Sprint("rack-", i/2+1)
+		// Muster finds GKE's labels by itself. The examples name the other.
+		node.Labels["cloud.google.com/gce-topology-block"], node.Labels["cloud.google.com/gce-topology-subblock"] = "block-1", rack
+		node.Labels["example.com/rack"] = rack
 		if _, err := c.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 			return err
 		}

@@ -43,9 +43,17 @@ type MusterArgs struct {
 	// those of the well-known vendors or, in a cluster that has none, to all but NICs and NVLink channels.
 	Accelerators []string `json:"accelerators,omitempty"`
 
+	Topology    Topology    `json:"topology,omitzero"`
 	Preemption  Preemption  `json:"preemption,omitzero"`
 	Reservation Reservation `json:"reservation,omitzero"`
 	Repair      Repair      `json:"repair,omitzero"`
+}
+
+// Topology describes the cluster's network.
+type Topology struct {
+	// Levels are the node labels that make up its tree, from the widest to the narrowest. Defaults to the
+	// well-known labels that the nodes have. An empty list turns compact placement off.
+	Levels []string `json:"levels,omitzero"`
 }
 
 // DeepCopyObject implements runtime.Object.
@@ -60,6 +68,7 @@ func (a *MusterArgs) DeepCopyObject() runtime.Object {
 		DisabledSources:   slices.Clone(a.DisabledSources),
 		DefaultDisruption: a.DefaultDisruption,
 		Accelerators:      slices.Clone(a.Accelerators),
+		Topology:          Topology{Levels: slices.Clone(a.Topology.Levels)},
 		Preemption:        a.Preemption,
 		Reservation:       a.Reservation.deepCopy(),
 		Repair:            Repair{Mode: a.Repair.Mode, After: clone(a.Repair.After)},
@@ -87,10 +96,8 @@ func (a *MusterArgs) ConvertTo(out *config.MusterArgs) {
 	out.DriverTimeout = in.DriverTimeout.Duration
 	out.SearchBudget = int(*in.SearchBudget)
 	out.DisabledSources = in.DisabledSources
-	out.DefaultDisruption, out.Accelerators = in.DefaultDisruption, nil
-	for _, name := range in.Accelerators {
-		out.Accelerators = append(out.Accelerators, strings.TrimSpace(name))
-	}
+	out.DefaultDisruption, out.Accelerators = in.DefaultDisruption, trimmed(in.Accelerators)
+	out.Topology.Levels = trimmed(in.Topology.Levels)
 	in.convertContentionTo(out)
 }
 
@@ -103,7 +110,17 @@ func (a *MusterArgs) ConvertFrom(in *config.MusterArgs) {
 	a.SearchBudget = new(int32(in.SearchBudget))
 	a.DisabledSources = in.DisabledSources
 	a.DefaultDisruption, a.Accelerators = in.DefaultDisruption, in.Accelerators
+	a.Topology.Levels = in.Topology.Levels
 	a.convertContentionFrom(in)
+}
+
+// trimmed keeps an empty list apart from one that is not set.
+func trimmed(names []string) []string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		names[i] = strings.TrimSpace(name)
+	}
+	return names
 }
 
 // spelled returns the known value that differs only in case and spaces, or else the value itself.

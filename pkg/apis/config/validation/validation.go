@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -22,6 +23,8 @@ const (
 	maxReservations = 100
 	// maxSearchBudget stops the scheduler for about ten seconds.
 	maxSearchBudget = 200_000_000
+	// maxLevels is also that of Kueue, so that its trees can be copied.
+	maxLevels = 16
 )
 
 // ValidateMusterArgs reports every invalid field.
@@ -50,6 +53,7 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 				"must be an extended resource, such as nvidia.com/gpu, or a DeviceClass, such as gpu.nvidia.com"))
 		}
 	}
+	errs = append(errs, validateLevels(path.Child("topology", "levels"), args.Topology.Levels)...)
 
 	mode := func(name string, value config.Mode) {
 		if !slices.Contains(config.Modes, value) {
@@ -67,6 +71,23 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 		errs = append(errs, field.Invalid(path.Child("reservation", "limit"), limit, fmt.Sprintf("must be from 1 to %d", maxReservations)))
 	}
 	return errs.ToAggregate()
+}
+
+func validateLevels(path *field.Path, levels []string) (errs field.ErrorList) {
+	if len(levels) > maxLevels {
+		return field.ErrorList{field.TooMany(path, len(levels), maxLevels)}
+	}
+	for i, label := range levels {
+		switch {
+		case len(content.IsLabelKey(label)) > 0:
+			errs = append(errs, field.Invalid(path.Index(i), label, "must be the key of a node label, such as topology.kubernetes.io/zone"))
+		case slices.Contains(levels[:i], label):
+			errs = append(errs, field.Duplicate(path.Index(i), label))
+		case label == v1.LabelHostname && i < len(levels)-1:
+			errs = append(errs, field.Invalid(path.Index(i), label, "must come last, since the levels go from the widest to the narrowest"))
+		}
+	}
+	return errs
 }
 
 func isDeviceName(name string) bool {

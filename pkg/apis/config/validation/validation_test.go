@@ -73,3 +73,19 @@ func TestDisruptionAndAcceleratorsAreReadAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 }
+
+func TestLevels(t *testing.T) {
+	for want, levels := range map[string][]string{
+		"":                 {" example.com/block ", "kubernetes.io/hostname"},
+		"of a node label":  {"the rack"},
+		"Duplicate":        {"rack", "rack "},
+		"must come last":   {"kubernetes.io/hostname", "rack"},
+		"at most 16 items": make([]string, 17),
+	} {
+		var args config.MusterArgs
+		(&v1.MusterArgs{Topology: v1.Topology{Levels: levels}}).ConvertTo(&args)
+		if err := ValidateMusterArgs(field.NewPath("args"), &args); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want it to say %q", levels, err, want)
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package whatif
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"muster.dev/muster/internal/accelerator"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/placement"
+)
+
+// compactness says which members of a gang should lie close together in the network's tree.
+type compactness struct {
+	// asked is the accelerators that the members want.
+	asked accelerator.Asked
+	// prefersTree is set if the gang prefers a level of the tree, and the tree can stand in for that.
+	prefersTree bool
+	// followsTree is set if any shape is compact.
+	followsTree bool
+}
+
+// findCompactShapes marks those that want accelerators or, in a gang that wants none but prefers a level of the tree, all.
+func (m *model) findCompactShapes(goal *gang.Goal) {
+	if len(m.network.Tree) == 0 {
+		return
+	}
+	for _, s := range m.shapes {
+		asked := m.network.asked(s.info)
+		s.compact = asked.Any()
+		m.asked.Resources, m.asked.Claims = append(m.asked.Resources, asked.Resources...), m.asked.Claims || asked.Claims
+	}
+	m.prefersTree = m.network.Tree.Level(goal.Preferred) != nil
+	for _, s := range m.shapes {
+		wanted, pod := s.compact || m.prefersTree && !m.asked.Any(), s.next()
+		// A pod's own preference for or against other pods comes first.
+		s.compact = wanted && !hasCrossNodeScore(pod)
+		m.followsTree = m.followsTree || s.compact
+		m.prefersTree = m.prefersTree && s.compact == wanted
+	}
+}
+
+// addTree gives the Problem, which is over all nodes, the network.
+func (m *model) addTree() {
+	m.Tree = m.network.forSearch
+	for i, node := range m.nodes {
+		m.Nodes[i].Used = m.hasAcceleratorInUse(node)
+	}
+	for i, s := range m.shapes {
+		if m.Shapes[i].Compact = s.compact; s.compact {
+			m.disfavourByAffinity(i)
+			m.disfavourTainted(i)
+		}
+	}
+}
+
+func (m *model) hasAcceleratorInUse(node fwk.NodeInfo) bool {
+	requested := node.GetRequested().GetScalarResources()
+	return slices.ContainsFunc(m.asked.Resources, func(name v1.ResourceName) bool { return requested[name] > 0 }) ||
+		m.asked.Claims && slices.ContainsFunc(node.GetPods(), func(p fwk.PodInfo) bool { return len(p.GetPod().Spec.ResourceClaims) > 0 })
+}
+
+// disfavourByAffinity marks the nodes that a shape's preferred node affinity puts behind others with room.
+func (m *model) disfavourByAffinity(shape int) {
+	s := m.shapes[shape]
+	affinity := s.next().Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil || s.profile.weights[names.NodeAffinity] == 0 {
+		return
+	}
+	terms, err := nodeaffinity.NewPreferredSchedulingTerms(affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	if err != nil {
+		return // The plugin reports it.
+	}
+	eligible := m.Shapes[shape].Nodes
+	scores, best := make([]int64, len(eligible)), int64(0)
+	for i, node := range eligible {
+		scores[i] = terms.Score(m.nodes[node].Node())
+		best = max(best, scores[i])
+	}
+	for i, node := range eligible {
+		if scores[i] < best {
+			// The gang's own preference outweighs the score, so the tree cannot stand in for it.
+			m.Nodes[node].Disfavoured, m.prefersTree = true, false
+		}
+	}
+}
+
+// disfavourTainted marks the nodes with a PreferNoSchedule taint, if the others have room for a shape. An autoscaler
+// gives that taint to every empty node, and a gang that needs some of those should still be compact.
+func (m *model) disfavourTainted(shape int) {
+	s := m.shapes[shape]
+	if s.profile.weights[names.TaintToleration] == 0 {
+		return
+	}
+	isSoft := func(taint *v1.Taint) bool { return taint.Effect == v1.TaintEffectPreferNoSchedule }
+	var tainted []int
+	room := 0
+	for _, node := range m.Shapes[shape].Nodes {
+		taints := m.nodes[node].Node().Spec.Taints
+		if _, found := corev1helpers.FindMatchingUntoleratedTaint(klog.FromContext(m.ctx), taints, s.next().Spec.Tolerations, isSoft, true); found {
+			tainted = append(tainted, node)
+		} else if room < len(s.pods) && !m.Nodes[node].Disfavoured {
+			room += placement.Times(m.Shapes[shape].Demand, m.Nodes[node].Free)
+		}
+	}
+	if room >= len(s.pods) {
+		for _, node := range tainted {
+			m.Nodes[node].Disfavoured = true
+		}
+	}
+}
