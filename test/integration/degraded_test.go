@@ -39,7 +39,10 @@ func (f *fixture) killNode(pod v1.Pod) {
 	f.t.Helper()
 	f.kubectl("taint", "node", pod.Spec.NodeName, v1.TaintNodeUnreachable+":NoSchedule", v1.TaintNodeUnreachable+":NoExecute")
 	f.update(pod.Name, "status", func(pod *v1.Pod) {
-		pod.Status.Conditions = append(pod.Status.Conditions, v1.PodCondition{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: "DeletionByTaintManager"})
+		// Without a time, the disruption controller takes the condition for stale and clears it.
+		pod.Status.Conditions = append(pod.Status.Conditions, v1.PodCondition{
+			Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: "DeletionByTaintManager", LastTransitionTime: metav1.Now(),
+		})
 	})
 	f.terminate(pod.Name)
 }
