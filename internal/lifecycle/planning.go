@@ -191,7 +191,7 @@ func (m *Machine) answerCycle(g *gangState, uid types.UID) {
 		if pod := members.PendingPod(uid); pod != nil {
 			requester.Ends, requester.Queued = members.DeclaredEnd([]*v1.Pod{pod}, m.now)
 		}
-		m.emit(PlaceAlone{requester, g.surplus.admitted[uid], g.surplus.byRank})
+		m.emit(PlaceAlone{requester, g.surplus.anchorsOf(uid), g.surplus.byRank})
 	}
 }
 

@@ -18,29 +18,45 @@ type surplusState struct {
 	// inFlight are between Permit and their outcome, and true once they are cancelled.
 	// They count as pending until they are bound, since their volumes may never come.
 	inFlight map[types.UID]bool
-	// byRank is the tally's, with the nodes of those in flight. ranks has the place of each admitted member in it.
+	// nodes has those of the members that the last tally took for pending, and that have reserved one.
+	nodes map[types.UID]string
+	// byRank is the tally's, with those nodes. ranks has the place of each admitted member in it.
 	byRank []gang.RankedMember
 	ranks  map[types.UID]int
 }
 
 // readRanks follows a change of the admitted members.
 func (s *surplusState) readRanks(byRank []gang.RankedMember) {
-	last, lastRanks := s.byRank, s.ranks
+	maps.DeleteFunc(s.nodes, func(pod types.UID, _ string) bool {
+		_, inFlight := s.inFlight[pod]
+		return !inFlight
+	})
 	if s.byRank, s.ranks = nil, nil; len(s.admitted) == 0 {
 		return
 	}
 	s.byRank, s.ranks = slices.Clone(byRank), make(map[types.UID]int, len(s.admitted))
 	for rank, member := range byRank {
-		if !s.admits(member.UID) {
-			continue
-		}
-		s.ranks[member.UID] = rank
-		if _, inFlight := s.inFlight[member.UID]; inFlight {
-			if before, known := lastRanks[member.UID]; known {
-				s.byRank[rank].Node = last[before].Node
-			}
+		if s.admits(member.UID) {
+			s.ranks[member.UID], s.byRank[rank].Node = rank, s.nodes[member.UID]
 		}
 	}
+}
+
+// anchorsOf returns the topologies that a member must follow. Where no sibling is bound yet, one in flight may have chosen the domain.
+func (s *surplusState) anchorsOf(pod types.UID) []gang.Anchor {
+	anchors := slices.Clone(s.admitted[pod])
+	for i, a := range anchors {
+		if len(a.Nodes) > 0 || a.OfSegment {
+			continue
+		}
+		for sibling, node := range s.nodes {
+			if sibling != pod && slices.ContainsFunc(s.admitted[sibling], func(other gang.Anchor) bool { return other.Part == a.Part && !other.OfSegment }) {
+				anchors[i].Nodes = append(anchors[i].Nodes, node)
+			}
+		}
+		slices.Sort(anchors[i].Nodes)
+	}
+	return anchors
 }
 
 func (s *surplusState) admits(pod types.UID) bool {
@@ -99,11 +115,11 @@ func (e SurplusPermitted) apply(m *Machine) {
 		return
 	}
 	if g.surplus.inFlight == nil {
-		g.surplus.inFlight = map[types.UID]bool{}
+		g.surplus.inFlight, g.surplus.nodes = map[types.UID]bool{}, map[types.UID]string{}
 	}
 	g.surplus.inFlight[e.Pod] = false
 	if rank, admitted := g.surplus.ranks[e.Pod]; admitted {
-		g.surplus.byRank[rank].Node = e.Node // The next one may be scheduled before the gang is counted again.
+		g.surplus.byRank[rank].Node, g.surplus.nodes[e.Pod] = e.Node, e.Node // The next one may be scheduled before the gang is counted again.
 	} else {
 		m.cancelSurplus(g, e.Pod)
 	}

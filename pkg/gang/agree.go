@@ -19,7 +19,7 @@ func (l *level) agreeOnTerms() Wait {
 	l.Min, minimum = agree(members, minKey, func(m *Member) Minimum { return terms(m).Min })
 	l.Topology.Required, required = agree(members, requiredKey, func(m *Member) string { return terms(m).Topology.Required })
 	l.Topology.Preferred, preferred = agree(members, preferredKey, func(m *Member) string { return terms(m).Topology.Preferred })
-	l.MinParts = terms(members[0]).MinParts
+	l.MinParts, l.SharedDomain = terms(members[0]).MinParts, terms(members[0]).SharedDomain
 
 	invalid := cmp.Or(minimum, required, preferred)
 	noMinimum := l.depth == 0 && l.Min == Unstated && l.MinParts == 0

@@ -112,6 +112,8 @@ type Part struct {
 	// Zero means all, as with roles.
 	MinParts int
 	Topology Topology
+	// SharedDomain, unless empty, is the same for roles whose topology applies to them together.
+	SharedDomain string
 	// Unfinished, if HasFinished, is how many of its members are still to run, by their owner's status. It caps what the part needs.
 	Unfinished  int
 	HasFinished bool

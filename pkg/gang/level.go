@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type level struct {
 	states  [Terminating + 1]int
 	parts   []*level
 	byKey   map[string]*level
+	// peers are the other roles with the same SharedDomain.
+	peers []*level
 	// series are set for a group, and not for its roles.
 	series []*series
 	// units are those with members in the level, and unitOf has the unit of each such member.
@@ -114,8 +117,11 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	}
 	if l.MinParts == 0 && l.Kind != RoleKind {
 		// Once work is done, the pods that a segment lacks may have succeeded, and been collected since.
+		// Those of the last one may instead be still to come, since an owner makes the lowest ranks first.
 		finishing := required < minimum && l.states[Placed]+l.states[Pending] >= max(required, owners.Now)
-		if invalid := l.findUnits(thisRun, finishing); !invalid.IsZero() {
+		allExist := owners.Now < owners.Full || l.HasFinished && l.Unfinished <= l.states[Placed]+l.states[Pending]
+		hasLostRanks := func(s *segment) bool { return finishing && (allExist || !s.isLast()) }
+		if invalid := l.findUnits(thisRun, hasLostRanks); !invalid.IsZero() {
 			return invalid
 		}
 	}
@@ -134,6 +140,7 @@ func (l *level) count(thisRun map[*Member]bool) Wait {
 	if invalid := l.countParts(thisRun); !invalid.IsZero() {
 		return invalid
 	}
+	l.findPeers()
 	return l.settleHomes()
 }
 
@@ -240,6 +247,7 @@ func (l *level) goal() *Goal {
 	if g.NeedParts = len(g.Parts); len(l.units) > 0 {
 		l.addUnits(g)
 	}
+	l.joinPeers(g)
 	return g
 }
 
@@ -275,7 +283,16 @@ func (l *level) ownPending(include func(*Member) bool) []types.UID {
 	return pending
 }
 
-func (l *level) anchor() Anchor { return anchorOf(l.Topology, l.members) }
+func (l *level) anchor() Anchor {
+	a := anchorOf(l.Topology, l.members)
+	if l.Topology != (Topology{}) {
+		a.Part = cmp.Or(l.SharedDomain, l.path)
+	}
+	for _, peer := range l.peers {
+		a.Nodes = append(a.Nodes, anchorOf(l.Topology, peer.members).Nodes...)
+	}
+	return a
+}
 
 // surplus adds the pending members that no level needs and that can start alone, each with the topologies that it must follow.
 func (l *level) surplus(members map[types.UID][]Anchor, anchors []Anchor) {

@@ -44,6 +44,9 @@ func (s *series) rankOf(m *Member) int {
 
 // findSeries numbers the members of a group.
 func (l *level) findSeries() {
+	if l.states[Placed] == 0 {
+		l.numberByAge()
+	}
 	byName := map[string]*series{}
 	for _, m := range l.members {
 		r := m.Declaration.MemberRank
@@ -65,6 +68,26 @@ func (l *level) findSeries() {
 	})
 	for _, s := range l.series {
 		slices.SortStableFunc(s.members, func(a, b *Member) int { return cmp.Compare(s.rankOf(a), s.rankOf(b)) })
+	}
+}
+
+// numberByAge gives a rank to the pending members whose segments ask for that. Each role is a series.
+func (l *level) numberByAge() {
+	var unranked []*Member
+	for _, m := range l.members {
+		if d := &m.Declaration; d.Segments.OrByAge && m.State == Pending && d.MemberRank == (MemberRank{}) {
+			unranked = append(unranked, m)
+		}
+	}
+	slices.SortStableFunc(unranked, func(a, b *Member) int { return a.Created.Compare(b.Created) })
+	counts := map[string]int{}
+	for _, m := range unranked {
+		var role string
+		if !l.owns(m) {
+			role = m.Declaration.Parts[l.depth].Name
+		}
+		m.Declaration.MemberRank = MemberRank{Known: true, Series: role, Index: counts[role]}
+		counts[role]++
 	}
 }
 

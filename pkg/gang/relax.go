@@ -27,9 +27,9 @@ func (t Tally) Relaxed() Tally {
 	}
 	surplus := make(map[types.UID][]Anchor, len(t.Surplus))
 	for uid, anchors := range t.Surplus {
-		surplus[uid] = slices.Clone(anchors)
-		for i, a := range anchors {
-			surplus[uid][i] = a.relaxed()
+		surplus[uid] = nil
+		for _, a := range anchors {
+			surplus[uid] = append(surplus[uid], a.relaxed()...)
 		}
 	}
 	t.Surplus = surplus
@@ -37,19 +37,27 @@ func (t Tally) Relaxed() Tally {
 }
 
 func (g *Goal) relaxed() *Goal {
-	relaxed := *g
-	relaxed.Anchor, relaxed.Parts = g.Anchor.relaxed(), nil
+	relaxed, anchors := *g, g.Anchor.relaxed()
+	relaxed.Anchor, relaxed.Parts = anchors[len(anchors)-1], nil
 	for _, part := range g.Parts {
 		relaxed.Parts = append(relaxed.Parts, part.relaxed())
 	}
-	return &relaxed
+	if len(anchors) == 1 {
+		return &relaxed
+	}
+	return &Goal{Name: g.Name, Have: g.Have, NeedParts: 1, Parts: []*Goal{&relaxed}, Anchor: anchors[0]}
 }
 
-func (a Anchor) relaxed() Anchor {
-	if a.CanRelax() {
-		a.Topology = Topology{Preferred: a.Required}
+// relaxed returns two anchors, the wider first, if the topology has a preference already.
+func (a Anchor) relaxed() []Anchor {
+	if !a.CanRelax() {
+		return []Anchor{a}
 	}
-	return a
+	wider, narrower := a, a
+	if wider.Topology, narrower.Required = (Topology{Preferred: a.Required}), ""; a.Preferred == "" {
+		return []Anchor{wider}
+	}
+	return []Anchor{wider, narrower}
 }
 
 // CanRelax reports whether Tally.Relaxed changes the anchor.

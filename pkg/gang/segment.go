@@ -18,6 +18,8 @@ type Segments struct {
 	Levels [MaxSegmentLevels]SegmentLevel
 	// WithoutLeader is set if the runs begin after the leader.
 	WithoutLeader bool
+	// OrByAge is set if members without a rank are numbered by their age for the gang's start. Later ones are in no segment.
+	OrByAge bool
 }
 
 // SegmentLevel says that each run of Size ranks lies in one domain of a node label, unless that is empty.
@@ -61,6 +63,11 @@ func (s *segment) position(m *Member) int {
 	return s.rankOf(m)
 }
 
+// isLast reports whether no member has a later rank than the segment's.
+func (s *segment) isLast() bool {
+	return s.position(s.members[len(s.members)-1])/s.Levels[0].Size == s.index
+}
+
 // findSegments returns the segment of each member that is in one, or a wait if they cannot be formed.
 func (l *level) findSegments() (map[*Member]*segment, Wait) {
 	segmentOf := map[*Member]*segment{}
@@ -71,7 +78,7 @@ func (l *level) findSegments() (map[*Member]*segment, Wait) {
 	}
 	unranked := slices.IndexFunc(l.members, func(m *Member) bool {
 		d := &m.Declaration
-		return m.State == Pending && d.Segments != Segments{} && !d.MemberRank.Known && !d.MemberRank.Unsegmented
+		return m.State == Pending && d.Segments != Segments{} && !d.Segments.OrByAge && !d.MemberRank.Known && !d.MemberRank.Unsegmented
 	})
 	if unranked >= 0 && len(segmentOf) == 0 {
 		return nil, Waitf(InvalidValue, "segments are runs of ranks, but pod %s has no rank; give a Job completionMode: Indexed, or each pod %s", l.members[unranked].Name, KeyRank)

@@ -80,6 +80,8 @@ type GroupState struct {
 type Anchor struct {
 	Topology
 	Nodes []string
+	// Part tells the anchors of different levels of a gang apart.
+	Part string
 	// OfSegment is set if the topology is a segment's.
 	OfSegment bool
 }

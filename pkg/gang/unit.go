@@ -25,8 +25,8 @@ type unit struct {
 
 // findUnits sorts the members of a group into their units, and gives these to the group and its roles.
 // Units that have begun come first, since their room is wasted until they are whole, and then the oldest,
-// or of segments the first. If the group is finishing, a segment is whole with the members that it has.
-func (l *level) findUnits(thisRun map[*Member]bool, finishing bool) Wait {
+// or of segments the first. A segment that may have lost finished ranks is whole with the members that it has.
+func (l *level) findUnits(thisRun map[*Member]bool, hasLostRanks func(*segment) bool) Wait {
 	l.findSeries()
 	segmentOf, invalid := l.findSegments()
 	if !invalid.IsZero() {
@@ -56,7 +56,7 @@ func (l *level) findUnits(thisRun map[*Member]bool, finishing bool) Wait {
 		return cmp.Or(cmp.Compare(b.states[Placed], a.states[Placed]), a.created.Compare(b.created), cmp.Compare(a.index(), b.index()), cmp.Compare(a.Name, b.Name))
 	})
 	for _, u := range units {
-		if u.segment != nil && finishing {
+		if u.segment != nil && hasLostRanks(u.segment) {
 			u.Min = min(u.Min, Minimum(len(u.members)))
 		}
 		u.settle()
@@ -113,6 +113,7 @@ func (l *level) settleHomes() Wait {
 			case u.shares[role] == 0 || role.Topology.Required == "":
 			case u.home == l:
 				u.home = role
+			case slices.Contains(u.home.peers, role):
 			default:
 				return Waitf(InvalidValue, "%s has pods of %s and of %s, which each require a topology; give %s to the whole gang instead",
 					u.name(), u.home.name(), role.name(), KeyRequiredTopology)

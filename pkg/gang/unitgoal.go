@@ -31,6 +31,13 @@ func (c *unitChoice) accepts(u *unit, group *level) bool {
 	return maps.Equal(u.shares, first.shares)
 }
 
+// acceptsInstead reports whether a segment would do as well as one that has begun, whose domain may lack the room for the rest.
+func (c *unitChoice) acceptsInstead(u *unit, group *level) bool {
+	first := c.units[0]
+	confined := first.segment != nil && first.segment.Levels[0].Topology != "" && first.states[Placed] > 0
+	return confined && u.placedUnder(c.neededBy, group) == c.under && maps.Equal(u.shares, first.shares)
+}
+
 // hasPlace reports whether one more unit keeps the ways to choose within maxChoices.
 func (c *unitChoice) hasPlace() bool {
 	ways := 1
@@ -100,7 +107,9 @@ func (l *level) chooseUnits() (choices []*unitChoice, lacking map[*level]int) {
 	}
 	for _, c := range choices {
 		for _, u := range c.neededBy.units {
-			if !taken[u] && u.canStart() && c.accepts(u, l) && c.hasPlace() {
+			// A unit with more pods to place could otherwise be counted for other members that are lacking.
+			standsIn := lacking[l] <= 0 && lacking[c.neededBy] <= 0 && c.acceptsInstead(u, l)
+			if !taken[u] && u.canStart() && (c.accepts(u, l) || standsIn) && c.hasPlace() {
 				taken[u], c.units = true, append(c.units, u)
 			}
 		}

@@ -35,14 +35,15 @@ func (m *model) findCompactShapes(goal *gang.Goal) {
 		s.compact = asked.Any()
 		m.asked.Resources, m.asked.Claims = append(m.asked.Resources, asked.Resources...), m.asked.Claims || asked.Claims
 	}
-	m.prefersTree = m.network.Tree.Level(goal.Preferred) != nil
+	prefersLevel, allCompact := m.network.Tree.Level(goal.Preferred) != nil, true
 	for _, s := range m.shapes {
-		wanted, pod := s.compact || m.prefersTree && !m.asked.Any(), s.next()
+		wanted, pod := s.compact || prefersLevel && !m.asked.Any(), s.next()
 		// A pod's own preference for or against other pods comes first.
 		s.compact = wanted && !hasCrossNodeScore(pod)
 		m.followsTree = m.followsTree || s.compact
-		m.prefersTree = m.prefersTree && s.compact == wanted
+		allCompact = allCompact && s.compact
 	}
+	m.prefersTree = prefersLevel && allCompact
 }
 
 // addTree gives the Problem, which is over all nodes, the network.

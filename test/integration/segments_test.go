@@ -7,6 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
+const kueuePodSet = "kueue.x-k8s.io/podset-"
+
 func inSegments(size string) podOption {
 	return func(t *v1.PodTemplateSpec) {
 		t.Annotations["muster.dev/segment-size"], t.Annotations["muster.dev/segment-topology"] = size, gkeRack
@@ -78,14 +80,13 @@ func TestTopologyWaitTurnsARequirementIntoAPreference(t *testing.T) {
 }
 
 func TestKueuesAnnotationsMeanTheSameHere(t *testing.T) {
-	const kueue = "kueue.x-k8s.io/podset-"
 	f := startFixture(t)
 	f.tree("a1:3 a2:1 b1:2 b2:2")
-	f.job("slices", 4, 4, minCount("all"), oneGPU, annotation(kueue+"required-topology", gkeBlock),
-		annotation(kueue+"slice-required-topology", gkeRack), annotation(kueue+"slice-size", "2")).liesIn("b1 b1 b2 b2", "b2 b2 b1 b1")
-	required := f.job("required", 4, 4, minCount("all"), annotation(kueue+"required-topology", gkeRack), requests("cpu=2"))
+	f.job("slices", 4, 4, minCount("all"), oneGPU, annotation(kueuePodSet+"required-topology", gkeBlock),
+		annotation(kueuePodSet+"slice-required-topology", gkeRack), annotation(kueuePodSet+"slice-size", "2")).liesIn("b1 b1 b2 b2", "b2 b2 b1 b1")
+	required := f.job("required", 4, 4, minCount("all"), annotation(kueuePodSet+"required-topology", gkeRack), requests("cpu=2"))
 	required.waits(4, "Unschedulable", "in one domain of "+gkeRack)
-	f.job("preferred", 3, 3, minCount("all"), annotation(kueue+"preferred-topology", gkeRack), requests("cpu=2")).liesIn("a1 a1 a1")
+	f.job("preferred", 3, 3, minCount("all"), annotation(kueuePodSet+"preferred-topology", gkeRack), requests("cpu=2")).liesIn("a1 a1 a1")
 }
 
 func TestPodsThatKueueHasPinnedStayWhereItPutThem(t *testing.T) {
@@ -95,4 +96,71 @@ func TestPodsThatKueueHasPinnedStayWhereItPutThem(t *testing.T) {
 	train.add(1, selecting(v1.LabelHostname, "n1"))
 	train.add(1, selecting(v1.LabelHostname, "n2"))
 	train.runs(2)
+}
+
+func TestSelectorForOneLevelLeavesKueuesSlicesInForce(t *testing.T) {
+	f := startFixture(t)
+	f.tree("a1:3 a2:1")
+	f.job("train", 4, 4, minCount("all"), oneGPU, selecting(gkeBlock, "a"), annotation(kueuePodSet+"required-topology", gkeBlock),
+		annotation(kueuePodSet+"slice-required-topology", gkeRack), annotation(kueuePodSet+"slice-size", "2")).waits(4, "Unschedulable", "in whole segments of 2")
+}
+
+func TestKueuesGroupSharesADomainAndLeavesOtherRolesOut(t *testing.T) {
+	f := startFixture(t)
+	f.tree("a1:1 a2:2")
+	f.nodes(1, "cpu=8")
+	inGroup := []podOption{inGang("g", 4), oneGPU, annotation(kueuePodSet+"required-topology", gkeRack), annotation(kueuePodSet+"group-name", "x")}
+	f.pods("launcher", 1, inGang("g", 4), inRole("launcher", 1), requests("cpu=8"))
+	leader := f.pods("leader", 1, append(inGroup, inRole("leader", 1))...)
+	f.pods("workers", 2, append(inGroup, inRole("worker", 2))...).waits(2, "Unschedulable", "in one domain of "+gkeRack)
+	f.tree("a2:1")
+	leader.liesIn("a2")
+}
+
+func TestKueuesSlicesNeedNoRanks(t *testing.T) {
+	f := startFixture(t)
+	f.tree("a1:3 a2:1")
+	train := f.gang("train", 4, oneGPU, annotation(kueuePodSet+"slice-required-topology", gkeRack), annotation(kueuePodSet+"slice-size", "2"))
+	train.waits(4, "Unschedulable", "in whole segments of 2")
+	f.tree("a2:1")
+	train.runs(4)
+}
+
+func TestWholeSegmentStartsBesideOneThatCannotBeMended(t *testing.T) {
+	f := startFixture(t)
+	f.tree("a1:2")
+	train := f.pods("train", 0, inGang("train", 2), oneGPU, inSegments("2")).ranked(0, 1)
+	train.runs(2)
+	bound, _ := train.list()
+	f.kubectl("cordon", bound[1].Spec.NodeName)
+	f.remove("train-1")
+	train.ranked(1, 2, 3).waitsPartlyBound(1, 3, "Unschedulable")
+	f.tree("a2:2")
+	train.liesIn("a1 a2 a2")
+}
+
+func TestJobInWavesStartsNoSegmentBeforeAllItsPodsExist(t *testing.T) {
+	f := startFixture(t)
+	f.tree("a1:2 a2:2")
+	train := f.job("train", 2, 4, minCount("all"), oneGPU, inSegments("2"))
+	train.runs(2)
+	f.nextSecond()
+	train.end(1, v1.PodSucceeded)
+	train.waitsPartlyBound(1, 1, "MembersMissing", "segment 1")
+	train.end(1, v1.PodSucceeded)
+	train.runs(2)
+}
+
+func TestRoleAboveTheMinimumKeepsItsTopology(t *testing.T) {
+	f := newFixture(t)
+	for range 4 {
+		for _, name := range []string{"a", "b", "c"} {
+			f.nodes(1, "cpu=2 gpu=1", nodeLabel(rack, name), nodeLabel(gkeRack, name))
+		}
+	}
+	f.configure(musterProfile("topology: {levels: []}"))
+	f.pods("head", 2, inGang("g", 2), inRole("head", 2))
+	workers := f.pods("workers", 4, inGang("g", 2), inRole("worker", 0), oneGPU, annotation("muster.dev/role-required-topology", rack))
+	f.startMuster()
+	workers.liesIn("a a a a", "b b b b", "c c c c")
 }

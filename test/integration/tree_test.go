@@ -226,3 +226,13 @@ func TestGangThatCannotBeMendedInItsRackIsMoved(t *testing.T) {
 	f.remove(bound[1].Name)
 	train.liesIn("a2 a2")
 }
+
+func TestPreferredTopologyCoversMembersWithoutAccelerators(t *testing.T) {
+	f := startFixture(t)
+	f.nodes(1, "cpu=64", nodeLabel(gkeBlock, "a"), nodeLabel(gkeRack, "1"))
+	f.tree("b1:2")
+	f.nodes(1, "cpu=5", nodeLabel(gkeBlock, "b"), nodeLabel(gkeRack, "1"))
+	prefers := annotation("muster.dev/preferred-topology", gkeBlock)
+	f.pods("workers", 2, inGang("g", 3), prefers, oneGPU)
+	f.pods("server", 1, inGang("g", 3), prefers, requests("cpu=4")).liesIn("b1")
+}

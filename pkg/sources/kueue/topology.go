@@ -43,32 +43,30 @@ func addTopology(q *sources.Query, d *gang.Declaration) error {
 	if err := cmp.Or(err, sources.CheckNodeLabel(requiredKey, t.Required), sources.CheckNodeLabel(preferredKey, t.Preferred)); err != nil {
 		return err
 	}
-	if isPinned(q.Pod, t, segments) {
-		return nil
-	}
-	if d.Segments == (gang.Segments{}) {
+	t.Required, t.Preferred = unlessPinned(q.Pod, t.Required), unlessPinned(q.Pod, t.Preferred)
+	if isOpen := func(l gang.SegmentLevel) bool { return unlessPinned(q.Pod, l.Topology) != "" }; d.Segments == (gang.Segments{}) && slices.ContainsFunc(segments.Levels[:], isOpen) {
 		d.Segments = segments
 	}
-	if annotation(q.Pod, podSetGroupKey) == "" {
-		q.AddRoleTopology(d, t)
-	} else { // Several pod sets share the domain.
-		d.Topology = gang.Topology{Required: cmp.Or(d.Topology.Required, t.Required), Preferred: cmp.Or(d.Topology.Preferred, t.Preferred)}
+	q.AddRoleTopology(d, t)
+	if name := annotation(q.Pod, podSetGroupKey); name != "" && t != (gang.Topology{}) && len(d.Parts) > 0 {
+		d.Parts[len(d.Parts)-1].SharedDomain = name
 	}
 	return nil
 }
 
-// isPinned reports whether Kueue has chosen the pod's domain. It selects by the hostname, or else by every level of its tree.
-func isPinned(pod *v1.Pod, t gang.Topology, segments gang.Segments) bool {
-	return slices.ContainsFunc([]string{v1.LabelHostname, t.Required, t.Preferred, segments.Levels[0].Topology}, func(label string) bool {
-		_, selected := pod.Spec.NodeSelector[label]
-		return selected
-	})
+// unlessPinned returns a label, or "" if the pod's domain of it is chosen already. Kueue selects by the
+// hostname, or else by every level of its tree.
+func unlessPinned(pod *v1.Pod, label string) string {
+	if pod.Spec.NodeSelector[v1.LabelHostname] != "" || pod.Spec.NodeSelector[label] != "" {
+		return ""
+	}
+	return label
 }
 
 // readSlices returns slices as segments. A leader is a pod set of its own, and so in none of the workers' slices.
 func readSlices(q *sources.Query, d *gang.Declaration) (gang.Segments, error) {
 	label, size, constraints := annotation(q.Pod, sliceTopologyKey), annotation(q.Pod, sliceSizeKey), annotation(q.Pod, sliceConstraintsKey)
-	segments := gang.Segments{WithoutLeader: true}
+	segments := gang.Segments{WithoutLeader: true, OrByAge: true}
 	var err error
 	switch first := &segments.Levels[0]; {
 	case label == "" && size == "" && constraints == "" || d.MemberRank.Leader:
