@@ -35,6 +35,7 @@ linters:
           - "**/internal/backfill/**"
           - "**/internal/degraded/**"
           - "**/internal/placeholder/**"
+          - "**/internal/refusal/**"
           - "**/internal/topology/**"
           - "!$test"
           - "!**/deprecated.go"
@@ -49,6 +50,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/refusal
           - muster.dev/muster/internal/topology
           deny: &upward
           - pkg: muster.dev/muster
@@ -72,6 +74,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/refusal
           - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
@@ -96,6 +99,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/refusal
           - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
@@ -109,6 +113,7 @@ linters:
           files:
           - "**/internal/lifecycle/**"
           - "**/internal/clusterview/**"
+          - "**/internal/diagnose/**"
           - "**/pkg/coordinator/**"
           - "**/pkg/status/**"
           - "**/pkg/evict/**"
@@ -125,6 +130,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/refusal
           - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
@@ -134,6 +140,7 @@ linters:
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview
+          - muster.dev/muster/internal/diagnose
           - muster.dev/muster/pkg/coordinator
           - muster.dev/muster/pkg/status
           - muster.dev/muster/pkg/evict
@@ -157,6 +164,7 @@ linters:
           - muster.dev/muster/internal/backfill
           - muster.dev/muster/internal/degraded
           - muster.dev/muster/internal/placeholder
+          - muster.dev/muster/internal/refusal
           - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
@@ -166,6 +174,7 @@ linters:
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview
+          - muster.dev/muster/internal/diagnose
           - muster.dev/muster/pkg/coordinator
           - muster.dev/muster/pkg/status
           - muster.dev/muster/pkg/evict
@@ -183,6 +192,7 @@ linters:
           - "**/internal/backfill/**"
           - "**/internal/degraded/**"
           - "**/internal/placeholder/**"
+          - "**/internal/refusal/**"
           - "**/internal/topology/**"
           - "**/internal/preemption/**"
           - "**/internal/lifecycle/**"
@@ -232,7 +242,7 @@ linters:
   exclusions:
     rules:
     - linters: [forbidigo]
-      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/accelerator|internal/attempt|internal/backfill|internal/degraded|internal/placeholder|internal/topology|internal/preemption|internal/lifecycle)/
+      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/accelerator|internal/attempt|internal/backfill|internal/degraded|internal/placeholder|internal/refusal|internal/topology|internal/preemption|internal/lifecycle)/
     - linters: [forbidigo]
       path: _test\.go$
     # These use the released names on purpose.

@@ -86,7 +86,7 @@ func TestPodsInTheirDriversDomainFormOnePartWithIt(t *testing.T) {
 	own := &gang.Goal{Members: []types.UID{"driver", "other"}, Need: 2}
 	joined, pods := Join(own, []Set{set})
 	root := joined.Parts[0]
-	if part := root.Parts[0]; root.Need != 4 || part.Need != 3 || part.Topology.Required != "rack" || !slices.Equal(part.Members, []types.UID{"driver", pods[0].UID, pods[1].UID}) {
+	if part := root.Parts[0]; root.Need != 4 || part.Need != 3 || part.Required != "rack" || !slices.Equal(part.Members, []types.UID{"driver", pods[0].UID, pods[1].UID}) {
 		t.Errorf("the goal is %+v, with the part %+v", root, part)
 	}
 	if own.Need != 2 || len(own.Members) != 2 {

@@ -22,7 +22,7 @@ const (
 // search takes the fast path if it can: it plans on shortlists of the best nodes by the cached
 // results. Otherwise it plans on all nodes.
 func (m *model) search(req Request) placement.Result {
-	held, cached := m.refreshCaches(req)
+	held, cached := m.refreshCaches()
 	if !cached || hasTopology(req.Tally.Goal) {
 		return m.searchAll(req)
 	}
@@ -99,7 +99,7 @@ func (m *model) searchShortlists(req Request, held []int) placement.Result {
 }
 
 // refreshCaches prepares the fast path, and reports whether the gang can take it. It returns the held nodes.
-func (m *model) refreshCaches(req Request) (held []int, ok bool) {
+func (m *model) refreshCaches() (held []int, ok bool) {
 	if len(m.shapes) > maxCachedShapes {
 		return nil, false
 	}

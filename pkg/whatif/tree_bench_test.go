@@ -12,11 +12,12 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
+const gpu v1.ResourceName = "nvidia.com/gpu"
+
 const (
-	gpu          v1.ResourceName = "nvidia.com/gpu"
-	gkeBlock                     = "cloud.google.com/gce-topology-block"
-	gkeRack                      = "cloud.google.com/gce-topology-subblock"
-	nodesPerRack                 = 18
+	gkeBlock     = "cloud.google.com/gce-topology-block"
+	gkeRack      = "cloud.google.com/gce-topology-subblock"
+	nodesPerRack = 18
 )
 
 func withGPUs(pod *v1.Pod, gpus int64) *v1.Pod {
