@@ -60,6 +60,7 @@ linters:
           files:
           - "**/pkg/sources/**"
           - "**/pkg/claims/**"
+          - "**/internal/devices/**"
           - "**/internal/gangindex/**"
           - "!$test"
           - "!**/deprecated.go"
@@ -78,6 +79,7 @@ linters:
           - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
+          - muster.dev/muster/internal/devices
           - muster.dev/muster/internal/gangindex
           deny: *upward
         layer-3-planning:
@@ -103,6 +105,7 @@ linters:
           - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
+          - muster.dev/muster/internal/devices
           - muster.dev/muster/internal/gangindex
           - muster.dev/muster/pkg/holds
           - muster.dev/muster/pkg/whatif
@@ -134,6 +137,7 @@ linters:
           - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
+          - muster.dev/muster/internal/devices
           - muster.dev/muster/internal/gangindex
           - muster.dev/muster/pkg/holds
           - muster.dev/muster/pkg/whatif
@@ -168,6 +172,7 @@ linters:
           - muster.dev/muster/internal/topology
           - muster.dev/muster/pkg/sources
           - muster.dev/muster/pkg/claims
+          - muster.dev/muster/internal/devices
           - muster.dev/muster/internal/gangindex
           - muster.dev/muster/pkg/holds
           - muster.dev/muster/pkg/whatif

@@ -49,10 +49,10 @@ demo: ## Run the same Jobs under the stock scheduler and under Muster.
 	@go run ./test/demo
 
 # Not "go run", which reports Ctrl-C as a failure.
-playground: ## Keep a simulated cluster running, for your own manifests.
+playground: ## Keep a simulated cluster running, for your own manifests. PLAYGROUND_FLAGS=-dra gives it DRA devices.
 	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
 	@go build -o bin/playground ./test/playground
-	@bin/playground
+	@bin/playground $(PLAYGROUND_FLAGS)
 
 simulate: ## Compare reservations with other policies on a virtual clock, and redraw the plot.
 	go run ./test/simulation -plot docs/simulation.svg

@@ -27,7 +27,10 @@ func Request(plan lifecycle.FindPlan, held *holds.Ledger, args *config.MusterArg
 
 // PlanFailed gives the machine the planner's answer, where that has no plan.
 func PlanFailed(id gang.ID, outcome whatif.Outcome, cost time.Duration, err error) lifecycle.PlanFailed {
-	return lifecycle.PlanFailed{Gang: id, Err: err, Wait: outcome.Wait, Resume: outcome.Rest, Plugins: outcome.Refusers, Shapes: outcome.Shapes, Cost: cost}
+	return lifecycle.PlanFailed{
+		Gang: id, Err: err, Wait: outcome.Wait, ExpectedDevices: outcome.ExpectedDevices,
+		Resume: outcome.Rest, Plugins: outcome.Refusers, Shapes: outcome.Shapes, Cost: cost,
+	}
 }
 
 // Answer runs a search on the snapshot on which a request has found no room.

@@ -51,6 +51,13 @@ func (q *Queue) Len() int {
 	return len(q.gated)
 }
 
+// IsGated reports whether a pod is outside the inner queue, and so not being scheduled.
+func (q *Queue) IsGated(pod types.UID) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.gated[pod] != nil
+}
+
 // Add implements queue.SchedulingQueue.
 func (q *Queue) Add(ctx context.Context, pod *v1.Pod) {
 	q.mu.Lock()

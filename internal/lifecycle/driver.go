@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/internal/placeholder"
@@ -141,7 +142,7 @@ func (m *Machine) addPlaceholders(g *gangState, members *gangindex.Gang, plan *F
 }
 
 // Explain words a plan's lack of room for the gang's user, who never made a driver's placeholders.
-func (m *Machine) Explain(plan FindPlan, wait gang.Wait) gang.Wait {
+func (m *Machine) Explain(plan FindPlan, wait gang.Wait, expectedDevices v1.ResourceList) gang.Wait {
 	if wait.Reason != gang.NoRoom {
 		return wait
 	}
@@ -154,7 +155,7 @@ func (m *Machine) Explain(plan FindPlan, wait gang.Wait) gang.Wait {
 	}
 	expected := slices.DeleteFunc(slices.Clone(plan.Pods), func(pod *v1.Pod) bool { return !placeholder.Is(pod) })
 	return gang.Waitf(gang.NoRoom, "there is no room for it together with the %s that will be made once it has started (%s). "+wayOut,
-		gang.Quantify(len(expected), "pod"), gang.DescribeResources(placeholder.Requests(expected)), m.args.DriverTimeout)
+		gang.Quantify(len(expected), "pod"), gang.DescribeResources(quota.Add(placeholder.Requests(expected), expectedDevices)), m.args.DriverTimeout)
 }
 
 // DriversToRestore returns the gangs whose expected pods an earlier leader may have held room for, the most urgent first.

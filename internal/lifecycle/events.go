@@ -93,6 +93,8 @@ type (
 		// Err is set if there is no verdict at all.
 		Err  error
 		Wait gang.Wait
+		// ExpectedDevices counts, by class, the devices that the expected pods would claim.
+		ExpectedDevices v1.ResourceList
 		// Resume, unless zero, is where the next plan is to go on: this one has not looked everywhere.
 		Resume placement.Cursor
 		// Plugins have refused the gang, and Shapes has one member of each shape.

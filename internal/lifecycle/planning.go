@@ -263,7 +263,7 @@ func (m *Machine) recordFailedPlan(g *gangState, outcome SearchEnded) {
 	if outcome.Node != "" {
 		f.Wait = gang.Wait{Reason: gang.Preempting, Cause: outcome.Note}
 	} else {
-		f.Wait = m.Explain(plan.FindPlan, f.Wait).Noting(outcome.Note)
+		f.Wait = m.Explain(plan.FindPlan, f.Wait, f.ExpectedDevices).Noting(outcome.Note)
 	}
 	f.notBefore = m.now.Add(m.throttle.join(m.now, f.priority, f.Cost, g.room.preemption != nil))
 	if f.isUnfinished() {

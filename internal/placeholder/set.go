@@ -93,9 +93,9 @@ func Requests(pods []*v1.Pod) v1.ResourceList {
 	return Remainder(total, nil)
 }
 
-// Replacing returns a placeholder for the pod that an owner makes after one has gone. That gets new ephemeral volumes.
+// Replacing returns a placeholder for the pod that an owner makes after one has gone. That gets new ephemeral volumes, and new claims from templates.
 func Replacing(pod *v1.Pod) *v1.Pod {
-	next := &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec, Status: v1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}}
+	next := &v1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 	next.UID, next.Spec.NodeName = uidPrefix+pod.UID, ""
 	next.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v v1.Volume) bool { return v.Ephemeral != nil })
 	return next

@@ -18,7 +18,7 @@ func specOf(template *v1.PodTemplateSpec, driver *v1.Pod) (v1.PodSpec, bool) {
 	spec := v1.PodSpec{
 		SchedulerName: t.SchedulerName, Priority: driver.Spec.Priority,
 		NodeSelector: t.NodeSelector, Affinity: t.Affinity, TopologySpreadConstraints: t.TopologySpreadConstraints,
-		Tolerations: slices.Clone(t.Tolerations), HostNetwork: t.HostNetwork,
+		Tolerations: slices.Clone(t.Tolerations), HostNetwork: t.HostNetwork, ResourceClaims: t.ResourceClaims,
 		InitContainers: containersOf(t.InitContainers, t.HostNetwork), Containers: containersOf(t.Containers, t.HostNetwork),
 	}
 	if t.Resources != nil {

@@ -43,6 +43,8 @@ type DryRun interface {
 	Candidate(*Pod) *contention.Candidate
 	// Plan returns the last plan that Without has found: the members, with their nodes' names set.
 	Plan() []*v1.Pod
+	// Releasing reports whether plans count on devices whose pods have gone, but that are not free yet.
+	Releasing() bool
 	// Close ends the dry run, and returns any error that a plan has met.
 	Close() error
 }

@@ -58,7 +58,11 @@ func (room Room) withPlan(cluster Cluster, plan []*v1.Pod) *Room {
 func usage(plan []*v1.Pod) map[[2]string]int {
 	counts := map[[2]string]int{}
 	for _, pod := range plan {
-		counts[[2]string{pod.Spec.NodeName, gang.DescribeResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))}]++
+		asked := gang.DescribeResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+		for _, claim := range pod.Spec.ResourceClaims {
+			asked += claim.String()
+		}
+		counts[[2]string{pod.Spec.NodeName, asked}]++
 	}
 	return counts
 }
@@ -98,13 +102,17 @@ func (room Room) lateFrom(p *Pod) time.Time {
 	return p.DeletionTimestamp.Add(TerminationSlack)
 }
 
-// planWithout returns the gang's plan for when some pods have gone, or nil.
+// planWithout returns the gang's plan for when some pods have gone, and the devices of earlier ones are free.
+// It returns nil if there is none, or nothing to wait for.
 func planWithout(cluster Cluster, pods []*Pod) (plan []*v1.Pod, err error) {
 	dryRun, err := cluster.DryRun()
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, dryRun.Close()) }()
+	if len(pods) == 0 && !dryRun.Releasing() {
+		return nil, nil
+	}
 	gone := make([]*contention.Candidate, len(pods))
 	for i, pod := range pods {
 		gone[i] = dryRun.Candidate(pod)

@@ -71,7 +71,7 @@ func FindVictims(cluster Cluster, r Request, progress Progress) (Result, error) 
 			search.late.Insert(p.UID)
 		}
 	}
-	if len(remaining) > 0 && len(search.late) == 0 {
+	if len(search.late) == 0 {
 		if room, err := search.continuing(remaining); room != nil || err != nil {
 			return Result{Room: room, Continues: true, NextChange: search.nextChange}, err
 		}
@@ -110,8 +110,9 @@ func (s *victimSearch) noteChange(t time.Time) bool {
 }
 
 // continuing returns the earlier Room if the gang can still start once the remaining pods have gone, and else nil.
+// After the last, it may still have to wait for their devices.
 func (s *victimSearch) continuing(remaining []*Pod) (*Room, error) {
-	if !s.Recheck {
+	if !s.Recheck && len(remaining) > 0 {
 		return s.Room, nil
 	}
 	plan, err := planWithout(s.cluster, remaining)

@@ -46,3 +46,20 @@ func Deallocate(ctx context.Context, client kubernetes.Interface, claim *resourc
 	_, err := client.ResourceV1().ResourceClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
 	return err
 }
+
+// Delete removes a claim that a scheduler has made for a pod's extended resources. It is not left to the
+// claim controller, which keeps the finalizer for as long as the pod is pending.
+func Delete(ctx context.Context, client kubernetes.Interface, claim *resourcev1.ResourceClaim) error {
+	api := client.ResourceV1().ResourceClaims(claim.Namespace)
+	if slices.Contains(claim.Finalizers, resourcev1.Finalizer) {
+		claim = claim.DeepCopy()
+		claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(f string) bool { return f == resourcev1.Finalizer })
+		if _, err := api.Update(ctx, claim, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
+	}
+	if err := api.Delete(ctx, claim.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(claim.UID))}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}

@@ -57,6 +57,11 @@ func (r Reader) Competes(pod *v1.Pod) bool {
 	return slices.ContainsFunc(Of(pod), func(c Claim) bool { return c.Kind == deviceKind || r.read(pod.Namespace, c).pending })
 }
 
+// HasUnboundVolume reports whether a pod has a PVC that is not bound yet.
+func (r Reader) HasUnboundVolume(pod *v1.Pod) bool {
+	return slices.ContainsFunc(Of(pod), func(c Claim) bool { return c.Kind == volumeKind && r.read(pod.Namespace, c).pending })
+}
+
 func (r Reader) read(namespace string, claim Claim) *state {
 	if claim.Kind == deviceKind {
 		c, err := r.Devices.Get(namespace, claim.Name)
@@ -123,7 +128,18 @@ func (s States) ShapeKey(pod *v1.Pod) string {
 			key.WriteString(claim.String() + "\n")
 		}
 	}
+	if len(Devices(pod)) < len(pod.Spec.ResourceClaims) { // A placeholder has only the names of templates.
+		for _, asked := range pod.Spec.ResourceClaims {
+			key.WriteString(asked.String())
+		}
+	}
 	return key.String()
+}
+
+// SharesDevice reports whether several of the pods use a ResourceClaim.
+func (s States) SharesDevice(name string) bool {
+	state := s[Claim{deviceKind, name}]
+	return state != nil && state.users > 1
 }
 
 // WithoutPendingSharedVolumes returns the pod without the volumes for many nodes that are yet to be

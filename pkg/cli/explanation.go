@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -90,9 +91,15 @@ func describeWait(w gang.Wait) string {
 	return w.Cause + "."
 }
 
+// anyDevice stands for all that pods get through DRA.
+const anyDevice v1.ResourceName = resourcev1.GroupName
+
 // competing leaves out the pods without accelerators, if the members ask for some and others have them.
 func competing(pods, members []*v1.Pod) []*v1.Pod {
 	accelerators := func(pod *v1.Pod) (names []v1.ResourceName) {
+		if len(pod.Spec.ResourceClaims) > 0 || pod.Status.ExtendedResourceClaimStatus != nil {
+			names = append(names, anyDevice)
+		}
 		for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
 			if v1helper.IsExtendedResourceName(name) && !amount.IsZero() {
 				names = append(names, name)

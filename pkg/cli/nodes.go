@@ -14,6 +14,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
+	"muster.dev/muster/internal/accelerator"
 	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
@@ -75,7 +76,7 @@ func newNodes(s *common) *cobra.Command {
 	}
 	c.output = addOutput(cmd)
 	c.addNoHeaders(cmd)
-	cmd.Flags().StringVar(&c.resource, "resource", "", "The resource to draw. By default, the extended resource that pods use most, or else cpu.")
+	cmd.Flags().StringVar(&c.resource, "resource", "", "The resource or DeviceClass to draw. By default, the accelerator that pods use most, or else cpu.")
 	cmd.Flags().StringVar(&c.by, "by", "", "A node label. Draw a line for each of its values, rather than for each node.")
 	cmd.Flags().StringVarP(&c.selector, "selector", "l", "", "Draw only the nodes with these labels, such as -l pool=a100.")
 	return cmd
@@ -103,11 +104,15 @@ func (c *nodesCommand) run(ctx context.Context) error {
 	if c.by != "" && !slices.ContainsFunc(nodes, func(node fwk.NodeInfo) bool { return labels.Set(node.Node().Labels).Has(c.by) }) {
 		return fmt.Errorf("no node has the label %q", c.by)
 	}
-	resource := c.chooseResource(nodes)
+	devices, err := dryRun.Devices(ctx)
+	if err != nil {
+		return err
+	}
+	resource := c.chooseResource(nodes, devices)
 
 	var measured []nodeRoom
 	for _, node := range nodes {
-		if room := measure(node, resource, dryRun.Holds.Of(node.Node().Name), gangSet, namespace); room.Total > 0 || room.Used > 0 {
+		if room := measure(node, resource, devices, dryRun.Holds.Of(node.Node().Name), gangSet, namespace); room.Total > 0 || room.Used > 0 {
 			measured = append(measured, nodeRoom{node.Node(), room})
 		}
 	}
@@ -176,7 +181,7 @@ func reportsOf(groups []*nodeGroup) (rooms []*roomReport) {
 	return rooms
 }
 
-func (c *nodesCommand) chooseResource(nodes []fwk.NodeInfo) v1.ResourceName {
+func (c *nodesCommand) chooseResource(nodes []fwk.NodeInfo, devices *dryrun.Devices) v1.ResourceName {
 	if c.resource != "" {
 		return v1.ResourceName(c.resource)
 	}
@@ -188,14 +193,30 @@ func (c *nodesCommand) chooseResource(nodes []fwk.NodeInfo) v1.ResourceName {
 			}
 		}
 	}
+	// A class that backs one of those resources is drawn with it.
+	nameOf := map[string]string{}
+	for name := range used {
+		nameOf[devices.ClassOf(v1.ResourceName(name))] = name
+	}
+	for _, node := range nodes {
+		for class := range devices.Classes {
+			if usage := devices.On(node.Node(), v1.ResourceName(class)); usage.Total > 0 {
+				used[cmp.Or(nameOf[class], class)] += int(usage.Allocated)
+			}
+		}
+	}
 	names := append(mostFirst(used), string(v1.ResourceCPU))
 	if len(used) > 1 {
+		// Each node of an NVLink rack also has a channel, which nobody wants drawn first.
+		if i := slices.IndexFunc(names, accelerator.Set{}.Has); i > 0 && devices.Classes[names[0]] != nil {
+			names[0], names[i] = names[i], names[0]
+		}
 		c.notef("nodes also have %s; choose with --resource", c.list(names[1:len(used)]))
 	}
 	return v1.ResourceName(names[0])
 }
 
-func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, gangSet *snapshot.GangSet, namespace string) *roomReport {
+func measure(node fwk.NodeInfo, resource v1.ResourceName, devices *dryrun.Devices, held []holds.Hold, gangSet *snapshot.GangSet, namespace string) *roomReport {
 	amount := func(list v1.ResourceList) float64 { return new(list[resource]).AsFloat64Slow() }
 	asked := func(pod *v1.Pod) float64 {
 		if resource == v1.ResourcePods {
@@ -205,11 +226,20 @@ func measure(node fwk.NodeInfo, resource v1.ResourceName, held []holds.Hold, gan
 	}
 	r := newRoom(node.Node().Name, resource)
 	r.Nodes, r.Total = 1, amount(node.Node().Status.Allocatable)
+	isDevices := r.Total == 0 && devices.On(node.Node(), resource).Total > 0
+	if isDevices {
+		asked = func(pod *v1.Pod) float64 { return float64(devices.Of(pod, node.Node(), resource)) }
+	}
 	for _, info := range node.GetPods() {
 		if used := asked(info.GetPod()); used > 0 {
 			r.Used += used
 			r.Users[snapshot.Mention(gangSet.User(info.GetPod()), namespace)] += used
 		}
+	}
+	if isDevices {
+		// The pods' figures may not add up: pods share devices, and devices outlast their pods.
+		usage := devices.On(node.Node(), resource)
+		r.Total, r.Used = float64(usage.Total), float64(usage.Allocated)
 	}
 	r.Free = max(r.Total-r.Used, 0)
 	for _, h := range held {

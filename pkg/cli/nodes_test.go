@@ -55,7 +55,7 @@ func TestAmountsAreExactFromMillicoresToExbibytes(t *testing.T) {
 	for amount, want := range map[string]float64{"700m": 0.7, "1Ei": 1 << 60, "10P": 1e16} {
 		node := framework.NewNodeInfo()
 		node.SetNode(&v1.Node{Status: v1.NodeStatus{Allocatable: v1.ResourceList{"any": resource.MustParse(amount)}}})
-		if got := measure(node, "any", nil, nil, "").Total; got != want {
+		if got := measure(node, "any", nil, nil, nil, "").Total; got != want {
 			t.Errorf("%s is measured as %g", amount, got)
 		}
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -81,7 +81,7 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	r := whyReport{gangReport: reportOn(gangSet, g), Roles: rolesOf(g)}
+	r := whyReport{gangReport: reportOn(gangSet, g), Roles: rolesOf(g, func(pod *v1.Pod) v1.ResourceList { return devices.Requests(pod, nil) })}
 	if len(g.Unread) > 0 {
 		r.Unread = append(r.Unread, "you may not list "+strings.Join(g.Unread, " or ")+", so the minimum is not known")
 	}
@@ -92,6 +92,7 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 		case err != nil:
 			return err
 		default:
+			r.Roles = rolesOf(g, dryRun.Requests)
 			if r.Explanation, err = explain(ctx, dryRun, gangSet, g); err != nil {
 				return err
 			}
@@ -140,7 +141,7 @@ func (c *whyCommand) choose(gangSet *snapshot.GangSet, namespace, name string) (
 	return g, nil
 }
 
-func rolesOf(g *snapshot.Gang) (roles []roleReport) {
+func rolesOf(g *snapshot.Gang, requests func(*v1.Pod) v1.ResourceList) (roles []roleReport) {
 	pending := map[types.UID]*v1.Pod{}
 	for _, pod := range g.Pending() {
 		pending[pod.UID] = pod
@@ -149,7 +150,7 @@ func rolesOf(g *snapshot.Gang) (roles []roleReport) {
 		sizes := map[string]int{}
 		for _, uid := range line.Members {
 			if pod := pending[uid]; pod != nil {
-				sizes[gang.DescribeResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))]++
+				sizes[gang.DescribeResources(requests(pod))]++
 			}
 		}
 		delete(sizes, "")

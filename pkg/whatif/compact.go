@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"cmp"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"muster.dev/muster/internal/accelerator"
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
 )
@@ -19,6 +21,8 @@ import (
 type compactness struct {
 	// asked is the accelerators that the members want.
 	asked accelerator.Asked
+	// askedDevices are those of them that DRA has, and that can be counted.
+	askedDevices []*devices.Selection
 	// prefersTree is set if the gang prefers a level of the tree, and the tree can stand in for that.
 	prefersTree bool
 	// followsTree is set if any shape is compact.
@@ -32,6 +36,14 @@ func (m *model) findCompactShapes(goal *gang.Goal) {
 	}
 	for _, s := range m.shapes {
 		asked := m.network.asked(s.info)
+		for class := range s.demand.ByClass() {
+			asked.Claims = asked.Claims || m.network.Accelerators.Has(class) // A placeholder's claims do not exist.
+		}
+		for _, count := range s.demand.Counts() {
+			if m.network.Accelerators.Has(cmp.Or(string(count.Resource), count.Class)) {
+				m.askedDevices = append(m.askedDevices, count.Selection)
+			}
+		}
 		s.compact = asked.Any()
 		m.asked.Resources, m.asked.Claims = append(m.asked.Resources, asked.Resources...), m.asked.Claims || asked.Claims
 	}
@@ -55,6 +67,9 @@ func (m *model) addTree() {
 	for i, s := range m.shapes {
 		if m.Shapes[i].Compact = s.compact; s.compact {
 			m.disfavourByAffinity(i)
+			if s.demand.HasAlternatives() {
+				m.disfavourBy(i, func(node *v1.Node) int64 { return m.devices.Preference(s.demand, node) })
+			}
 			m.disfavourTainted(i)
 		}
 	}
@@ -62,8 +77,13 @@ func (m *model) addTree() {
 
 func (m *model) hasAcceleratorInUse(node fwk.NodeInfo) bool {
 	requested := node.GetRequested().GetScalarResources()
+	inUse := func(s *devices.Selection) bool {
+		usage := m.devices.Usage(s, node.Node())
+		return usage.Free() < usage.Total
+	}
 	return slices.ContainsFunc(m.asked.Resources, func(name v1.ResourceName) bool { return requested[name] > 0 }) ||
-		m.asked.Claims && slices.ContainsFunc(node.GetPods(), func(p fwk.PodInfo) bool { return len(p.GetPod().Spec.ResourceClaims) > 0 })
+		slices.ContainsFunc(m.askedDevices, inUse) ||
+		m.asked.Claims && len(m.askedDevices) == 0 && slices.ContainsFunc(node.GetPods(), func(p fwk.PodInfo) bool { return len(p.GetPod().Spec.ResourceClaims) > 0 })
 }
 
 // disfavourByAffinity marks the nodes that a shape's preferred node affinity puts behind others with room.
@@ -77,10 +97,14 @@ func (m *model) disfavourByAffinity(shape int) {
 	if err != nil {
 		return // The plugin reports it.
 	}
+	m.disfavourBy(shape, terms.Score)
+}
+
+func (m *model) disfavourBy(shape int, score func(*v1.Node) int64) {
 	eligible := m.Shapes[shape].Nodes
 	scores, best := make([]int64, len(eligible)), int64(0)
 	for i, node := range eligible {
-		scores[i] = terms.Score(m.nodes[node].Node())
+		scores[i] = score(m.nodes[node].Node())
 		best = max(best, scores[i])
 	}
 	for i, node := range eligible {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/placement"
 )
@@ -29,7 +31,10 @@ type DryRun struct {
 	request    Request
 	snapshot   *cache.Snapshot
 	quantities []*quantity
+	nodes      []fwk.NodeInfo
 	pods       map[*contention.Candidate]fwk.PodInfo
+	// users is nil unless the gang asks for devices.
+	users *devices.Users
 	// gone is nil until the snapshot has been copied to take pods out of it.
 	gone sets.Set[*contention.Candidate]
 	err  error
@@ -47,8 +52,12 @@ func (p Planner) DryRun(ctx context.Context, req Request) (*DryRun, error) {
 	req.Budget, req.Refused, req.Resume = req.Budget/dryRunBudgetDivisor, nil, placement.Cursor{}
 	d := &DryRun{ctx: ctx, planner: p, request: req, pods: map[*contention.Candidate]fwk.PodInfo{}}
 	return d, p.withModel(ctx, req, func(m *model) {
+		if m.devices != nil {
+			d.request.devices, d.users = m.devices, m.devices.Users(m.all, p.profile(req).SharedInformerFactory().Core().V1().Pods().Lister(), req.Pending)
+			d.users.LeaveOut(nil)
+		}
 		m.buildProblem(m.all, req)
-		d.Problem, d.snapshot, d.quantities = m.Problem, m.snapshot, m.quantities
+		d.Problem, d.snapshot, d.quantities, d.nodes = m.Problem, m.snapshot, m.quantities, m.all
 		for i, s := range m.shapes {
 			d.Problem.Shapes[i].Nodes = s.resolvableNodes
 		}
@@ -60,7 +69,9 @@ func (d *DryRun) Candidate(node int, pod fwk.PodInfo) *contention.Candidate {
 	c := &contention.Candidate{Node: node, Takes: make([]int64, len(d.quantities))}
 	asked := pod.CalculateResource().Resource
 	for i, q := range d.quantities {
-		if q.taken != nil {
+		if q.isDevicesOn(d.nodes[node]) {
+			c.Takes[i] = d.users.Frees(pod.GetPod().UID, q.devices.Selection, d.nodes[node].Node())
+		} else if q.taken != nil {
 			c.Takes[i] = q.taken(asked)
 		}
 	}
@@ -102,9 +113,18 @@ func (d *DryRun) leaveOut(gone sets.Set[*contention.Candidate]) (err error) {
 		pod := d.pods[c].GetPod()
 		err = errors.Join(err, d.snapshot.RemovePod(klog.FromContext(d.ctx), pod, pod.Spec.NodeName))
 	}
-	d.gone = gone
+	if d.gone = gone; d.users != nil {
+		uids := make(sets.Set[types.UID], len(gone))
+		for c := range gone {
+			uids.Insert(d.pods[c].GetPod().UID)
+		}
+		d.users.LeaveOut(uids)
+	}
 	return err
 }
+
+// Releasing reports whether the plans count on devices whose pods have gone, but that are still allocated.
+func (d *DryRun) Releasing() bool { return d.users != nil && d.users.Releasing() }
 
 // Close puts the snapshot back as it was, and returns any error that a plan has met.
 func (d *DryRun) Close() error {

@@ -52,7 +52,7 @@ func (m *model) rulesBetweenPods() (_ []string, counted []labels.Selector, ok bo
 		active := s.profile.active(s.cycle.state)
 		hasDefaultSpread := active.Has(names.PodTopologySpread) && len(pod.Spec.TopologySpreadConstraints) == 0
 		hasVolumeRules := active.HasAny(names.NodeVolumeLimits, names.VolumeRestrictions)
-		if s.cycle.scope == stateful || hasVolumeRules || hasDefaultSpread {
+		if s.cycle.scope == stateful || s.demand != nil || hasVolumeRules || hasDefaultSpread {
 			return nil, nil, false
 		}
 		for _, term := range requiredTerms(pod) {

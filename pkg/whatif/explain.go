@@ -9,9 +9,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
@@ -31,9 +31,9 @@ func (m *model) explain(result placement.Result) Outcome {
 		m.Place(step.Lot.Shape, step.Node)
 	}
 
-	outcome := Outcome{Verdict: result.Verdict, Rest: result.Rest, Refusers: m.unschedulablePlugins}
+	outcome := Outcome{Verdict: result.Verdict, Rest: result.Rest, Refusers: m.unschedulablePlugins, ExpectedDevices: m.expectedDevices()}
 	for _, s := range m.shapes {
-		outcome.Shapes = append(outcome.Shapes, s.pods[0])
+		outcome.Shapes = append(outcome.Shapes, forPlugins(s.pods[0]))
 		m.unlisted(s, func(refusal *fwk.Status, _ int) { m.record(refusal) })
 	}
 	short := result.Shortfall
@@ -52,7 +52,7 @@ func (m *model) explain(result placement.Result) Outcome {
 	}
 	if len(blocked) > 0 && short.Fit+usable < m.goals[short.Group].Least() {
 		s := m.shapes[blocked[0].Shape]
-		outcome.Wait = Blocked(s.cycle.pod, s.cycle.blocked)
+		outcome.Wait = Blocked(s.next(), s.cycle.blocked)
 		m.undoAll()
 		return outcome
 	}
@@ -111,11 +111,11 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 			figures += fmt.Sprintf(", the last segment with only %d of %d%s", confined.Have+placedIn(short.Confined, result.Steps), confined.Have+confined.Need, m.bestDomain(short))
 		}
 	}
-	if what += inUnits; claims.Any(pod) {
+	if what += inUnits; len(namedClaims(pod)) > 0 {
 		what += ", " + claims.Describe(pod) + " among them"
 	}
 	unlisted := len(m.all) - len(m.nodes)
-	figures += "; " + theOthers(need-short.Fit, members.Count, pod) + ". " + gang.Quantify(len(short.Nodes)+unlisted, "node")
+	figures += "; " + theOthers(need-short.Fit, members.Count, pod.Name, needs(pod, s.demand)) + ". " + gang.Quantify(len(short.Nodes)+unlisted, "node")
 
 	cause := "there is no room for " + what
 	if reasons, counted := m.refusals(s, short.Nodes); reasons != "" {
@@ -172,26 +172,38 @@ func countOf(shape int, group *placement.Group) (count int) {
 	return count
 }
 
-// theOthers says what the members that do not fit need. Of those lacking, alike have the pod's shape.
-func theOthers(lacking, alike int, pod *v1.Pod) string {
+// theOthers says what the members that do not fit need. Of those lacking, alike need the same as the named pod.
+func theOthers(lacking, alike int, pod, needs string) string {
 	switch {
 	case lacking == 1:
-		return fmt.Sprintf("the other, %s, needs %s", pod.Name, needs(pod))
+		return fmt.Sprintf("the other, %s, needs %s", pod, needs)
 	case alike >= lacking:
-		return fmt.Sprintf("the other %d need %s each", lacking, needs(pod))
+		return fmt.Sprintf("the other %d need %s each", lacking, needs)
 	case alike == 1:
-		return fmt.Sprintf("of the other %d, %s needs %s", lacking, pod.Name, needs(pod))
+		return fmt.Sprintf("of the other %d, %s needs %s", lacking, pod, needs)
 	}
-	return fmt.Sprintf("of the other %d, %d need %s each", lacking, alike, needs(pod))
+	return fmt.Sprintf("of the other %d, %d need %s each", lacking, alike, needs)
 }
 
-// needs lists what a pod asks of a node, as in "cpu: 1, memory: 2Gi".
-func needs(pod *v1.Pod) string {
-	parts := claims.Names(pod)
-	if asked := gang.DescribeResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})); asked != "" {
+// needs lists what a pod asks of a node, as in "cpu: 1, gpu.nvidia.com: 4, memory: 2Gi".
+func needs(pod *v1.Pod, demand *devices.Demand) string {
+	parts, classes := namedClaims(pod), demand.ByClass()
+	for _, class := range slices.Sorted(maps.Keys(classes)) {
+		if classes[class] == 0 {
+			parts = append(parts, "devices of "+class)
+		}
+	}
+	if asked := gang.DescribeResources(devices.Requests(pod, demand)); asked != "" {
 		parts = slices.Insert(parts, 0, asked)
 	}
 	return cmp.Or(strings.Join(parts, ", "), "a node")
+}
+
+// namedClaims leaves out the ResourceClaims that are made from templates, whose names tell a user nothing.
+func namedClaims(pod *v1.Pod) []string {
+	named := *pod
+	named.Spec.ResourceClaims = slices.DeleteFunc(slices.Clone(pod.Spec.ResourceClaims), func(c v1.PodResourceClaim) bool { return c.ResourceClaimName == nil })
+	return claims.Names(&named)
 }
 
 // refusals lists why nodes refuse a shape, twice: sorted by text, and with counts, the most frequent first.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 )
@@ -35,8 +36,8 @@ func (v *view) assumeHeld(profile *Profile, req Request) {
 		profile.DeleteNominatedPodIfExists(pod) // It would count twice.
 		v.fail(v.snapshot.AssumePod(h.Pod))
 		v.held = append(v.held, h)
-		if profile.blocksClaims(h) {
-			v.holdsWithClaims[h.Node()] = h
+		if profile.blocksVolumes(h) {
+			v.holdsWithVolumes[h.Node()] = h
 		}
 	}
 	if len(v.held) > 0 {
@@ -44,9 +45,11 @@ func (v *view) assumeHeld(profile *Profile, req Request) {
 	}
 }
 
-// blocksClaims reports whether a hold keeps other pods with devices or unbound volumes off its node.
-// The held pod has not been allocated its own yet, so it might need any that the node has.
-func (p *Profile) blocksClaims(h holds.Hold) bool { return !h.Beside && p.claims.Competes(h.Pod.Pod) }
+// blocksVolumes reports whether a hold keeps other pods with unbound volumes off its node.
+// The held pod has not been given its own yet, so it might need any that the node has.
+func (p *Profile) blocksVolumes(h holds.Hold) bool {
+	return !h.Beside && p.claims.HasUnboundVolume(h.Pod.Pod)
+}
 
 // heldAmong returns the indexes of the nodes that have a hold.
 func (v *view) heldAmong(nodes []fwk.NodeInfo) (held []int) {
@@ -66,7 +69,9 @@ func (v *view) forgetHeld() {
 	for _, h := range slices.Backward(v.held) {
 		v.fail(v.snapshot.ForgetPod(klog.FromContext(v.ctx), h.Pod.Pod))
 	}
-	v.held = nil
+	if v.held = nil; v.devices != nil {
+		v.devices.ForgetHolds()
+	}
 	v.epoch++
 }
 
@@ -77,8 +82,11 @@ func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.
 	if len(held) == 0 {
 		return nil
 	}
-	if i := slices.IndexFunc(held, p.blocksClaims); i >= 0 && p.claims.Competes(pod) {
+	if i := slices.IndexFunc(held, p.blocksVolumes); i >= 0 && p.claims.HasUnboundVolume(pod) {
 		return heldStatus(held[i], pod.Namespace)
+	}
+	if status := p.sparesDevices(ctx, state, pod, node.Node(), held); status != nil {
+		return status
 	}
 	state, node = p.trialState(state, crossNode), node.Snapshot()
 	for _, h := range held {
@@ -91,6 +99,24 @@ func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.
 		return status
 	}
 	return heldStatus(held[0], pod.Namespace)
+}
+
+// sparesDevices refuses a pod that would take devices which the held pods need.
+func (p *Profile) sparesDevices(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node *v1.Node, held []holds.Hold) *fwk.Status {
+	c, err := p.devices.CycleOf(ctx, state, pod)
+	if err != nil || c.Demand == nil {
+		return fwk.AsStatus(err)
+	}
+	demands := make([]*devices.Demand, len(held))
+	for i, h := range held {
+		if demands[i] = p.demandOf(h.Pod, nil); demands[i] != nil && demands[i].Incomplete && !h.Beside {
+			return heldStatus(h, pod.Namespace)
+		}
+	}
+	if i, spares := c.Spares(c.Demand, node, demands); !spares {
+		return heldStatus(held[i], pod.Namespace)
+	}
+	return nil
 }
 
 // Hosts reports whether a pod is on a node.

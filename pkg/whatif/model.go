@@ -2,6 +2,7 @@ package whatif
 
 import (
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -27,6 +28,8 @@ type model struct {
 	network    *Network
 	compactness
 	ranking
+	// leftovers are claims that must be deleted before the gang can start.
+	leftovers []*resourcev1.ResourceClaim
 	// listed are the indexes of a shortlist's nodes in the snapshot's list.
 	listed []int
 	// uncachedScores is set when a Score plugin applies whose results are not cached.
@@ -42,6 +45,9 @@ func (p Planner) model(v *view, req Request) (_ *model, err error) {
 		v.running += len(node.GetPods())
 	}
 	if err := m.sortIntoShapes(p, req); err != nil {
+		return nil, err
+	}
+	if err := m.addDevices(req); err != nil {
 		return nil, err
 	}
 	m.network = p.profile(req).currentNetwork(v.ctx)
@@ -64,8 +70,8 @@ func (m *model) buildProblem(nodes []fwk.NodeInfo, req Request) {
 	for _, s := range m.shapes {
 		eligible := m.eligible(s, everywhere)
 		m.Shapes = append(m.Shapes, placement.Shape{
-			Nodes: eligible, Most: m.maxMembers(s, eligible),
-			Drawn: s.nonMonotonic, Picks: s.cycle.scope == stateful, Sociable: hasCrossNodeScore(s.next()),
+			Nodes: eligible, Most: m.maxBySharedDevices(s, eligible, m.maxMembers(s, eligible)),
+			Drawn: s.nonMonotonic, Picks: s.cycle.scope == stateful || s.demand != nil, Sociable: hasCrossNodeScore(s.next()),
 		})
 	}
 	m.addQuantities()
@@ -99,7 +105,7 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 		m.hasAntiAffinity = m.hasAntiAffinity || len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0
 
 		key := string(pod.UID)
-		gated := profile.GatedBy(m.ctx, pod)
+		gated := profile.GatedBy(m.ctx, forPlugins(pod))
 		if !profile.opaqueFilters && gated.IsSuccess() {
 			key = shapeKey(pod, selected, m.claims)
 		}
@@ -123,12 +129,13 @@ func (m *model) newShape(profile *Profile, pod *v1.Pod, gated *fwk.Status) *shap
 	s := &shape{profile: profile, excluded: map[string]*fwk.Status{}}
 	s.info, _ = framework.NewPodInfo(pod) // A term that does not parse fails in PreFilter.
 	s.info.CalculateResource()            // The copies that are placed then share the sum.
+	s.demand = profile.demandOf(s.info, m.claims.SharesDevice)
 	if !gated.IsSuccess() {
 		s.cycle = &cycle{pod: pod, state: framework.NewCycleState(), blocked: gated}
 		m.record(gated)
 	}
-	if len(m.holdsWithClaims) > 0 && profile.claims.Competes(pod) {
-		for node, h := range m.holdsWithClaims {
+	if len(m.holdsWithVolumes) > 0 && profile.claims.HasUnboundVolume(pod) {
+		for node, h := range m.holdsWithVolumes {
 			s.excluded[node] = heldStatus(h, pod.Namespace).WithPlugin(profile.planner)
 		}
 	}
@@ -147,6 +154,7 @@ func (m *model) eligible(s *shape, nodes []int) []int {
 	}
 	s.scoring = s.cycle
 	static := *s.cycle
+	static.countsOnly = true
 	if skipped := m.nonMonotonicPlugins(s); skipped.Len() > 0 {
 		s.nonMonotonic = true
 		m.unschedulablePlugins.Insert(skipped.UnsortedList()...)

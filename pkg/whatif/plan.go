@@ -12,8 +12,8 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
@@ -33,6 +33,9 @@ type Request struct {
 	// Budget is the search's, in steps.
 	Budget int
 	Resume placement.Cursor
+
+	// devices, unless nil, is the view that the plans of a dry run share.
+	devices *devices.View
 }
 
 // Outcome is a plan, or the reason why there is none.
@@ -46,6 +49,8 @@ type Outcome struct {
 	Span string
 
 	Wait gang.Wait
+	// ExpectedDevices counts, by class, the devices that the placeholders would claim.
+	ExpectedDevices v1.ResourceList
 	// Rest, unless zero, is the Request.Resume with which to go on searching.
 	Rest placement.Cursor
 	// Stale are device claims that are allocated for members that will not start.
@@ -75,9 +80,12 @@ func (p Planner) Plan(ctx context.Context, req Request) (Outcome, error) {
 func (p Planner) search(ctx context.Context, req Request) (outcome Outcome, err error) {
 	err = p.withModel(ctx, req, func(m *model) {
 		result := m.search(req)
+		if result.Verdict == placement.Placed && !m.allocatorAgrees(result.Steps) {
+			result = m.search(req)
+		}
 		if result.Verdict != placement.Placed {
 			outcome = m.explain(result)
-			outcome.Stale = m.claims.Stale(req.Pending, outcome.Refusers.Has(names.DynamicResources))
+			outcome.Stale = append(m.claims.Stale(req.Pending, m.lacksDevices), m.leftovers...)
 			return
 		}
 		outcome.Plan = m.assign(result.Steps)
@@ -113,8 +121,8 @@ func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (
 		return fmt.Errorf("cannot try placements on a snapshot of type %T", profile.SnapshotSharedLister())
 	}
 	v := &view{
-		ctx: ctx, snapshot: snapshot, unschedulablePlugins: sets.New[string](), holdsWithClaims: map[string]holds.Hold{},
-		claims: profile.claims.States(req.Pending), trialUsers: map[claims.Claim]int{}, shared: framework.NewCycleState(),
+		ctx: ctx, snapshot: snapshot, unschedulablePlugins: sets.New[string](), holdsWithVolumes: map[string]holds.Hold{},
+		claims: profile.claims.States(req.Pending), trialUsers: map[claims.Claim]int{},
 	}
 	v.assumeHeld(profile, req)
 	defer func() {

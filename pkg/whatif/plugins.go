@@ -14,6 +14,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/claims"
 )
 
@@ -70,6 +71,10 @@ type Profile struct {
 	gates  []fwk.PreEnqueuePlugin
 	fit    config.NodeResourcesFitArgs
 	claims claims.Reader
+	// devices is shared with the other profiles, and devicesRevision is that of its catalog when the caches were filled.
+	devices         *devices.Inventory
+	devicesRevision int
+	amendDevices    func(*devices.View)
 	// network belongs to the scheduling goroutine.
 	network *Network
 	// namespaces is set only if the profile filters by pod affinity, whose plugin watches them anyway.
@@ -80,7 +85,8 @@ type Profile struct {
 func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, planner string) *Profile {
 	core := f.SharedInformerFactory().Core().V1()
 	p := &Profile{
-		Framework: f, planner: planner, unknown: sets.New[string](), network: &Network{devices: f.SharedDRAManager()},
+		Framework: f, planner: planner, unknown: sets.New[string](),
+		network: &Network{devices: f.SharedDRAManager()}, devices: devices.NewInventory(f.SharedDRAManager()),
 		filters: sets.New[string](), weights: map[string]int64{}, caches: map[string]*resultCache{}, refreshCredit: map[string]int{},
 		claims: claims.Reader{
 			Volumes: core.PersistentVolumeClaims().Lister(),
@@ -139,6 +145,9 @@ func (p *Profile) ReusesResults() bool { return !p.opaqueFilters && !p.opaqueSco
 func (p *Profile) GatedBy(ctx context.Context, pod *v1.Pod) *fwk.Status {
 	for _, gate := range p.gates {
 		if status := gate.PreEnqueue(ctx, pod); !status.IsSuccess() {
+			if template := p.devices.MissingTemplate(pod); template != "" {
+				status = fwk.NewStatus(status.Code(), "ResourceClaimTemplate "+template+" does not exist")
+			}
 			return status.Clone().WithPlugin(gate.Name())
 		}
 	}
@@ -160,7 +169,7 @@ func (p *Profile) active(state fwk.CycleState) sets.Set[string] {
 func (p *Profile) nonLocalPlugins(state fwk.CycleState, pod *v1.Pod) sets.Set[string] {
 	active := p.active(state)
 	// Of a volume that is bound, only its node affinity matters.
-	if active.Has(names.VolumeBinding) && !p.claims.Competes(pod) {
+	if active.Has(names.VolumeBinding) && !p.claims.HasUnboundVolume(pod) {
 		active.Delete(names.VolumeBinding)
 	}
 	maps.DeleteFunc(active, func(name string, _ sets.Empty) bool { return scopeOf(name) == nodeLocal })

@@ -10,11 +10,15 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/util"
 
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/placement"
 )
 
 // maxQuantities bounds the model's size. Leaving a quantity out only makes the model more optimistic.
 const maxQuantities = 16
+
+// resourcePrefix begins the name of a quantity that is a resource, or devices.
+const resourcePrefix = "a "
 
 // quantity is something of which a node has only so much. The search takes a lack of it as proof that
 // a member does not fit, so a plugin of the profile must enforce it.
@@ -24,6 +28,8 @@ type quantity struct {
 	// taken returns how much of it a pod on a node has. It is nil if only the gang's own members count.
 	taken  func(asked fwk.Resource) int64
 	demand map[*shape]int64
+	// devices, unless nil, are the DRA devices that it is on some nodes, or on all.
+	devices *devices.Count
 }
 
 // addQuantities fills in the room of the nodes and the demands of the shapes.
@@ -41,6 +47,7 @@ func (m *model) addQuantities() {
 			byName[name].demand[s] = amount
 		})
 	}
+	m.addDeviceQuantities(byName)
 	kept := slices.Sorted(maps.Keys(byName))
 	kept = kept[:min(len(kept), maxQuantities)]
 
@@ -55,7 +62,7 @@ func (m *model) addQuantities() {
 		// The plugin is never run on nodes that the model rules out, so it counts as having refused them.
 		m.unschedulablePlugins.Insert(q.plugin)
 		for i, node := range m.nodes {
-			m.Nodes[i].Free[d] = q.free(node)
+			m.Nodes[i].Free[d] = m.freeOf(q, node)
 		}
 		for i, s := range m.shapes {
 			m.Shapes[i].Demand = append(m.Shapes[i].Demand, q.demand[s])
@@ -70,7 +77,7 @@ func demands(s *shape, add func(name string, amount int64, q quantity)) {
 	pod := s.info
 	asked := pod.CalculateResource().Resource
 	fit := func(name v1.ResourceName, taken func(fwk.Resource) int64, free func(fwk.NodeInfo) int64) {
-		add("a "+string(name), taken(asked), quantity{plugin: names.NodeResourcesFit, free: free, taken: taken})
+		add(resourcePrefix+string(name), taken(asked), quantity{plugin: names.NodeResourcesFit, free: free, taken: taken})
 	}
 	resource := func(name v1.ResourceName, of func(fwk.Resource) int64) {
 		fit(name, of, func(n fwk.NodeInfo) int64 { return of(n.GetAllocatable()) - of(n.GetRequested()) })

@@ -77,6 +77,11 @@ func cacheKey(pod *v1.Pod) string {
 }
 
 func (p *Profile) cacheFor(pod *v1.Pod) *resultCache {
+	// A node's generation does not change when it gets devices, but its score does.
+	if revision := p.devices.Catalog().Revision; revision != p.devicesRevision {
+		p.devicesRevision = revision
+		clear(p.caches)
+	}
 	key := cacheKey(pod)
 	if p.caches[key] == nil {
 		if len(p.caches) == maxCaches {

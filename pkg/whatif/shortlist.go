@@ -116,7 +116,7 @@ func (m *model) refreshCaches() (held []int, ok bool) {
 
 // cacheable reports whether the cached results are enough to pick a shape's best nodes.
 func (m *model) cacheable(s *shape) bool {
-	if !s.profile.ReusesResults() || !m.preFilter(s) {
+	if !s.profile.ReusesResults() || s.demand != nil || !m.preFilter(s) {
 		return false
 	}
 	return s.cycle.scope != stateful && m.nonMonotonicPlugins(s).Len() == 0 && !hasCrossNodeScore(s.next())

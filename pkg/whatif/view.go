@@ -15,6 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
@@ -29,7 +30,7 @@ const (
 	// A cross-node plugin looks at every node and pod in PreFilter.
 	perNodeSteps = 12
 	perPodSteps  = 2
-	// statefulFactor is how much more it costs to find devices or volumes.
+	// statefulFactor is how much more it costs to find volumes.
 	statefulFactor = 10
 )
 
@@ -52,12 +53,14 @@ type view struct {
 	claims claims.States
 	// trialUsers counts the trial placements that use each claim.
 	trialUsers map[claims.Claim]int
-	// shared lets the members of a gang use a device that is allocated on trial.
-	shared *framework.CycleState
-	// held are the holds whose pods are in the snapshot. holdsWithClaims has, by node, one for which
-	// blocksClaims is true.
-	held            []holds.Hold
-	holdsWithClaims map[string]holds.Hold
+	// devices is nil unless a member asks for some.
+	devices *devices.View
+	// lacksDevices is set once a node has been refused for them.
+	lacksDevices bool
+	// held are the holds whose pods are in the snapshot. holdsWithVolumes has, by node, one for which
+	// blocksVolumes is true.
+	held             []holds.Hold
+	holdsWithVolumes map[string]holds.Hold
 
 	trials []trial
 	// epoch changes with every placement and undo.
@@ -79,6 +82,8 @@ type shape struct {
 	excluded map[string]*fwk.Status
 	// nonMonotonic is set when placing another member can make a node feasible for the shape.
 	nonMonotonic bool
+	// demand is nil unless the members ask for DRA devices.
+	demand *devices.Demand
 	// compact is set if the members should lie close together in the network.
 	compact bool
 	// resolvableNodes are the nodes that are eligible, or may be once pods have left them.
@@ -102,6 +107,8 @@ type cycle struct {
 	epoch   int
 	// incremental is set when the state is updated with each trial, rather than made anew by PreFilter.
 	incremental bool
+	// countsOnly is set if devices are only counted, so that a node which passes may still lack them.
+	countsOnly bool
 }
 
 // next is the pod that stands for the shape.
@@ -112,7 +119,8 @@ type trial struct {
 	pod   *framework.PodInfo
 	node  fwk.NodeInfo
 	// reserved is the state in which Reserve ran, if it did.
-	reserved fwk.CycleState
+	reserved   fwk.CycleState
+	hasDevices bool
 }
 
 func (v *view) fail(err error) { v.err = errors.Join(v.err, err) }
@@ -122,6 +130,7 @@ func (v *view) record(status *fwk.Status) {
 	switch {
 	case status.IsRejected():
 		v.unschedulablePlugins.Insert(status.Plugin())
+		v.lacksDevices = v.lacksDevices || status.Plugin() == names.DynamicResources
 	case !status.IsSuccess() && v.err == nil:
 		v.fail(status.AsError())
 	}
@@ -143,13 +152,17 @@ func (v *view) preFilter(s *shape) bool {
 	return s.cycle.blocked.IsSuccess() && v.err == nil
 }
 
+// trialPod returns the next pod of a shape as the plugins are to see it.
+func (v *view) trialPod(s *shape) *v1.Pod {
+	return withoutDeviceClaims(v.claims.WithoutPendingSharedVolumes(s.next(), v.trialUsers))
+}
+
 func (v *view) newCycle(s *shape) *cycle {
-	state := framework.NewCycleState()
-	state.SetPodGroupSchedulingCycle(v.shared)
-	c := &cycle{pod: v.claims.WithoutPendingSharedVolumes(s.next(), v.trialUsers), state: markTrial(state), epoch: v.epoch}
+	c := &cycle{pod: v.trialPod(s), state: markTrial(framework.NewCycleState()), epoch: v.epoch}
 	var narrowingPlugins sets.Set[string]
 	c.allowed, c.blocked, narrowingPlugins = s.profile.RunPreFilterPlugins(v.ctx, c.state, c.pod)
 	v.unschedulablePlugins.Insert(narrowingPlugins.UnsortedList()...)
+	v.enterDevices(s, c)
 	v.record(c.blocked)
 
 	// A shape that has been crossNode once stays so, even if its plugins now skip: an undo may bring them back.
@@ -186,8 +199,11 @@ func (v *view) filter(s *shape, c *cycle, nodes []int) []*fwk.Status {
 		}
 	}
 	v.each(s.profile, len(nodes), check)
-	for _, status := range statuses {
-		v.record(status)
+	for i := range statuses {
+		if s.demand != nil {
+			statuses[i] = v.filterDevices(s, c, v.nodes[nodes[i]].Node(), statuses[i])
+		}
+		v.record(statuses[i])
 	}
 	v.charge(c, filterSteps*len(nodes))
 	return statuses
@@ -274,6 +290,9 @@ func (v *view) score(s *shape, nodes []fwk.NodeInfo) []int64 {
 	for i := range scores {
 		totals[i] = scores[i].TotalScore
 	}
+	if s.demand.HasAlternatives() {
+		v.addPreferences(s, nodes, totals)
+	}
 	v.steps += scoreSteps * (len(nodes) + 4)
 	return totals
 }
@@ -287,7 +306,12 @@ func (v *view) Fits(index, node int) bool {
 // Place implements placement.WhatIf.
 func (v *view) Place(index, node int) {
 	s, name := v.shapes[index], v.nodes[node].Node().Name
-	t := trial{shape: s, node: v.nodes[node], pod: s.onNode(v.claims.WithoutPendingSharedVolumes(s.next(), v.trialUsers), name)}
+	t := trial{shape: s, node: v.nodes[node], pod: s.onNode(v.trialPod(s), name)}
+	if s.demand != nil {
+		status := v.devices.Place(s.demand, t.node.Node())
+		t.hasDevices = status == nil
+		v.fail(status.AsError())
+	}
 	v.fail(v.snapshot.AssumePod(t.pod))
 	if s.cycle.scope == stateful {
 		t.reserved = s.cycle.state
@@ -303,6 +327,9 @@ func (v *view) Place(index, node int) {
 func (v *view) Undo() {
 	t := v.trials[len(v.trials)-1]
 	v.trials = v.trials[:len(v.trials)-1]
+	if t.hasDevices {
+		v.devices.Undo()
+	}
 	if t.reserved != nil {
 		t.shape.profile.RunReservePluginsUnreserve(v.ctx, t.reserved, t.pod.Pod, t.pod.Pod.Spec.NodeName)
 	}
@@ -335,7 +362,12 @@ func (v *view) account(t trial, change int) {
 }
 
 // Steps implements placement.WhatIf.
-func (v *view) Steps() int { return v.steps }
+func (v *view) Steps() int {
+	if v.devices == nil {
+		return v.steps
+	}
+	return v.steps + allocatorSteps*v.devices.AllocatorCalls()
+}
 
 // onNode returns a copy of one of the shape's pods that has a node.
 func (s *shape) onNode(pod *v1.Pod, node string) *framework.PodInfo {

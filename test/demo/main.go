@@ -24,13 +24,13 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	c, err := democluster.Start(ctx, os.Stderr)
+	c, err := democluster.Start(ctx, os.Stderr, false)
 	if err != nil {
 		return err
 	}
 	defer c.Stop()
 
-	description, err := democluster.Describe(ctx, c)
+	description, err := democluster.Describe(c)
 	if err != nil {
 		return err
 	}

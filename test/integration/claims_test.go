@@ -4,61 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	v1 "k8s.io/api/core/v1"
 )
-
-const oneDevice = "{devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu}}]}}"
-
-// devices publishes devices that are reached from a node ("nodeName: n1") or from several.
-func (f *fixture) devices(pool, reach string, count int) {
-	f.t.Helper()
-	var devices []string
-	for i := range count {
-		devices = append(devices, fmt.Sprintf("{name: gpu-%d}", i))
-	}
-	f.apply(`
-{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {}}
----
-{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: %[1]s}, spec: {driver: gpu.example.com, %[2]s,
-  pool: {name: %[1]s, generation: 1, resourceSliceCount: 1}, devices: [%[3]s]}}`, pool, reach, strings.Join(devices, ", "))
-}
-
-func (f *fixture) deviceClaim(name string) podOption {
-	f.t.Helper()
-	f.apply(`{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: %s}, spec: %s}`, name, oneDevice)
-	return claiming(name)
-}
-
-func claiming(name string) podOption {
-	return func(t *v1.PodTemplateSpec) {
-		t.Spec.ResourceClaims = append(t.Spec.ResourceClaims, v1.PodResourceClaim{Name: name, ResourceClaimName: &name})
-	}
-}
-
-func (f *fixture) deviceTemplate() podOption {
-	f.t.Helper()
-	f.apply(`{apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: gpu}, spec: {spec: %s}}`, oneDevice)
-	return func(t *v1.PodTemplateSpec) {
-		t.Spec.ResourceClaims = append(t.Spec.ResourceClaims, v1.PodResourceClaim{Name: "gpu", ResourceClaimTemplateName: new("gpu")})
-	}
-}
-
-// fieldIsSet waits until a field is set on exactly count objects of a kind.
-func (f *fixture) fieldIsSet(count int, kind, field string) {
-	f.t.Helper()
-	f.eventually(func() error {
-		if values := strings.Fields(f.kubectl("get", kind, "--output=jsonpath={.items[*]"+field+"}")); len(values) != count {
-			return fmt.Errorf("%s have %s %q, want %d", kind, field, values, count)
-		}
-		return nil
-	})
-}
-
-func (f *fixture) allocated(count int) {
-	f.t.Helper()
-	f.fieldIsSet(count, "resourceclaims", ".status.allocation.devices.results[0].device")
-}
 
 func TestDevicesFromATemplateAreAllocatedForAllOrNone(t *testing.T) {
 	f := startFixture(t)
@@ -66,8 +12,8 @@ func TestDevicesFromATemplateAreAllocatedForAllOrNone(t *testing.T) {
 	f.devices("n1", "nodeName: n1", 4)
 	f.devices("n2", "nodeName: n2", 3)
 	train := f.job("train", 8, 8, nil, f.deviceTemplate())
-	train.waits(8, "Unschedulable", "cannot allocate all claims")
-	f.event("Job/train", "Unschedulable", "7 of 8 pods fit")
+	train.waits(8, "Unschedulable", "Insufficient gpu")
+	f.event("Job/train", "Unschedulable", "7 of 8 pods fit", "needs cpu: 1, gpu: 1")
 	f.provenNotToFit()
 	f.allocated(0)
 

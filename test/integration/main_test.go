@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(2)
 	}
-	stock.options.Version, operators.options.Version = version, version
+	stock.options.Version, operators.options.Version, allDeviceFeatures.options.Version = version, version, version
 
 	// The pools limit how many tests run. Under Go's own limit, the tests that wait for
 	// one pool would keep those of the others from running. The command line overrides this.
@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 		os.Exit(2)
 	}
 	m.Run()
-	for _, p := range []*pool{stock, operators, native} {
+	for _, p := range []*pool{stock, operators, native, allDeviceFeatures} {
 		p.stop()
 	}
 }

@@ -24,6 +24,10 @@ var (
 		cluster.KueueWorkload)
 	// native serves PodGroups and Workloads.
 	native = newPool(1, cluster.Options{NativeGroups: true, FeatureGates: []string{"DRAWorkloadResourceClaims=true"}})
+	// allDeviceFeatures has the parts of DRA that 1.37 has by default, and 1.34 only behind a gate.
+	allDeviceFeatures = newPool(1, cluster.Options{FeatureGates: []string{
+		"DRAExtendedResource=true", "DRADeviceTaints=true", "DRAPartitionableDevices=true", "DRAConsumableCapacity=true",
+	}})
 
 	// privatePlanes limits how many control planes of privatePlane run at once.
 	privatePlanes = make(semaphore, 1)

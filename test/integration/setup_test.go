@@ -81,6 +81,10 @@ func TestNativeAndAllOtherExamplesStart(t *testing.T) {
 			// The nodes of the playground.
 			f.nodes(2, "cpu=32 memory=256Gi gpu=4", nodeLabel("example.com/rack", "a"))
 			f.nodes(2, "cpu=32 memory=256Gi gpu=4", nodeLabel("example.com/rack", "b"))
+			f.apply(`{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu.nvidia.com}, spec: {}}`)
+			for _, node := range []string{"n1", "n2", "n3", "n4"} {
+				f.devices(node, "nodeName: "+node, 4)
+			}
 			f.kubectl("apply", "--filename", example)
 			f.eventually(func() error {
 				started := f.kubectl("get", "events", "--field-selector=reason=GangStarted", "--output=name")

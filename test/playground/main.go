@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -39,17 +40,19 @@ The logs are in %[4]s. Ctrl-C stops the cluster and removes them.
 `
 
 func main() {
-	if err := run(); err != nil {
+	dra := flag.Bool("dra", false, "Have the nodes publish their GPUs through DRA, as manifests/examples/devices.yaml needs.")
+	flag.Parse()
+	if err := run(*dra); err != nil {
 		fmt.Fprintln(os.Stderr, "playground:", err)
 		os.Exit(1)
 	}
 }
 
-func run() error {
+func run(dra bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
-	c, err := democluster.Start(ctx, os.Stderr)
+	c, err := democluster.Start(ctx, os.Stderr, dra)
 	if err != nil {
 		return err
 	}
@@ -66,7 +69,7 @@ func run() error {
 	if err := link(c.Kubeconfig, kubeconfig); err != nil {
 		return err
 	}
-	description, err := democluster.Describe(ctx, c)
+	description, err := democluster.Describe(c)
 	if err != nil {
 		return err
 	}

@@ -4,13 +4,14 @@
 // At every moment:
 //   - no member is bound while its gang has too few pods, nor outside its gang's domain;
 //   - no start is incomplete without a fault, and none for longer than repair allows;
-//   - Muster's pods overcommit no node;
+//   - Muster's pods overcommit no node, and no device is given to two claims;
 //   - a victim is Muster's, and is outranked by a pending pod or is overdue backfill;
 //   - no gang is evicted for repair that has its minimum, or has run and is not inseparable.
 //
 // Once things are quiet:
 //   - no gang waits that fits, or would after a preemption, but behind a reservation;
-//   - every pending pod says why it waits.
+//   - every pending pod says why it waits;
+//   - a claim has devices if, and only if, a pod on a node uses it.
 package promise
 
 import (
@@ -23,6 +24,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -43,8 +45,9 @@ type Checker struct {
 func Watch(ctx context.Context, client kubernetes.Interface, terms Terms) (*Checker, error) {
 	c := &Checker{record: newRecord(terms)}
 	err := errors.Join(
-		follow(ctx, client, "nodes", store[*v1.Node]{c: c, change: changeNode, replace: replaceNodes}),
-		follow(ctx, client, "pods", store[*v1.Pod]{c: c, change: changePod, replace: replacePods}),
+		follow(ctx, client.CoreV1().RESTClient(), "nodes", store[*v1.Node]{c: c, change: changeNode, replace: replaceNodes}),
+		follow(ctx, client.CoreV1().RESTClient(), "pods", store[*v1.Pod]{c: c, change: changePod, replace: replacePods}),
+		follow(ctx, client.ResourceV1().RESTClient(), "resourceclaims", store[*resourcev1.ResourceClaim]{c: c, change: changeClaim, replace: replaceClaims}),
 	)
 	go wait.Until(func() { c.with(func(r *record) { r.tick(time.Now()) }) }, tickInterval, ctx.Done())
 	return c, err
@@ -102,9 +105,9 @@ func (c *Checker) Settle(ctx context.Context, steady time.Duration) (time.Durati
 }
 
 // follow feeds a store from a reflector. An informer would turn a new list into events, in an order that never happened.
-func follow[T metav1.Object](ctx context.Context, client kubernetes.Interface, resource string, s store[T]) error {
+func follow[T metav1.Object](ctx context.Context, client cache.Getter, resource string, s store[T]) error {
 	var example T
-	source := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), resource, metav1.NamespaceAll, fields.Everything())
+	source := cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 	reflector := cache.NewReflector(source, example, s, 0)
 	// Without the usual backoff, it is not blind for long after the API server is back.
 	go wait.UntilWithContext(ctx, func(ctx context.Context) { _ = reflector.ListAndWatchWithContext(ctx) }, tickInterval)

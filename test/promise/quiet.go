@@ -35,6 +35,7 @@ func (r *record) unsettled() (problems []string) {
 			report("gang %s could preempt, but says: %s", h.Name, message)
 		}
 	}
+	problems = append(problems, r.deviceProblems()...)
 	slices.Sort(problems)
 	return problems
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 )
@@ -29,6 +30,8 @@ type Terms struct {
 // Figures say what a checker has seen.
 type Figures struct {
 	Bindings, Starts int
+	// Allocations counts the times that a ResourceClaim got devices.
+	Allocations int
 	// Victims counts pods, and OverdueVictims those that were overdue backfill. Repairs counts rounds of eviction.
 	Victims, OverdueVictims, Repairs int
 	// Collisions are bindings that overfilled a node together with another scheduler's pods.
@@ -37,12 +40,14 @@ type Figures struct {
 	LongestPartial time.Duration
 }
 
-// record checks a history of pods and nodes. Time is an argument.
+// record checks a history of pods, nodes and claims. Time is an argument.
 type record struct {
 	Terms
 	pods  map[types.UID]*v1.Pod
 	nodes map[string]*v1.Node
 	gangs map[string]*gangHistory
+	// claims are the ResourceClaims that have devices.
+	claims map[types.UID]*resourcev1.ResourceClaim
 	// lastPending is when a pod of each priority last ceased to be pending.
 	lastPending map[int32]time.Time
 	// faults is how many are under way, and faultEnded when the last one ended.
@@ -56,6 +61,7 @@ type record struct {
 func newRecord(terms Terms) *record {
 	return &record{
 		Terms: terms, pods: map[types.UID]*v1.Pod{}, nodes: map[string]*v1.Node{}, gangs: map[string]*gangHistory{}, lastPending: map[int32]time.Time{},
+		claims: map[types.UID]*resourcev1.ResourceClaim{},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -63,6 +64,14 @@ func (f *fixture) evict(reason string, names ...string) {
 	})
 }
 
+// allocate gives a device to a claim of a pod.
+func (f *fixture) allocate(device string, pod types.UID) {
+	changeClaim(f.record, &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: string(pod), UID: pod}, Status: resourcev1.ResourceClaimStatus{
+		Allocation:  &resourcev1.AllocationResult{Devices: resourcev1.DeviceAllocationResult{Results: []resourcev1.DeviceRequestAllocationResult{{Device: device}}}},
+		ReservedFor: []resourcev1.ResourceClaimConsumerReference{{UID: pod}},
+	}}, false)
+}
+
 func (f *fixture) pass(d time.Duration) {
 	f.now = f.now.Add(d)
 	f.tick(f.now)
@@ -114,6 +123,8 @@ func TestVerdicts(t *testing.T) {
 		"backfill that is overdue":       {func(f *fixture) { backfill(f, -time.Minute) }, ""},
 		"backfill that is not":           {func(f *fixture) { backfill(f, time.Minute) }, "in vain"},
 		"an overcommitted node":          {func(f *fixture) { running(f); f.create(other, 0, "c"); f.bind("n1", "c") }, "overcommit"},
+		"a device for each":              {func(f *fixture) { f.allocate("x", "a"); f.allocate("y", "b"); f.allocate("y", "b") }, ""},
+		"a device for two":               {func(f *fixture) { f.allocate("x", "a"); f.allocate("x", "b") }, "given to both"},
 		"two domains": {func(f *fixture) {
 			f.create(Gang{Name: "ring", Min: 2, Topology: "rack"}, 0, "a", "b")
 			f.bind("n1", "a")
@@ -142,13 +153,16 @@ func TestProblemsOnceThingsAreQuiet(t *testing.T) {
 		events func(f *fixture)
 		want   string
 	}{
-		"no room":        {func(f *fixture) { waits(f, three, 0, "no room") }, ""},
-		"no explanation": {func(f *fixture) { waits(f, three, 0, "") }, "does not say why"},
-		"room":           {func(f *fixture) { waits(f, two, 0, "no room") }, "fits"},
-		"victims":        {func(f *fixture) { waits(f, three, 1, "no room") }, "could preempt"},
-		"no eviction":    {func(f *fixture) { waits(f, three, 1, "no more pods are evicted") }, "could preempt"},
-		"a reservation":  {func(f *fixture) { waits(f, three, 0, "Room is reserved for it"); waits(f, two, 0, "no room") }, ""},
-		"a lower one":    {func(f *fixture) { waits(f, three, -1, "Room is reserved for it"); waits(f, two, 0, "no room") }, "fits"},
+		"a claim in use":  {func(f *fixture) { f.allocate("x", "a") }, ""},
+		"a leaked claim":  {func(f *fixture) { waits(f, three, 0, "no room"); f.allocate("x", "three0") }, "keeps devices"},
+		"a missing claim": {func(f *fixture) { MarkDevices(&f.pods["a"].ObjectMeta, 1) }, "without its devices"},
+		"no room":         {func(f *fixture) { waits(f, three, 0, "no room") }, ""},
+		"no explanation":  {func(f *fixture) { waits(f, three, 0, "") }, "does not say why"},
+		"room":            {func(f *fixture) { waits(f, two, 0, "no room") }, "fits"},
+		"victims":         {func(f *fixture) { waits(f, three, 1, "no room") }, "could preempt"},
+		"no eviction":     {func(f *fixture) { waits(f, three, 1, "no more pods are evicted") }, "could preempt"},
+		"a reservation":   {func(f *fixture) { waits(f, three, 0, "Room is reserved for it"); waits(f, two, 0, "no room") }, ""},
+		"a lower one":     {func(f *fixture) { waits(f, three, -1, "Room is reserved for it"); waits(f, two, 0, "no room") }, "fits"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture()

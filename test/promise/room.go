@@ -14,17 +14,24 @@ import (
 type room map[v1.ResourceName]int64
 
 func roomOf(node *v1.Node) room {
-	r := room{}
+	r := room{Device: 1000 * markedDevices(node.ObjectMeta)}
 	for name, quantity := range node.Status.Allocatable {
 		r[name] = quantity.MilliValue()
 	}
 	return r
 }
 
-func (r room) take(pod *v1.Pod) {
-	r[v1.ResourcePods] -= 1000
+func requestsOf(pod *v1.Pod) room {
+	r := room{v1.ResourcePods: 1000, Device: 1000 * markedDevices(pod.ObjectMeta)}
 	for name, quantity := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		r[name] -= quantity.MilliValue()
+		r[name] += quantity.MilliValue()
+	}
+	return r
+}
+
+func (r room) take(pod *v1.Pod) {
+	for name, amount := range requestsOf(pod) {
+		r[name] -= amount
 	}
 }
 

@@ -190,6 +190,8 @@ func (*trial) Candidate(p *preemption.Pod) *contention.Candidate {
 
 func (t *trial) Plan() []*v1.Pod { return t.plan }
 
+func (*trial) Releasing() bool { return false }
+
 func (*trial) Close() error { return nil }
 
 func (t *trial) Survey(shape int, nodes []int) (scores []placement.NodeScore) {

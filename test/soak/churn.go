@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/test/cluster"
+	"muster.dev/muster/test/promise"
 )
 
 // churn is the faults that come from the cluster's objects.
@@ -52,17 +53,25 @@ func (g *generator) addNode(ctx context.Context) error {
 	g.serial++
 	node := cluster.Node(fmt.Sprint("node-", g.serial), v1.ResourceList{v1.ResourceCPU: *resource.NewQuantity(nodeCPUs, resource.DecimalSI)})
 	node.Labels[rackLabel] = fmt.Sprint(g.serial % racks)
+	promise.MarkDevices(&node.ObjectMeta, nodeDevices)
 	g.nodes = append(g.nodes, node.Name)
-	return applyWithRetry(ctx, func() error {
+	return errors.Join(applyWithRetry(ctx, func() error {
 		_, err := g.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 		return err
-	})
+	}), applyWithRetry(ctx, func() error {
+		_, err := g.Client.ResourceV1().ResourceSlices().Create(ctx, cluster.ResourceSlice(deviceDriver, node.Name, nodeDevices), metav1.CreateOptions{})
+		return err
+	}))
 }
 
 func (g *generator) replaceNode(ctx context.Context, rng *rand.Rand) error {
 	name := removeRandom(rng, &g.nodes)
 	g.actionLog.note("delete node", "%s", name)
-	return errors.Join(applyWithRetry(ctx, func() error { return g.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}) }), g.addNode(ctx))
+	return errors.Join(
+		applyWithRetry(ctx, func() error { return g.Client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}) }),
+		applyWithRetry(ctx, func() error { return g.Client.ResourceV1().ResourceSlices().Delete(ctx, name, metav1.DeleteOptions{}) }),
+		g.addNode(ctx),
+	)
 }
 
 func (g *generator) patchNode(patch string) func(context.Context, *rand.Rand) error {

@@ -17,6 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+
+	"muster.dev/muster/test/cluster"
+	"muster.dev/muster/test/promise"
 )
 
 const (
@@ -51,6 +54,8 @@ func newGenerator(ctx context.Context, s *soak) (*generator, error) {
 		_, classErr := s.Client.SchedulingV1().PriorityClasses().Create(ctx, class, metav1.CreateOptions{})
 		err = errors.Join(err, classErr)
 	}
+	_, classErr := s.Client.ResourceV1().DeviceClasses().Create(ctx, cluster.DeviceClass(deviceDriver, string(promise.Device)), metav1.CreateOptions{})
+	err = errors.Join(err, classErr)
 	for range namespaceCount {
 		err = errors.Join(err, g.addNamespace(ctx))
 	}

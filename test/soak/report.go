@@ -41,8 +41,8 @@ func (s *soak) report() {
 		fmt.Printf("%7d  %s\n", s.actionLog.counts[action], action)
 	}
 	f := s.checker.Figures()
-	fmt.Printf("Seen: %d starts, %d bindings, %d victims (%d of them backfill), %d repairs, %d collisions with kube-scheduler.\n",
-		f.Starts, f.Bindings, f.Victims, f.OverdueVictims, f.Repairs, f.Collisions)
+	fmt.Printf("Seen: %d starts, %d bindings, %d allocations of devices, %d victims (%d of them backfill), %d repairs, %d collisions with kube-scheduler.\n",
+		f.Starts, f.Bindings, f.Allocations, f.Victims, f.OverdueVictims, f.Repairs, f.Collisions)
 	fmt.Printf("The longest incomplete start took %s, faults included.\n", f.LongestPartial.Round(100*time.Millisecond))
 	if times := slices.Sorted(slices.Values(s.settled)); len(times) > 0 {
 		fmt.Printf("After %d rounds, all was settled in a median of %s, and at most %s.\n",

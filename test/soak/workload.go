@@ -99,7 +99,7 @@ func newWorkload(kind string, serial int, namespace string, rng *rand.Rand) *wor
 		Spec: v1.PodSpec{
 			SchedulerName: "muster", RestartPolicy: v1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(2)),
 			PriorityClassName: pick(rng, []string{"low", "low", "middle", "middle", "middle", "high", "high-nonpreempting"}),
-			Containers:        []v1.Container{{Name: "main", Image: "busybox", Resources: someCPUs(rng)}},
+			Containers:        []v1.Container{{Name: "main", Image: "busybox", Resources: v1.ResourceRequirements{Requests: someCPUs(rng)}}},
 		},
 	}
 	if rng.IntN(4) == 0 {
@@ -112,12 +112,16 @@ func newWorkload(kind string, serial int, namespace string, rng *rand.Rand) *wor
 	if rng.IntN(2) == 0 {
 		w.template.Annotations["muster.dev/expected-runtime"] = pick(rng, []string{"1s", "3s", "1h"})
 	}
+	// Two schedulers may give away the same device, so kube-scheduler's pods get none.
+	if rng.IntN(2) == 0 && kind != "foreign" {
+		w.askForDevices(rng)
+	}
 	kinds[kind](w, rng)
 	return w
 }
 
-func someCPUs(rng *rand.Rand) v1.ResourceRequirements {
-	return v1.ResourceRequirements{Requests: v1.ResourceList{v1.ResourceCPU: *resource.NewQuantity(1+rng.Int64N(4), resource.DecimalSI)}}
+func someCPUs(rng *rand.Rand) v1.ResourceList {
+	return v1.ResourceList{v1.ResourceCPU: *resource.NewQuantity(1+rng.Int64N(4), resource.DecimalSI)}
 }
 
 func (w *workload) selector() *metav1.LabelSelector {
@@ -147,7 +151,7 @@ func (w *workload) add(resource schema.GroupVersionResource, kind string, body r
 func (w *workload) barePods(rng *rand.Rand) {
 	for i := range w.size {
 		template := w.marked(false, v1.RestartPolicyNever)
-		template.Name, template.Spec.Containers[0].Resources = fmt.Sprintf("%s-%d", w.Name, i), someCPUs(rng)
+		template.Name, template.Spec.Containers[0].Resources.Requests = fmt.Sprintf("%s-%d", w.Name, i), someCPUs(rng)
 		w.add(pods, "Pod", &v1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
 	}
 }

@@ -76,5 +76,6 @@ func (s *Scheduler) place(ctx context.Context, leaving, pods []*v1.Pod) error {
 	for _, pod := range pods {
 		s.gangSet.Assume(pod.UID, pod.Spec.NodeName)
 	}
+	s.placed = append(s.placed, pods...)
 	return s.move(ctx, leaving, pods)
 }

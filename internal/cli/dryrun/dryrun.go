@@ -11,6 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -21,6 +22,7 @@ import (
 
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/clusterview"
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/pkg/evict"
@@ -46,6 +48,8 @@ type Scheduler struct {
 	nodes   *cache.Snapshot
 	planner whatif.Planner
 	views   clusterview.Config
+	devices *devices.Inventory
+	pretence
 }
 
 // New reads the nodes, and all else that the scheduler's plugins need. Bound pods that are not in the GangSet are taken off their nodes.
@@ -65,6 +69,7 @@ func New(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangS
 		s.nodes = profile.SnapshotSharedLister().(*cache.Snapshot)
 	}
 	s.planner.Configure(rules.Args)
+	s.devices, s.gone = s.planner.UseDevices(s.templates(ctx), s.amendDevices), sets.New[types.UID]()
 	s.views = clusterview.Config{
 		Planner: s.planner, Holds: &s.Holds,
 		Evictor:  &evict.Evictor{Lister: cluster.Informers.Policy().V1().PodDisruptionBudgets().Lister()},
@@ -137,6 +142,7 @@ func (s *Scheduler) move(ctx context.Context, leaving, coming []*v1.Pod) (err er
 	logger := klog.FromContext(ctx)
 	for _, pod := range leaving {
 		err = errors.Join(err, s.cache.RemovePod(logger, pod))
+		s.gone.Insert(pod.UID)
 	}
 	for _, pod := range coming {
 		err = errors.Join(err, s.cache.AddPod(logger, pod))

@@ -93,7 +93,7 @@ func templateNodes(nodes []fwk.NodeInfo, goal *gang.Goal) []fwk.NodeInfo {
 // fitsWith plans with copies of a node, which run its daemons and nothing else.
 func (s *Scheduler) fitsWith(ctx context.Context, req whatif.Request, template fwk.NodeInfo, copies int) (_ bool, err error) {
 	logger := klog.FromContext(ctx)
-	var nodes []*v1.Node
+	s.copies = map[*v1.Node]string{}
 	var daemons []*v1.Pod
 	for i := range copies {
 		node := *template.Node()
@@ -102,7 +102,7 @@ func (s *Scheduler) fitsWith(ctx context.Context, req whatif.Request, template f
 			node.Labels[v1.LabelHostname] = node.Name
 		}
 		s.cache.AddNode(logger, &node)
-		nodes = append(nodes, &node)
+		s.copies[&node] = template.Node().Name
 		for _, info := range template.GetPods() {
 			if pod := *info.GetPod(); preemption.IsDaemon(&pod) {
 				pod.UID, pod.Spec.NodeName = pod.UID+types.UID(node.Name), node.Name
@@ -111,9 +111,10 @@ func (s *Scheduler) fitsWith(ctx context.Context, req whatif.Request, template f
 		}
 	}
 	defer func() {
-		for _, node := range nodes {
+		for node := range s.copies {
 			err = errors.Join(err, s.cache.RemoveNode(logger, node))
 		}
+		s.copies = nil
 		err = errors.Join(err, s.move(ctx, daemons, nil))
 	}()
 	if err := s.move(ctx, nil, daemons); err != nil {

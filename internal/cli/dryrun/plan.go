@@ -62,7 +62,7 @@ func (s *Scheduler) Plan(ctx context.Context, g *snapshot.Gang) (Result, error) 
 		return Result{Room: clusterview.Room{Plan: outcome.Plan}}, err
 	}
 	preview, err := s.wouldPreempt(ctx, p, outcome)
-	return Result{Room: preview.Room, Wait: p.machine.Explain(p.FindPlan, outcome.Wait)}, err
+	return Result{Room: preview.Room, Wait: p.machine.Explain(p.FindPlan, outcome.Wait, outcome.ExpectedDevices)}, err
 }
 
 // Soonest returns the room that running pods are likely to leave first to a gang that has a goal.

@@ -38,7 +38,7 @@ rules:
   verbs: [get, list, watch]
 # Devices. A claim is created, and owned by its pod, where DRA backs an extended resource.
 - apiGroups: [resource.k8s.io]
-  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaims/status, resourceslices]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaims/status, resourceclaimtemplates, resourceslices]
   verbs: [get, list, watch]
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims, resourceclaims/binding, resourceclaims/status]

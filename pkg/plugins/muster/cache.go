@@ -1,7 +1,9 @@
 package muster
 
 import (
+	"context"
 	"maps"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -9,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/relist"
@@ -93,12 +96,14 @@ func (c cacheWrapper) AddPod(logger klog.Logger, pod *v1.Pod) error {
 // idle measures the free room in the holds of some nodes.
 func (e *Engine) idle(byNode ...[]holds.Hold) map[holds.Use]float64 {
 	idle := map[holds.Use]float64{}
+	view := sync.OnceValues(func() (*devices.View, error) { return e.devices.NewView(context.Background()) })
 	for _, held := range byNode {
 		if len(held) == 0 {
 			continue
 		}
 		if node, err := e.scheduler.Cache.GetNode(held[0].Node()); err == nil && node.Node() != nil {
 			holds.AddIdle(idle, node, held)
+			e.addIdleDevices(idle, node, held, view)
 		}
 	}
 	return idle

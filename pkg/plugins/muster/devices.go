@@ -1,51 +1,44 @@
 package muster
 
 import (
-	"context"
-	"time"
+	"cmp"
+	"errors"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
+	fwk "k8s.io/kube-scheduler/framework"
 
-	"muster.dev/muster/pkg/claims"
+	"muster.dev/muster/internal/devices"
+	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/sources/watch"
+	"muster.dev/muster/pkg/whatif"
 )
 
-// releaseDevices undoes what a member's PreBind has allocated. Such a member
-// fails off the scheduling loop.
-func (e *Engine) releaseDevices(ctx context.Context, pod *v1.Pod, names []string) {
-	for _, name := range names {
-		if err := claims.Release(ctx, e.config.Client, pod, name); err != nil {
-			utilruntime.HandleErrorWithContext(ctx, err, "Could not release the devices of a member that did not start", "claim", name)
-		}
+// findTemplate is a devices.Templates.
+func (e *Engine) findTemplate(namespace, name string) (*resourcev1.ResourceClaimTemplate, error) {
+	template, _, err := e.templates.Get(namespace, name)
+	if errors.Is(err, watch.ErrNotFound) {
+		return nil, nil
 	}
+	return template, err
 }
 
-// staleTimeout bounds how long a slow API server holds up the scheduling loop.
-const staleTimeout = 5 * time.Second
-
-// releaseStale frees devices that an earlier start has left to a gang that has
-// no plan. It runs on the scheduling loop, rarely, so that no plan can come to
-// rely on a claim while it is being freed.
-func (e *Engine) releaseStale(ctx context.Context, planningPod *v1.Pod, stale []*resourcev1.ResourceClaim) {
-	if len(stale) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, staleTimeout)
-	defer cancel()
-	cached := e.planner[planningPod.Spec.SchedulerName].SharedDRAManager().ResourceClaims()
-	for _, claim := range stale {
-		err := claims.Deallocate(ctx, e.config.Client, claim)
-		if err == nil {
-			// To assume the new claim would not do: the undoing of a trial would bring back the old one for good.
-			err = wait.PollUntilContextCancel(ctx, time.Millisecond, true, func(context.Context) (bool, error) {
-				current, gone := cached.Get(claim.Namespace, claim.Name)
-				return gone != nil || current.ResourceVersion != claim.ResourceVersion, nil
-			})
+// addIdleDevices does for DRA devices what holds.AddIdle does for resources.
+func (e *Engine) addIdleDevices(idle map[holds.Use]float64, node fwk.NodeInfo, held []holds.Hold, view func() (*devices.View, error)) {
+	taken := map[string]int64{}
+	for _, h := range held {
+		if whatif.Hosts(node, h.Pod.Pod.UID) {
+			continue
 		}
-		if err != nil {
-			utilruntime.HandleErrorWithContext(ctx, err, "Could not release the devices of a waiting gang", "claim", claim.Name)
+		for _, count := range e.devices.Demand(h.Pod.Pod, nil).Counts() {
+			v, err := view()
+			if err != nil || node.GetAllocatable().GetScalarResources()[count.Resource] > 0 {
+				continue
+			}
+			if amount := min(count.Devices, v.Usage(count.Selection, node.Node()).Free()-taken[count.Class]); amount > 0 {
+				idle[holds.Use{Purpose: h.Purpose, Resource: cmp.Or(count.Resource, v1.ResourceName(count.Class))}] += float64(amount)
+				taken[count.Class] += amount
+			}
 		}
 	}
 }

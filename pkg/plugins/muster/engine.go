@@ -7,6 +7,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -21,6 +22,7 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/internal/diagnose"
 	"muster.dev/muster/internal/gatedqueue"
 	"muster.dev/muster/pkg/apis/config"
@@ -29,6 +31,7 @@ import (
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/pkg/sources/watch"
 	"muster.dev/muster/pkg/status"
 	"muster.dev/muster/pkg/whatif"
 )
@@ -72,7 +75,13 @@ type Engine struct {
 	// hints are the queueing hints of all profiles. They are gathered while the scheduler is built.
 	hints map[fwk.ClusterEvent][]pluginHint
 
-	// planner, queue and scheduler are set by Attach.
+	// staleMu keeps a cycle from beginning while claims are released off the scheduling loop. It is taken before any other lock.
+	staleMu sync.Mutex
+	// templates may be forbidden, under a role from an earlier release.
+	templates *watch.Resource[resourcev1.ResourceClaimTemplate]
+
+	// These are set by Attach.
+	devices   *devices.Inventory
 	queue     *gatedqueue.Queue
 	planner   whatif.Planner
 	scheduler *scheduler.Scheduler
@@ -94,6 +103,8 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	if e.sources, err = sources.NewChain(ctx, env, e.ours, cfg.Sources...); err != nil {
 		return nil, err
 	}
+	// A gang that lacks a template is asked again every second, so no change needs to be reported.
+	e.templates = watch.Start[resourcev1.ResourceClaimTemplate](ctx, cfg.Dynamic, resourcev1.SchemeGroupVersion.WithResource("resourceclaimtemplates"), func(watch.Key) {})
 	reporter := sets.List(cfg.SchedulerNames)[0]
 	refusals := diagnose.NewRefusals(diagnose.RefusalsConfig{
 		Client: cfg.Client, Reporter: reporter, Members: e.coordinator.ExistingPods, NextPod: e.sources.NextPod,
@@ -152,6 +163,7 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 		sched.Profiles[name] = frameworkWrapper{profile, e.scheduled.Recorder(name, profile.EventRecorder())}
 	}
 	e.planner.Configure(e.config.Args)
+	e.devices = e.planner.UseDevices(e.findTemplate, nil)
 	sched.Cache = cacheWrapper{sched.Cache, e}
 	e.queue = gatedqueue.New(sched.SchedulingQueue, gatekeeper{e})
 	sched.SchedulingQueue = e.queue

@@ -13,6 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
 	"muster.dev/muster/pkg/claims"
@@ -39,6 +40,9 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 			metrics.PodScheduleError(f.ProfileName(), metrics.SinceInSeconds(start))
 			if assignment.BeganPreBind {
 				e.releaseDevices(ctx, pod, assignment.Claims.Allocates)
+			} else if refusedBy(status, names.DynamicResources) {
+				// Plans do not see every reason why devices that are allocated already are of no use.
+				e.releaseStale(ctx, e.planner[f.ProfileName()].Stale(pod)...)
 			}
 			e.gate(ctx, pod)
 			e.coordinator.Failed(assignment, describe(status))
@@ -54,6 +58,11 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 			e.coordinator.SurplusFinished(pod, "")
 		}
 	}
+}
+
+func refusedBy(status *fwk.Status, plugin string) bool {
+	fit, ok := errors.AsType[*framework.FitError](status.AsError())
+	return ok && fit.Diagnosis.UnschedulablePlugins.Has(plugin)
 }
 
 func wasNotAdmitted(status *fwk.Status) bool {

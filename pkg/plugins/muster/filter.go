@@ -55,14 +55,19 @@ var verdictLabels = map[placement.Verdict]string{
 
 // beginCycle returns what the pod does in this cycle, having planned its gang if that was its task.
 func (e *Engine) beginCycle(ctx context.Context, pod *v1.Pod) coordinator.Cycle {
+	e.staleMu.Lock()
+	defer e.staleMu.Unlock()
 	c := e.coordinator.BeginCycle(pod)
 	if c.Task != coordinator.Planning {
 		return c
 	}
 	began := time.Now()
 	outcome, err := e.planner.Plan(ctx, c.Request)
+	if e.releaseStale(ctx, outcome.Stale...) {
+		// The gang may fit with those devices, and then nobody must be evicted for it.
+		outcome, err = e.planner.Plan(ctx, c.Request)
+	}
 	cost := time.Since(began)
-	e.releaseStale(ctx, pod, outcome.Stale)
 
 	verdict := verdictLabels[outcome.Verdict]
 	if err != nil {

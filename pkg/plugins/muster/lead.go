@@ -20,7 +20,7 @@ import (
 
 // lead rebuilds all gangs from the caches, and starts the workers.
 func (e *Engine) lead(ctx context.Context) error {
-	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced) {
+	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced, e.templates.HasSynced) {
 		return ctx.Err()
 	}
 	failed, err := e.startFailedInformer(ctx)
@@ -61,6 +61,7 @@ func (e *Engine) lead(ctx context.Context) error {
 	degradedWriter.Run(ctx)
 	e.scheduled.Run(ctx)
 	go e.ranks.sweep(ctx, e.scheduler.SchedulingQueue)
+	go wait.UntilWithContext(ctx, e.sweepStale, staleSweepPeriod)
 	klog.FromContext(ctx).Info("Scheduling gangs", "profiles", sets.List(e.config.SchedulerNames))
 	return nil
 }

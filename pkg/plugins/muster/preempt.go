@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -16,6 +17,13 @@ import (
 // PostFilter preempts for a plain pod. A gang has done so in PreFilter, and a surplus member evicts nobody.
 func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	c := cycleOf(state)
+	if c.Task == coordinator.Plain || c.Task == coordinator.Surplus {
+		// The DynamicResources plugin would do this, but its turn comes only after a preemption, if at all.
+		if p.releaseStale(ctx, p.profile().Stale(pod)...) {
+			p.framework.Activate(klog.FromContext(ctx), map[string]*v1.Pod{pod.Name: pod})
+			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "The devices of an earlier start have been released.")
+		}
+	}
 	if c.Task == coordinator.Surplus {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("Gang %s has its minimum; this pod starts when there is room.", c.Gang))
 	}

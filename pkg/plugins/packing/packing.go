@@ -1,5 +1,5 @@
 // Package packing scores nodes so that whole ones stay free for large gangs.
-// Any extended resource counts as an accelerator, whatever its vendor.
+// Any extended resource or DRA device counts as an accelerator, whatever its vendor.
 package packing
 
 import (
@@ -11,6 +11,8 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"muster.dev/muster/internal/devices"
 )
 
 const (
@@ -28,7 +30,10 @@ const (
 
 // Plugin packs pods that need accelerators onto nodes that are in use, and
 // keeps other pods off the nodes that have accelerators.
-type Plugin struct{}
+type Plugin struct {
+	// devices may be nil. Then only extended resources count.
+	devices *devices.Inventory
+}
 
 var (
 	_ fwk.PreScorePlugin = Plugin{}
@@ -37,7 +42,12 @@ var (
 )
 
 // New is the plugin factory.
-func New(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return Plugin{}, nil }
+func New(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	if handle == nil || handle.SharedDRAManager() == nil {
+		return Plugin{}, nil
+	}
+	return Plugin{devices.NewInventory(handle.SharedDRAManager())}, nil
+}
 
 // Name implements fwk.Plugin.
 func (Plugin) Name() string { return Name }
@@ -45,9 +55,14 @@ func (Plugin) Name() string { return Name }
 // preScoreState is all of a pod that its scores depend on. It is also the pod's signature.
 type preScoreState struct {
 	Accelerators map[v1.ResourceName]int64
-	// Claims is set for a pod that gets its devices through DRA, which nodes do not count.
+	// Claims is set for a pod that claims devices through DRA.
 	Claims      bool
 	Preferences bool
+
+	// These are no part of the signature. The scheduler batches no pod that asks for DRA devices.
+	view    *devices.View
+	counts  []devices.Count
+	catalog *devices.Catalog
 }
 
 func (s *preScoreState) Clone() fwk.StateData { return s }
@@ -83,9 +98,20 @@ func (Plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.
 }
 
 // PreScore implements fwk.PreScorePlugin.
-func (Plugin) PreScore(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) *fwk.Status {
+func (p Plugin) PreScore(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) *fwk.Status {
 	s := newPreScoreState(pod)
-	if s.Claims && len(s.Accelerators) == 0 {
+	if p.devices != nil {
+		c, err := p.devices.CycleOf(ctx, state, pod)
+		if err != nil {
+			return fwk.AsStatus(err)
+		}
+		// In a trial, the pod has no claims.
+		s.view, s.counts, s.Claims = c.View, c.Demand.Counts(), s.Claims || c.Demand != nil
+		if !s.Claims && len(s.Accelerators) == 0 {
+			s.catalog = p.devices.Catalog()
+		}
+	}
+	if s.Claims && len(s.Accelerators)+len(s.counts) == 0 {
 		return fwk.NewStatus(fwk.Skip)
 	}
 	state.Write(stateKey, s)
@@ -99,15 +125,16 @@ func (Plugin) Score(_ context.Context, state fwk.CycleState, _ *v1.Pod, node fwk
 		return 0, fwk.AsStatus(err)
 	}
 	s := data.(*preScoreState)
-	score := s.score(node.GetAllocatable().GetScalarResources(), node.GetRequested().GetScalarResources())
+	score := s.score(node)
 	if s.Preferences {
 		score /= preferenceDivisor
 	}
 	return score, nil
 }
 
-func (s *preScoreState) score(allocatable, requested map[v1.ResourceName]int64) int64 {
-	if len(s.Accelerators) == 0 {
+func (s *preScoreState) score(node fwk.NodeInfo) int64 {
+	allocatable, requested := node.GetAllocatable().GetScalarResources(), node.GetRequested().GetScalarResources()
+	if len(s.Accelerators)+len(s.counts) == 0 {
 		// Some clusters give every node an extended resource, so a node loses score for each kind that it has.
 		score := fwk.MaxScore
 		for name, amount := range allocatable {
@@ -115,23 +142,38 @@ func (s *preScoreState) score(allocatable, requested map[v1.ResourceName]int64) 
 				score -= half
 			}
 		}
+		if s.catalog != nil && s.catalog.HasDevices(node.Node().Name) {
+			score -= half
+		}
 		return max(score, 0)
 	}
-	// A node whose accelerators are partly in use comes before any unused one; then the fuller comes first.
 	var sum int64
+	kinds := len(s.Accelerators)
 	for name, amount := range s.Accelerators {
-		if allocatable[name] == 0 {
-			continue
+		sum += fullestFirst(allocatable[name], requested[name], amount)
+	}
+	for _, count := range s.counts {
+		if _, counted := s.Accelerators[count.Resource]; !counted {
+			kinds++
 		}
-		// Requests can overflow, and a score out of range would fail the pod.
-		fullness := max(0, min(float64(requested[name]+amount)/float64(allocatable[name]), 1))
-		if requested[name] > 0 {
-			sum += half + int64(fullness*float64(half))
-		} else {
-			sum += int64(fullness * float64(half) / 2)
+		if usage := s.view.Usage(count.Selection, node.Node()); allocatable[count.Resource] == 0 {
+			sum += fullestFirst(usage.Total, usage.Total-usage.Free(), count.Devices)
 		}
 	}
-	return sum / int64(len(s.Accelerators))
+	return sum / int64(kinds)
+}
+
+// fullestFirst scores one kind of accelerator. A node on which some are in use comes before any unused one; then the fuller comes first.
+func fullestFirst(total, used, asked int64) int64 {
+	if total == 0 {
+		return 0
+	}
+	// Requests can overflow, and a score out of range would fail the pod.
+	fullness := max(0, min(float64(used+asked)/float64(total), 1))
+	if used > 0 {
+		return half + int64(fullness*float64(half))
+	}
+	return int64(fullness * float64(half) / 2)
 }
 
 // ScoreExtensions implements fwk.ScorePlugin.

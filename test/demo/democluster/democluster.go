@@ -17,31 +17,46 @@ import (
 // GPU is the resource that the nodes offer.
 const GPU corev1.ResourceName = "nvidia.com/gpu"
 
-const nodeCount = 4
+// gpuDriver is also the name of its DeviceClass.
+const gpuDriver = "gpu.nvidia.com"
+
+const nodeCount, gpusPerNode = 4, 4
 
 var nodeSize = corev1.ResourceList{
 	corev1.ResourceCPU:    resource.MustParse("32"),
 	corev1.ResourceMemory: resource.MustParse("256Gi"),
-	GPU:                   resource.MustParse("4"),
+	GPU:                   *resource.NewQuantity(gpusPerNode, resource.DecimalSI),
 }
 
-// Start returns a cluster that serves every API for declaring a gang. The
-// caller must stop it.
-func Start(ctx context.Context, progress io.Writer) (*cluster.Cluster, error) {
+// Start returns a cluster that serves every API for declaring a gang. With dra, the
+// nodes publish their GPUs as devices, and do not count them. The caller must stop it.
+func Start(ctx context.Context, progress io.Writer, dra bool) (*cluster.Cluster, error) {
 	c, err := cluster.Start(ctx, cluster.Options{NativeGroups: true, Kubelets: true, Progress: progress})
 	if err != nil {
 		return nil, err
 	}
-	if err := populate(ctx, c); err != nil {
+	if err := populate(ctx, c, dra); err != nil {
 		c.Stop()
 		return nil, err
 	}
 	return c, nil
 }
 
-func populate(ctx context.Context, c *cluster.Cluster) error {
+func populate(ctx context.Context, c *cluster.Cluster, dra bool) error {
+	if dra {
+		if _, err := c.Client.ResourceV1().DeviceClasses().Create(ctx, cluster.DeviceClass(gpuDriver, string(GPU)), metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
 	for i := range nodeCount {
 		node := cluster.Node(fmt.Sprintf("gpu-%d", i+1), nodeSize)
+		if dra {
+			delete(node.Status.Capacity, GPU)
+			delete(node.Status.Allocatable, GPU)
+			if _, err := c.Client.ResourceV1().ResourceSlices().Create(ctx, cluster.ResourceSlice(gpuDriver, node.Name, gpusPerNode), metav1.CreateOptions{}); err != nil {
+				return err
+			}
+		}
 		rack := fmt.Sprint("rack-", i/2+1)
 		// Muster finds GKE's labels by itself. The examples name the other.
 		node.Labels["cloud.google.com/gce-topology-block"], node.Labels["cloud.google.com/gce-topology-subblock"] = "block-1", rack
@@ -60,19 +75,11 @@ func populate(ctx context.Context, c *cluster.Cluster) error {
 	return err
 }
 
-// Describe sums up the cluster in one sentence, from what its API reports.
-func Describe(ctx context.Context, c *cluster.Cluster) (string, error) {
+// Describe sums up the cluster in one sentence.
+func Describe(c *cluster.Cluster) (string, error) {
 	version, err := c.Client.Discovery().ServerVersion()
 	if err != nil {
 		return "", err
 	}
-	nodes, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return "", err
-	}
-	var gpus resource.Quantity
-	for _, node := range nodes.Items {
-		gpus.Add(node.Status.Allocatable[GPU])
-	}
-	return fmt.Sprintf("Kubernetes %s, with %s GPUs on %d simulated nodes.", version.GitVersion, &gpus, len(nodes.Items)), nil
+	return fmt.Sprintf("Kubernetes %s, with %d GPUs on %d simulated nodes.", version.GitVersion, nodeCount*gpusPerNode, nodeCount), nil
 }
