@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/klog/v2"
 
 	"muster.dev/muster/pkg/placement"
@@ -23,12 +24,11 @@ const (
 
 // deviceFleet returns nodes that publish their GPUs, and members that each claim all those of one node.
 func deviceFleet(b *testing.B, nodes, members int) (*harness, *scenario) {
-	h, s, create := newHarness(b), &scenario{need: members}, metav1.CreateOptions{}
-	api := h.profile.ClientSet().ResourceV1()
-	_, err := api.DeviceClasses().Create(h.ctx, &resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: gpuDriver}, Spec: resourcev1.DeviceClassSpec{
+	h, s := newHarness(b), &scenario{need: members}
+	api := h.profile.ClientSet().(*fake.Clientset).Tracker()
+	h.must(api.Add(&resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: gpuDriver}, Spec: resourcev1.DeviceClassSpec{
 		Selectors: []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", gpuDriver)}}},
-	}}, create)
-	h.must(err)
+	}}))
 	for i := range nodes {
 		node := newNode(fmt.Sprint("n", i), nodeCPUs)
 		h.cache.AddNode(klog.Background(), node)
@@ -36,21 +36,19 @@ func deviceFleet(b *testing.B, nodes, members int) (*harness, *scenario) {
 		for gpu := range gpusPerNode {
 			spec.Devices = append(spec.Devices, resourcev1.Device{Name: fmt.Sprint("gpu-", gpu)})
 		}
-		_, err := api.ResourceSlices().Create(h.ctx, &resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: spec}, create)
-		h.must(err)
+		h.must(api.Add(&resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: spec}))
 	}
 	for i := range members {
 		pod := newPod(fmt.Sprint("m", i), "a", 1)
 		pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpus", ResourceClaimTemplateName: new("gpus")}}
 		pod.Status.ResourceClaimStatuses = []v1.PodResourceClaimStatus{{Name: "gpus", ResourceClaimName: &pod.Name}}
 		claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{
-			Name: pod.Name, UID: types.UID("claim-" + pod.Name), OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, v1.SchemeGroupVersion.WithKind("Pod"))},
+			Namespace: pod.Namespace, Name: pod.Name, UID: types.UID("claim-" + pod.Name), OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, v1.SchemeGroupVersion.WithKind("Pod"))},
 		}}
 		claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpus", Exactly: &resourcev1.ExactDeviceRequest{
 			DeviceClassName: gpuDriver, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: gpusPerNode,
 		}}}
-		_, err := api.ResourceClaims(pod.Namespace).Create(h.ctx, claim, create)
-		h.must(err)
+		h.must(api.Add(claim))
 		s.members = append(s.members, pod)
 	}
 	h.profile.SharedInformerFactory().Start(h.ctx.Done())
