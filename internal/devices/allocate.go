@@ -46,6 +46,9 @@ func (v *View) Bound(d *Demand, on *v1.Node) *fwk.Status {
 }
 
 func (v *View) bound(d *Demand, n *node) *fwk.Status {
+	if status := n.closed(); status != nil {
+		return status
+	}
 	for _, c := range d.allocated {
 		if !isWithin(n.Node, c.Status.Allocation.NodeSelector) || hasFailedToBind(c) {
 			return outOfReach

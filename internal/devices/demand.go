@@ -17,6 +17,9 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// ErrNotFound ends the Problem of a pod that names a DeviceClass or a ResourceClaimTemplate in vain.
+var ErrNotFound = errors.New("does not exist")
+
 // Demand is the devices that a pod asks for.
 type Demand struct {
 	// Problem, unless nil, keeps the pod off every node.
@@ -84,6 +87,13 @@ func (inv *Inventory) Demand(pod *v1.Pod, isShared func(claim string) bool) *Dem
 	return d
 }
 
+// NamedBy tells which claims a pod names itself, rather than getting them from a template. Other pods may name them too.
+func NamedBy(pod *v1.Pod) func(claim string) bool {
+	return func(claim string) bool {
+		return slices.ContainsFunc(pod.Spec.ResourceClaims, func(c v1.PodResourceClaim) bool { return ptr.Deref(c.ResourceClaimName, "") == claim })
+	}
+}
+
 // classFor returns the DeviceClass that backs an extended resource, or nil.
 func (inv *Inventory) classFor(name v1.ResourceName) *resourcev1.DeviceClass {
 	if !schedulerutil.IsDRAExtendedResourceName(name) {
@@ -104,25 +114,15 @@ func (inv *Inventory) claimOf(pod *v1.Pod, asked *v1.PodResourceClaim, d *Demand
 		}
 	}
 	if asked.ResourceClaimTemplateName != nil && inv.Templates != nil {
-		if template, _ := inv.Templates(pod.Namespace, *asked.ResourceClaimTemplateName); template != nil { // The Demand tells of a failure.
+		switch template, unread := inv.Templates(pod.Namespace, *asked.ResourceClaimTemplateName); {
+		case template != nil:
 			return &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: template.Name}, Spec: template.Spec.Spec}
+		case unread == nil && name == nil:
+			d.Problem = fmt.Errorf("ResourceClaimTemplate %s %w", *asked.ResourceClaimTemplateName, ErrNotFound)
 		}
 	}
 	d.Incomplete = true
 	return nil
-}
-
-// MissingTemplate returns the name of a template that does not exist, and from which a pod is still to get a claim, or "".
-func (inv *Inventory) MissingTemplate(pod *v1.Pod) string {
-	for i, asked := range pod.Spec.ResourceClaims {
-		if _, _, err := resourceclaim.Name(pod, &pod.Spec.ResourceClaims[i]); !errors.Is(err, resourceclaim.ErrClaimNotFound) || inv.Templates == nil {
-			continue
-		}
-		if template, err := inv.Templates(pod.Namespace, *asked.ResourceClaimTemplateName); template == nil && err == nil {
-			return *asked.ResourceClaimTemplateName
-		}
-	}
-	return ""
 }
 
 func (d *Demand) addPending(inv *Inventory, from *resourcev1.ResourceClaim) *claim {
@@ -131,7 +131,7 @@ func (d *Demand) addPending(inv *Inventory, from *resourcev1.ResourceClaim) *cla
 	add := func(r resourcev1.ExactDeviceRequest, counts bool) {
 		class, err := inv.manager.DeviceClasses().Get(r.DeviceClassName)
 		if err != nil {
-			d.Problem = fmt.Errorf("DeviceClass %s does not exist", r.DeviceClassName)
+			d.Problem = fmt.Errorf("DeviceClass %s %w", r.DeviceClassName, ErrNotFound)
 			return
 		}
 		added := request{Selection: newSelection(class, r.Selectors, r.Tolerations, r.AllocationMode)}

@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/structured"
 	fwk "k8s.io/kube-scheduler/framework"
 )
@@ -13,22 +14,36 @@ import (
 // if the held pods can still get theirs afterwards. A held pod that waits for devices to come free keeps all
 // that is left of their pools.
 
-// held is the demand of a pod for which room is held.
-type held struct {
-	*Demand
-	// refusal is what those are told whom it keeps out.
-	refusal *fwk.Status
+// Held is a pod for which room is held on a node.
+type Held struct {
+	Pod    types.UID
+	Demand *Demand
+	// Exclusive keeps all of the node's devices, for a pod that might need any.
+	Exclusive bool
+	// Refusal is what those are told whom it keeps out.
+	Refusal *fwk.Status
 }
 
-// Hold keeps devices on a node for a pod that is not there yet.
-func (v *View) Hold(d *Demand, on *v1.Node, refusal *fwk.Status) {
+// Hold keeps devices on a node for a pod that is not there yet, unless it does so already.
+func (v *View) Hold(h Held, on *v1.Node) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	n := v.node(on)
+	if slices.ContainsFunc(n.held, func(other Held) bool { return other.Pod == h.Pod }) {
+		return
+	}
 	if len(n.held) == 0 {
 		v.withHolds = append(v.withHolds, n)
 	}
-	n.held, v.checked = append(n.held, held{d, refusal}), nil
+	n.held, v.checked = append(n.held, h), nil
+}
+
+// closed returns the refusal of an exclusive hold, or nil.
+func (n *node) closed() *fwk.Status {
+	if i := slices.IndexFunc(n.held, func(h Held) bool { return h.Exclusive }); i >= 0 {
+		return n.held[i].Refusal
+	}
+	return nil
 }
 
 // ForgetHolds ends all of them.
@@ -41,26 +56,28 @@ func (v *View) ForgetHolds() {
 	v.withHolds, v.checked = nil, nil
 }
 
-// Spares reports whether a pod would leave some held pods on a node their devices. It is for a pod that is scheduled
-// by itself, whose own devices are left to the scheduler's plugin. It returns the index of a held pod that it would not spare.
-func (v *View) Spares(d *Demand, on *v1.Node, heldPods []*Demand) (wronged int, spares bool) {
+// CheckHolds refuses a node on which a pod would take devices that are held. It is for a pod that
+// is scheduled by itself: whether that gets its devices at all is left to the scheduler's plugin.
+func (v *View) CheckHolds(d *Demand, on *v1.Node) *fwk.Status {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	n := v.node(on)
-	a, status := v.allocate(d, n)
-	if status != nil {
-		return 0, true
+	if status := n.closed(); status != nil || len(n.held) == 0 && (len(v.withHolds) == 0 || !v.HasSharedPools()) {
+		return status
 	}
-	defer v.popTo(len(v.trials))
-	v.push(a)
-	wronged = slices.IndexFunc(heldPods, func(h *Demand) bool { return h != nil && !v.placeHeld(h, n, a) })
-	return wronged, wronged < 0
+	if a, status := v.allocate(d, n); status == nil {
+		return v.spareHeld(a)
+	}
+	return nil
 }
+
+// HasSharedPools reports whether any devices can be reached from several nodes.
+func (v *View) HasSharedPools() bool { return len(v.catalog.shared) > 0 }
 
 // spareHeld refuses an allocation that takes what is held.
 func (v *View) spareHeld(a *allocation) *fwk.Status {
 	nodes := []*node{a.node}
-	if len(v.catalog.shared) > 0 && slices.ContainsFunc(a.results, a.node.isRemote) {
+	if v.HasSharedPools() && slices.ContainsFunc(a.usedBeside(&Demand{}), a.node.isRemote) {
 		nodes = v.withHolds
 	} else if len(a.node.held) == 0 {
 		return nil
@@ -70,11 +87,23 @@ func (v *View) spareHeld(a *allocation) *fwk.Status {
 	for _, n := range nodes {
 		for _, h := range n.held {
 			if !v.placeHeld(h.Demand, n, a) {
-				return h.refusal
+				return h.Refusal
 			}
 		}
 	}
 	return nil
+}
+
+// usedBeside returns the devices that a pod would use, but for those that it shares with another pod. They include
+// those of its claims that are allocated already, which would stay so if it joined their users.
+func (a *allocation) usedBeside(other *Demand) []resourcev1.DeviceRequestAllocationResult {
+	used := slices.Clip(a.results)
+	for _, c := range a.demand.allocated {
+		if !slices.ContainsFunc(other.allocated, func(theirs *resourcev1.ResourceClaim) bool { return theirs.UID == c.UID }) {
+			used = append(used, c.Status.Allocation.Devices.Results...)
+		}
+	}
+	return used
 }
 
 func (v *View) popTo(trials int) {
@@ -96,8 +125,9 @@ func (v *View) placeHeld(d *Demand, n *node, other *allocation) bool {
 		v.push(a)
 		return true
 	}
+	used := other.usedBeside(d)
 	isTakenFrom := func(id structured.DeviceID) bool {
-		return slices.ContainsFunc(other.results, func(r resourcev1.DeviceRequestAllocationResult) bool {
+		return slices.ContainsFunc(used, func(r resourcev1.DeviceRequestAllocationResult) bool {
 			// A partition of a device is of another class, but in the same pool.
 			return (r.AdminAccess == nil || !*r.AdminAccess) && r.Driver == id.Driver.String() && r.Pool == id.Pool.String()
 		})

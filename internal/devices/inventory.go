@@ -57,13 +57,15 @@ func NewInventory(manager fwk.SharedDRAManager) *Inventory {
 
 // Catalog is the ResourceSlices at one time. It never changes.
 type Catalog struct {
-	// Revision changes when a node gets its first device, or loses its last.
+	// Revision changes when a driver begins or ceases to publish devices for a node.
 	Revision int
 
 	slices map[*resourcev1.ResourceSlice]*slice
 	// local has the slices of the current pools that are tied to one node, and shared the others.
 	local  map[string][]pooledSlice
 	shared []pooledSlice
+	// drivers has those of the local slices of each node.
+	drivers map[string]sets.Set[string]
 }
 
 type slice struct {
@@ -105,11 +107,14 @@ func (inv *Inventory) Catalog() *Catalog {
 	return inv.catalog
 }
 
-// HasDevices reports whether a node has devices of its own.
-func (c *Catalog) HasDevices(node string) bool { return len(c.local[node]) > 0 }
+// Drivers returns how many drivers publish devices that only one node has.
+func (c *Catalog) Drivers(node string) int { return len(c.drivers[node]) }
 
 func newCatalog(all []*resourcev1.ResourceSlice, last *Catalog) *Catalog {
-	c := &Catalog{Revision: last.Revision, slices: make(map[*resourcev1.ResourceSlice]*slice, len(all)), local: map[string][]pooledSlice{}}
+	c := &Catalog{
+		Revision: last.Revision, slices: make(map[*resourcev1.ResourceSlice]*slice, len(all)),
+		local: map[string][]pooledSlice{}, drivers: map[string]sets.Set[string]{},
+	}
 	pools := map[[2]string]*pool{}
 	for _, s := range all {
 		if c.slices[s] = last.slices[s]; c.slices[s] == nil {
@@ -126,7 +131,7 @@ func newCatalog(all []*resourcev1.ResourceSlice, last *Catalog) *Catalog {
 	for _, p := range pools {
 		c.add(p)
 	}
-	if !maps.EqualFunc(c.local, last.local, func(_, _ []pooledSlice) bool { return true }) {
+	if !maps.EqualFunc(c.drivers, last.drivers, sets.Set[string].Equal) {
 		c.Revision++
 	}
 	return c
@@ -144,7 +149,7 @@ func (c *Catalog) add(p *pool) {
 		if node := ptr.Deref(raw.Spec.NodeName, ""); node == "" {
 			c.shared = append(c.shared, s)
 		} else if len(s.ids) > 0 {
-			c.local[node] = append(c.local[node], s)
+			c.local[node], c.drivers[node] = append(c.local[node], s), sets.New(raw.Spec.Driver).Union(c.drivers[node])
 		}
 	}
 }

@@ -2,6 +2,7 @@ package devices
 
 import (
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -56,6 +57,7 @@ func (v *View) Users(nodes []fwk.NodeInfo, lister corelisters.PodLister, pending
 		all = append(all, found)
 	}
 	var starting []*use
+	claimed := sync.OnceValue(func() sets.Set[structured.DeviceID] { return devicesOf(all) })
 	for _, node := range nodes {
 		for _, info := range node.GetPods() {
 			// A pod that is only assumed has not been written into its claims yet.
@@ -65,7 +67,7 @@ func (v *View) Users(nodes []fwk.NodeInfo, lister corelisters.PodLister, pending
 				}
 			}
 		}
-		if found := v.unwritten(node, withClaim, all); found != nil {
+		if found := v.unwritten(node, withClaim, claimed); found != nil {
 			starting = append(starting, found)
 		}
 	}
@@ -128,7 +130,7 @@ func usesOf(pod *v1.Pod, byName map[types.NamespacedName]*use) (uses []*use) {
 
 // unwritten returns the devices of a node that are being allocated for extended resources, or nil. Their
 // claims do not exist yet, so it is not known which of the node's pods gets which.
-func (v *View) unwritten(node fwk.NodeInfo, withClaim sets.Set[types.UID], claimed []*use) *use {
+func (v *View) unwritten(node fwk.NodeInfo, withClaim sets.Set[types.UID], claimed func() sets.Set[structured.DeviceID]) *use {
 	found := &use{}
 	for _, info := range node.GetPods() {
 		pod := info.GetPod()
@@ -146,12 +148,24 @@ func (v *View) unwritten(node fwk.NodeInfo, withClaim sets.Set[types.UID], claim
 	}
 	for _, s := range v.catalog.local[node.Node().Name] {
 		for _, id := range s.ids {
-			if v.state.AllocatedDevices.Has(id) && !slices.ContainsFunc(claimed, func(other *use) bool { return other.has(id) }) {
+			if v.state.AllocatedDevices.Has(id) && !claimed().Has(id) {
 				found.results = append(found.results, resultFor(id))
 			}
 		}
 	}
 	return found
+}
+
+func devicesOf(uses []*use) sets.Set[structured.DeviceID] {
+	ids := sets.New[structured.DeviceID]()
+	for _, found := range uses {
+		for _, r := range found.results {
+			if !ptr.Deref(r.AdminAccess, false) {
+				ids.Insert(structured.MakeDeviceID(r.Driver, r.Pool, r.Device))
+			}
+		}
+	}
+	return ids
 }
 
 func (found *use) has(id structured.DeviceID) bool {

@@ -52,14 +52,16 @@ type node struct {
 	// simple is set if all their pools are.
 	simple   bool
 	selected map[string]*selected
-	// held are the demands of pods that are not on the node yet, but have its room.
-	held []held
+	// held are the pods that are not on the node yet, but have its room.
+	held []Held
 }
 
 // selected is the devices of a Selection that a node can reach, in the allocator's order.
 type selected struct {
 	ids         []structured.DeviceID
 	uncountable bool
+	// shared is set if other nodes may reach some of them too.
+	shared bool
 }
 
 // NewView reads which devices are allocated, or are being allocated, now.
@@ -97,7 +99,7 @@ func (v *View) selected(n *node, selection *Selection) *selected {
 		s.uncountable = s.uncountable || m.uncountable
 		for _, i := range m.indexes {
 			if v.reaches(n, from.slice, i) {
-				s.ids = append(s.ids, from.ids[i])
+				s.ids, s.shared = append(s.ids, from.ids[i]), s.shared || from.Spec.NodeName == nil
 			}
 		}
 	}
@@ -147,16 +149,23 @@ func (v *View) usage(s *Selection, n *node) Usage {
 		u = Usage{Total: min(u.Total, 1), Allocated: min(u.Allocated, 1)}
 	}
 	for _, h := range n.held {
-		u.Held += h.within(s, func(c *claim) bool { return c.appliesOn(n.Node) })
+		u.Held += h.Demand.within(s, func(c *claim) bool { return c.appliesOn(n.Node) })
 	}
 	return u
+}
+
+// IsShared reports whether other nodes may reach some of the devices of a selection that a node does.
+func (v *View) IsShared(s *Selection, on *v1.Node) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.selected(v.node(on), s).shared
 }
 
 // MostPods bounds how many pods can each take some devices on some nodes, where those nodes share a pool. It returns zero otherwise.
 func (v *View) MostPods(count Count, nodes []*v1.Node) int {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if len(v.catalog.shared) == 0 || count.all || count.Resource != "" {
+	if !v.HasSharedPools() || count.all || count.Resource != "" {
 		return 0
 	}
 	free := sets.New[structured.DeviceID]()

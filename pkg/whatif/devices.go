@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,6 +17,7 @@ import (
 
 	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/internal/placeholder"
+	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
 )
 
@@ -91,21 +93,49 @@ func (m *model) addDevices(req Request) (err error) {
 			profile.amendDevices(m.devices)
 		}
 	}
-	for _, h := range m.held {
-		demand := profile.demandOf(h.Pod, nil)
-		node, err := m.snapshot.Get(h.Node())
-		if demand == nil || err != nil {
-			continue
-		}
-		refusal := heldStatus(h, req.Pending[0].Namespace).WithPlugin(profile.planner)
-		m.devices.Hold(demand, node.Node(), refusal)
-		for _, s := range m.shapes {
-			if s.demand != nil && demand.Incomplete && !h.Beside {
-				s.excluded[h.Node()] = refusal // The held pod might need any device of the node.
-			}
+	profile.holdDevices(m.devices, m.held, req.Pending[0].Namespace)
+	m.blockForLeftovers(profile)
+	return nil
+}
+
+// holdDevices has a view keep the devices of some held pods from a pod in a namespace.
+func (p *Profile) holdDevices(view *devices.View, held []holds.Hold, namespace string) {
+	for _, h := range held {
+		pod := h.Pod.Pod
+		demand := p.demandOf(h.Pod, devices.NamedBy(pod))
+		if node, err := p.SnapshotSharedLister().NodeInfos().Get(h.Node()); demand != nil && err == nil {
+			refusal := heldStatus(h, namespace).WithPlugin(p.planner)
+			view.Hold(devices.Held{Pod: pod.UID, Demand: demand, Exclusive: demand.Incomplete && !h.Beside, Refusal: refusal}, node.Node())
 		}
 	}
-	m.blockForLeftovers(profile)
+}
+
+// HoldSharedDevices prepares a cycle for FitsBeside, which sees the holds of one node only. Those
+// of other nodes matter too if they share a pool of devices with it.
+func (p *Profile) HoldSharedDevices(ctx context.Context, state fwk.CycleState, pod *v1.Pod, held []holds.Hold) error {
+	c, err := p.devices.CycleOf(ctx, state, pod)
+	if err == nil && c.Demand != nil && c.HasSharedPools() {
+		p.holdDevices(c.View, slices.DeleteFunc(slices.Clone(held), p.hasArrived), pod.Namespace)
+	}
+	return err
+}
+
+// hasArrived reports whether a held pod is on its node already.
+func (p *Profile) hasArrived(h holds.Hold) bool {
+	node, err := p.SnapshotSharedLister().NodeInfos().Get(h.Node())
+	return err == nil && Hosts(node, h.Pod.Pod.UID)
+}
+
+// sparesDevices refuses a pod that would take devices which held pods need.
+func (p *Profile) sparesDevices(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node *v1.Node, held []holds.Hold) *fwk.Status {
+	c, err := p.devices.CycleOf(ctx, state, pod)
+	if err != nil || c.Demand == nil {
+		return fwk.AsStatus(err)
+	}
+	p.holdDevices(c.View, held, pod.Namespace)
+	if status := c.CheckHolds(c.Demand, node); status != nil {
+		return status.Clone() // The framework writes to it.
+	}
 	return nil
 }
 
@@ -214,6 +244,11 @@ func (m *model) addDeviceQuantities(byName map[string]*quantity) {
 // isDevicesOn reports whether the quantity is one of DRA devices on a node.
 func (q *quantity) isDevicesOn(node fwk.NodeInfo) bool {
 	return q.devices != nil && (q.devices.Resource == "" || node.GetAllocatable().GetScalarResources()[q.devices.Resource] == 0)
+}
+
+// isSharedFrom reports whether the quantity is of devices that a node shares with others. Pods that leave those may free some too.
+func (q *quantity) isSharedFrom(node fwk.NodeInfo, view *devices.View) bool {
+	return q.isDevicesOn(node) && view.IsShared(q.devices.Selection, node.Node())
 }
 
 func (m *model) freeOf(q *quantity, node fwk.NodeInfo) int64 {

@@ -61,6 +61,13 @@ func (p Planner) DryRun(ctx context.Context, req Request) (*DryRun, error) {
 		for i, s := range m.shapes {
 			d.Problem.Shapes[i].Nodes = s.resolvableNodes
 		}
+		for i, q := range d.quantities {
+			for node, info := range d.nodes {
+				if q.isSharedFrom(info, m.devices) {
+					d.Problem.Nodes[node].Free[i] = placement.Unlimited
+				}
+			}
+		}
 	})
 }
 
@@ -69,9 +76,11 @@ func (d *DryRun) Candidate(node int, pod fwk.PodInfo) *contention.Candidate {
 	c := &contention.Candidate{Node: node, Takes: make([]int64, len(d.quantities))}
 	asked := pod.CalculateResource().Resource
 	for i, q := range d.quantities {
-		if q.isDevicesOn(d.nodes[node]) {
+		switch {
+		case q.isSharedFrom(d.nodes[node], d.request.devices): // The Problem does not count them.
+		case q.isDevicesOn(d.nodes[node]):
 			c.Takes[i] = d.users.Frees(pod.GetPod().UID, q.devices.Selection, d.nodes[node].Node())
-		} else if q.taken != nil {
+		case q.taken != nil:
 			c.Takes[i] = q.taken(asked)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 )
@@ -79,14 +78,11 @@ func (v *view) forgetHeld() {
 func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo, held []holds.Hold) *fwk.Status {
 	// The scheduler may have put a held pod on the node itself, for its nomination.
 	held = slices.DeleteFunc(held, func(h holds.Hold) bool { return Hosts(node, h.Pod.Pod.UID) })
-	if len(held) == 0 {
-		return nil
+	if status := p.sparesDevices(ctx, state, pod, node.Node(), held); status != nil || len(held) == 0 {
+		return status
 	}
 	if i := slices.IndexFunc(held, p.blocksVolumes); i >= 0 && p.claims.HasUnboundVolume(pod) {
 		return heldStatus(held[i], pod.Namespace)
-	}
-	if status := p.sparesDevices(ctx, state, pod, node.Node(), held); status != nil {
-		return status
 	}
 	state, node = p.trialState(state, crossNode), node.Snapshot()
 	for _, h := range held {
@@ -99,24 +95,6 @@ func (p *Profile) FitsBeside(ctx context.Context, state fwk.CycleState, pod *v1.
 		return status
 	}
 	return heldStatus(held[0], pod.Namespace)
-}
-
-// sparesDevices refuses a pod that would take devices which the held pods need.
-func (p *Profile) sparesDevices(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node *v1.Node, held []holds.Hold) *fwk.Status {
-	c, err := p.devices.CycleOf(ctx, state, pod)
-	if err != nil || c.Demand == nil {
-		return fwk.AsStatus(err)
-	}
-	demands := make([]*devices.Demand, len(held))
-	for i, h := range held {
-		if demands[i] = p.demandOf(h.Pod, nil); demands[i] != nil && demands[i].Incomplete && !h.Beside {
-			return heldStatus(h, pod.Namespace)
-		}
-	}
-	if i, spares := c.Spares(c.Demand, node, demands); !spares {
-		return heldStatus(held[i], pod.Namespace)
-	}
-	return nil
 }
 
 // Hosts reports whether a pod is on a node.

@@ -2,6 +2,7 @@ package whatif
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -145,8 +146,8 @@ func (p *Profile) ReusesResults() bool { return !p.opaqueFilters && !p.opaqueSco
 func (p *Profile) GatedBy(ctx context.Context, pod *v1.Pod) *fwk.Status {
 	for _, gate := range p.gates {
 		if status := gate.PreEnqueue(ctx, pod); !status.IsSuccess() {
-			if template := p.devices.MissingTemplate(pod); template != "" {
-				status = fwk.NewStatus(status.Code(), "ResourceClaimTemplate "+template+" does not exist")
+			if demand := p.devices.Demand(pod, nil); gate.Name() == names.DynamicResources && demand != nil && errors.Is(demand.Problem, devices.ErrNotFound) {
+				status = fwk.NewStatus(status.Code(), demand.Problem.Error())
 			}
 			return status.Clone().WithPlugin(gate.Name())
 		}

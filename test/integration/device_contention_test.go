@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -159,6 +160,48 @@ func TestAllPodsThatShareAClaimAreEvictedForItsDevice(t *testing.T) {
 	f.evicted(3, "low")
 	train.runs(1)
 	f.metricIs(preemptions, 1)
+}
+
+func TestNoPodJoinsTheClaimOfAVictim(t *testing.T) {
+	f := newFixture(t)
+	f.deviceNodes(1, 1)
+	f.startMuster()
+	low := f.pods("low", 1, f.deviceClaim("shared"))
+	low.runs(1)
+	train := f.gang("train", 1, f.claimsGPUs(1), f.urgent())
+	f.terminating(1)
+	f.pods("plain", 1, claiming("shared")).waits(1, "Unschedulable", `held for gang "train"`)
+	f.gang("member", 1, claiming("shared")).waits(1, "Unschedulable", `held for gang "train"`)
+	f.evicted(1, "low")
+	train.runs(1)
+	f.metricIs(victims, 1)
+}
+
+func TestDevicesThatAllNodesReachAreFreedAndHeldFromAnyNode(t *testing.T) {
+	f := newFixture(t)
+	f.nodes(2, "cpu=8")
+	f.devices("fabric", "allNodes: true", 2)
+	f.startMuster()
+	onFirst := selecting(v1.LabelHostname, "n1")
+	f.pods("low", 2, f.claimsGPUs(1), onFirst).runs(2)
+	train := f.gang("train", 1, f.claimsGPUs(2), f.urgent(), selecting(v1.LabelHostname, "n2"))
+	f.terminating(2)
+	f.remove("low-0")
+	f.allocated(1)
+	f.pods("plain", 1, f.claimsGPUs(1), onFirst).waits(1, "Unschedulable", `held for gang "train"`)
+	f.remove("low-1")
+	train.runsOn("n2")
+	f.metricIs(victims, 2)
+}
+
+func TestHeldMembersThatShareAClaimKeepItsDevicesOnce(t *testing.T) {
+	f := newFixture(t)
+	f.deviceNodes(1, 2)
+	f.startMuster()
+	f.pods("low", 1, requests("cpu=62")).runs(1)
+	f.gang("train", 3, f.deviceClaim("shared"), f.urgent())
+	f.terminating(1)
+	f.pods("other", 2, f.claimsGPUs(1), requests("")).waitsPartlyBound(1, 1, "Unschedulable", `held for gang "train"`)
 }
 
 func TestReservationKeepsDevicesAndLetsBackfillUseThem(t *testing.T) {

@@ -21,6 +21,10 @@ func TestPodsWithoutDevicesKeepOffTheNodesThatHaveThem(t *testing.T) {
 	f := newFixture(t)
 	f.deviceNodes(1, 4)
 	f.nodes(1, "cpu=8")
+	for _, node := range []string{"n1", "n2"} {
+		f.apply(`{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: nics-%[1]s}, spec: {driver: nic.example.com, nodeName: %[1]s,
+		  pool: {name: %[1]s, generation: 1, resourceSliceCount: 1}, devices: [{name: nic}]}}`, node)
+	}
 	f.startMuster()
 	f.gang("train", 2).runsOn("n2", "n2")
 	f.pods("plain", 1).runsOn("n2")
@@ -161,6 +165,16 @@ func TestLeaderWaitsUntilItsWorkersDevicesAreFree(t *testing.T) {
 	f.remove("busy-0")
 	leader.runs(1)
 	f.pods("other", 1, gpu).waits(1, "Unschedulable", "room held for gang")
+}
+
+func TestLeaderWaitsForTheTemplateOfItsWorkers(t *testing.T) {
+	f := newFixture(t, operators)
+	f.deviceNodes(1, 2)
+	f.startMuster()
+	leader := f.lwsLeaders(f.leaderWorkerSet("", "LeaderReady", 1, fromTemplate("gpus-1")), 1)
+	leader.waits(1, "MemberBlocked", "ResourceClaimTemplate gpus-1 does not exist")
+	f.claimsGPUs(1)
+	leader.runs(1)
 }
 
 func TestKubectlSpeaksOfDevicesByClass(t *testing.T) {

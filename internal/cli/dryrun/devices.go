@@ -32,15 +32,10 @@ func (s *Scheduler) amendDevices(view *devices.View) {
 	}
 	for _, pod := range s.placed {
 		node, err := s.nodes.Get(pod.Spec.NodeName)
-		if demand := s.devices.Demand(pod, func(name string) bool { return isNamed(pod, name) }); demand != nil && err == nil {
+		if demand := s.devices.Demand(pod, devices.NamedBy(pod)); demand != nil && err == nil {
 			_ = view.Place(demand, node.Node()) // It was planned there.
 		}
 	}
-}
-
-// isNamed reports whether a pod names a claim itself, as other pods may too.
-func isNamed(pod *v1.Pod, claim string) bool {
-	return slices.ContainsFunc(pod.Spec.ResourceClaims, func(c v1.PodResourceClaim) bool { return c.ResourceClaimName != nil && *c.ResourceClaimName == claim })
 }
 
 func (s *Scheduler) usersOf(view *devices.View) *devices.Users {

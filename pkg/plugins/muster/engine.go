@@ -103,8 +103,8 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	if e.sources, err = sources.NewChain(ctx, env, e.ours, cfg.Sources...); err != nil {
 		return nil, err
 	}
-	// A gang that lacks a template is asked again every second, so no change needs to be reported.
-	e.templates = watch.Start[resourcev1.ResourceClaimTemplate](ctx, cfg.Dynamic, resourcev1.SchemeGroupVersion.WithResource("resourceclaimtemplates"), func(watch.Key) {})
+	templates := resourcev1.SchemeGroupVersion.WithResource("resourceclaimtemplates")
+	e.templates = watch.Start[resourcev1.ResourceClaimTemplate](ctx, cfg.Dynamic, templates, func(key watch.Key) { e.templateChanged(ctx, key) })
 	reporter := sets.List(cfg.SchedulerNames)[0]
 	refusals := diagnose.NewRefusals(diagnose.RefusalsConfig{
 		Client: cfg.Client, Reporter: reporter, Members: e.coordinator.ExistingPods, NextPod: e.sources.NextPod,

@@ -42,7 +42,7 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 				e.releaseDevices(ctx, pod, assignment.Claims.Allocates)
 			} else if refusedBy(status, names.DynamicResources) {
 				// Plans do not see every reason why devices that are allocated already are of no use.
-				e.releaseStale(ctx, e.planner[f.ProfileName()].Stale(pod)...)
+				_ = e.releaseStale(ctx, e.planner[f.ProfileName()].Stale(pod)...) // The next attempt tries again.
 			}
 			e.gate(ctx, pod)
 			e.coordinator.Failed(assignment, describe(status))

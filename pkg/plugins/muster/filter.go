@@ -40,8 +40,9 @@ func (p *Plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Po
 	if p.holds.Empty() && len(c.required) == 0 {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	c.closed = p.profile().ClosedDomains(pod, p.holds.Barring(c.Requester))
-	return nil, nil
+	held := p.holds.Barring(c.Requester)
+	c.closed = p.profile().ClosedDomains(pod, held)
+	return nil, fwk.AsStatus(p.profile().HoldSharedDevices(ctx, state, pod, held))
 }
 
 // PreFilterExtensions implements fwk.PreFilterPlugin.
@@ -63,9 +64,11 @@ func (e *Engine) beginCycle(ctx context.Context, pod *v1.Pod) coordinator.Cycle 
 	}
 	began := time.Now()
 	outcome, err := e.planner.Plan(ctx, c.Request)
-	if e.releaseStale(ctx, outcome.Stale...) {
+	if len(outcome.Stale) > 0 {
 		// The gang may fit with those devices, and then nobody must be evicted for it.
-		outcome, err = e.planner.Plan(ctx, c.Request)
+		if err = e.releaseStale(ctx, outcome.Stale...); err == nil {
+			outcome, err = e.planner.Plan(ctx, c.Request)
+		}
 	}
 	cost := time.Since(began)
 

@@ -19,7 +19,10 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 	c := cycleOf(state)
 	if c.Task == coordinator.Plain || c.Task == coordinator.Surplus {
 		// The DynamicResources plugin would do this, but its turn comes only after a preemption, if at all.
-		if p.releaseStale(ctx, p.profile().Stale(pod)...) {
+		if stale := p.profile().Stale(pod); len(stale) > 0 {
+			if err := p.releaseStale(ctx, stale...); err != nil {
+				return nil, fwk.AsStatus(err)
+			}
 			p.framework.Activate(klog.FromContext(ctx), map[string]*v1.Pod{pod.Name: pod})
 			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "The devices of an earlier start have been released.")
 		}

@@ -1,7 +1,9 @@
 package muster
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 
 	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/claims"
@@ -20,6 +23,7 @@ const (
 	staleTimeout = 5 * time.Second
 	// staleSweepPeriod is how often the claims of gated members are looked at.
 	staleSweepPeriod = 10 * time.Second
+	parallelReleases = 16
 )
 
 // releaseDevices undoes what a member's PreBind has allocated. Such a member
@@ -44,46 +48,46 @@ func (e *Engine) sweepStale(ctx context.Context) {
 		}
 		e.staleMu.Lock()
 		if devices.IsKeptOnlyFor(claim, e.queue.IsGated) {
-			e.releaseStale(ctx, claim)
+			_ = e.releaseStale(ctx, claim) // The next sweep tries again.
 		}
 		e.staleMu.Unlock()
 	}
 }
 
-// releaseStale frees devices that an earlier start has left to pods that have no plan, and reports whether it has freed any.
+// releaseStale frees devices that an earlier start has left to pods that have no plan. It logs each failure, and returns the first.
 // No cycle may begin meanwhile, since it could come to rely on such a claim. So the caller is the scheduling loop, or has staleMu.
-func (e *Engine) releaseStale(ctx context.Context, stale ...*resourcev1.ResourceClaim) (released bool) {
+func (e *Engine) releaseStale(ctx context.Context, stale ...*resourcev1.ResourceClaim) error {
 	ctx, cancel := context.WithTimeout(ctx, staleTimeout)
 	defer cancel()
-	for _, claim := range stale {
-		inUse, err := e.hasBoundConsumer(ctx, claim)
-		if err == nil && !inUse {
-			err = e.release(ctx, claim)
-			released = released || err == nil
+	errs := make([]error, len(stale))
+	workqueue.ParallelizeUntil(ctx, parallelReleases, len(stale), func(i int) {
+		if err := e.release(ctx, stale[i]); err != nil {
+			errs[i] = fmt.Errorf("releasing ResourceClaim %s, which an earlier start has left: %w", stale[i].Name, err)
+			utilruntime.HandleErrorWithContext(ctx, errs[i], "Could not release the devices of a waiting pod")
 		}
-		if err != nil {
-			utilruntime.HandleErrorWithContext(ctx, err, "Could not release the devices of a waiting pod", "claim", claim.Name)
-		}
-	}
-	return released
+	})
+	return cmp.Or(cmp.Or(errs...), ctx.Err())
 }
 
-// hasBoundConsumer asks the API server, since a binding does not change the claim, and the watch of pods may be behind.
-func (e *Engine) hasBoundConsumer(ctx context.Context, claim *resourcev1.ResourceClaim) (bool, error) {
+// checkUnused asks the API server, since a binding does not change the claim, and the watch of pods may be behind.
+func (e *Engine) checkUnused(ctx context.Context, claim *resourcev1.ResourceClaim) error {
 	for _, consumer := range devices.Consumers(claim) {
 		switch pod, err := e.config.Client.CoreV1().Pods(claim.Namespace).Get(ctx, consumer.Name, metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err):
 		case err != nil:
-			return false, err
+			return err
 		case pod.UID == consumer.UID && pod.Spec.NodeName != "":
-			return true, nil
+			return fmt.Errorf("pod %s has been bound meanwhile", pod.Name)
 		}
 	}
-	return false, nil
+	return nil
 }
 
 // release returns once the scheduler's cache shows the change. To assume it there would not do: an Unreserve would bring back the old claim for good.
 func (e *Engine) release(ctx context.Context, claim *resourcev1.ResourceClaim) error {
+	if err := e.checkUnused(ctx, claim); err != nil {
+		return err
+	}
 	write, deletes := claims.Deallocate, devices.IsForExtendedResources(claim)
 	if deletes {
 		write = claims.Delete

@@ -142,8 +142,8 @@ func (s *preScoreState) score(node fwk.NodeInfo) int64 {
 				score -= half
 			}
 		}
-		if s.catalog != nil && s.catalog.HasDevices(node.Node().Name) {
-			score -= half
+		if s.catalog != nil {
+			score -= half * int64(s.catalog.Drivers(node.Node().Name))
 		}
 		return max(score, 0)
 	}
