@@ -22,6 +22,9 @@ import (
 
 // findTemplate is a devices.Templates.
 func (e *Engine) findTemplate(namespace, name string) (*resourcev1.ResourceClaimTemplate, error) {
+	if e.templates == nil {
+		return nil, errors.New("ResourceClaimTemplates are not watched")
+	}
 	template, _, err := e.templates.Get(namespace, name)
 	if errors.Is(err, watch.ErrNotFound) {
 		return nil, nil

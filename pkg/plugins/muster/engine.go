@@ -77,7 +77,7 @@ type Engine struct {
 
 	// staleMu keeps a cycle from beginning while claims are released off the scheduling loop. It is taken before any other lock.
 	staleMu sync.Mutex
-	// templates may be forbidden, under a role from an earlier release.
+	// templates is nil without a dynamic client. It may be forbidden, under a role from an earlier release.
 	templates *watch.Resource[resourcev1.ResourceClaimTemplate]
 
 	// These are set by Attach.
@@ -103,8 +103,10 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	if e.sources, err = sources.NewChain(ctx, env, e.ours, cfg.Sources...); err != nil {
 		return nil, err
 	}
-	templates := resourcev1.SchemeGroupVersion.WithResource("resourceclaimtemplates")
-	e.templates = watch.Start[resourcev1.ResourceClaimTemplate](ctx, cfg.Dynamic, templates, func(key watch.Key) { e.templateChanged(ctx, key) })
+	if cfg.Dynamic != nil {
+		templates := resourcev1.SchemeGroupVersion.WithResource("resourceclaimtemplates")
+		e.templates = watch.Start[resourcev1.ResourceClaimTemplate](ctx, cfg.Dynamic, templates, func(key watch.Key) { e.templateChanged(ctx, key) })
+	}
 	reporter := sets.List(cfg.SchedulerNames)[0]
 	refusals := diagnose.NewRefusals(diagnose.RefusalsConfig{
 		Client: cfg.Client, Reporter: reporter, Members: e.coordinator.ExistingPods, NextPod: e.sources.NextPod,

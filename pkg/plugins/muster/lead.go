@@ -20,7 +20,7 @@ import (
 
 // lead rebuilds all gangs from the caches, and starts the workers.
 func (e *Engine) lead(ctx context.Context) error {
-	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced, e.templates.HasSynced) {
+	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced, func() bool { return e.templates == nil || e.templates.HasSynced() }) {
 		return ctx.Err()
 	}
 	failed, err := e.startFailedInformer(ctx)
