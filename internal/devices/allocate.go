@@ -65,7 +65,7 @@ func (v *View) bound(d *Demand, n *node) *fwk.Status {
 		for _, r := range c.requests {
 			wanted := max(r.count, d.within(r.Selection, func(c *claim) bool { return c.appliesOn(n.Node) }))
 			if u := v.usage(r.Selection, n); r.count > 0 && u.Free() < wanted {
-				if reason := "Insufficient " + c.nameOf(r); !slices.Contains(reasons, reason) {
+				if reason := c.lacking(r); !slices.Contains(reasons, reason) {
 					reasons = append(reasons, reason)
 				}
 				if u.Total < wanted {
@@ -78,6 +78,14 @@ func (v *View) bound(d *Demand, n *node) *fwk.Status {
 		return nil
 	}
 	return refusal(code, reasons...)
+}
+
+// lacking has the words that kube-scheduler gives a pod without a gang, too, so that one search finds both.
+func (c *claim) lacking(r request) string {
+	if c.resource != "" {
+		return "Insufficient " + c.nameOf(r)
+	}
+	return "Insufficient " + c.nameOf(r) + " (cannot allocate all claims)"
 }
 
 // nameOf returns the word by which the pod's user has asked for the devices.

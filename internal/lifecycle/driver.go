@@ -121,6 +121,16 @@ func (g *gangState) waitsForDriver(other *gangState) bool {
 	return other.rank.Before(g.rank) && !gated && !failed && !fitsNotEvenAlone
 }
 
+// replanDriversOf is for a gang whose members have got nodes. A driver of the same workload may have been planned
+// meanwhile, with their room taken and with placeholders for them too.
+func (m *Machine) replanDriversOf(id gang.ID) {
+	for _, g := range m.drivers {
+		if g.driver.pending && g.id != id && g.id.Ref == id.Ref {
+			m.replan(g)
+		}
+	}
+}
+
 func (m *Machine) dropDriver(g *gangState) {
 	if g.driver != nil {
 		m.endExpectations(g)

@@ -241,6 +241,7 @@ func (m *Machine) endAttempt(g *gangState) {
 	if bound > 0 {
 		m.giveUpRoom(g)
 		m.endMoveOf(g.id)
+		m.replanDriversOf(g.id)
 	}
 	switch {
 	case bound == len(a.Members):

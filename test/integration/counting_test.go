@@ -64,6 +64,7 @@ func TestSucceededMemberCountsForItsOwnRunOnly(t *testing.T) {
 	f.nodes(1, "cpu=8")
 	train := f.gang("train", 3)
 	train.runs(3)
+	f.nextSecond() // A member that ends in the second in which the others are bound may be of an earlier run.
 	train.end(1, v1.PodSucceeded)
 	train.end(1, v1.PodFailed)
 	train.add(1)
