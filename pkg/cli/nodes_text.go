@@ -72,7 +72,7 @@ func (c *nodesCommand) printLines(heading string, lines []line, sum *roomReport,
 		for _, name := range mostFirst(r.Users) {
 			gangs = append(gangs, fmt.Sprintf("%s (%s)", name, show(r.Users[name])))
 		}
-		t.add(r.Name, r.bar, show(r.Used), show(r.Held), show(r.Free), cmp.Or(c.list(gangs), "-"))
+		t.addIndented(r.Name, r.bar, show(r.Used), show(r.Held), show(r.Free), cmp.Or(c.list(gangs), "-"))
 	}
 	if err := t.flush(); err != nil || c.noHeaders {
 		return err

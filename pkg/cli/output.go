@@ -117,6 +117,12 @@ func (t *table) add(cells ...string) {
 	t.rows = append(t.rows, row)
 }
 
+// addIndented keeps the spaces in the first cell, which must be text that the API server has validated.
+func (t *table) addIndented(cells ...string) {
+	t.add(cells...)
+	t.rows[len(t.rows)-1].Cells[0] = cells[0]
+}
+
 func (t *table) flush() error {
 	err := t.printer.PrintObj(&metav1.Table{ColumnDefinitions: t.columns, Rows: t.rows}, t.writer)
 	t.rows = nil

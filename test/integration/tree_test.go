@@ -89,7 +89,9 @@ func TestRacksOfOneNameInTwoBlocksAreTwoDomains(t *testing.T) {
 	train := f.job("train", 3, 3, nil, oneGPU, inOneGKERack)
 	f.event("Job/train", "Unschedulable", "2 of 3 pods fit in the best domain, "+gkeRack+"=1 in block a; the other, train-")
 	f.plugin().says("why train", 0, "the best domain, "+gkeRack+"=1 in block a", "needs nvidia.com/gpu: 1")
-	f.plugin().says("nodes", 0, "block a ..", "`- rack 1 ..", "|- n1 .", "3 nvidia.com/gpu on 3 nodes")
+	if drawn := f.plugin().says("nodes", 0, "block a ..", "`- rack 1 ..", "3 nvidia.com/gpu on 3 nodes"); !strings.Contains(drawn, "\n   |- n1 ") {
+		t.Errorf("n1 is not drawn under its rack:\n%s", drawn)
+	}
 	f.plugin().says("nodes --by "+gkeRack, 0, "1 in block a ..", "1 in block b .")
 	f.kubectl("label", "node", "n3", "--overwrite", gkeBlock+"=a")
 	train.runs(3)

@@ -65,7 +65,7 @@ func (r *record) deviceProblems() (problems []string) {
 	for _, claim := range r.claims {
 		used := false
 		for _, consumer := range claim.Status.ReservedFor {
-			if pod := r.pods[consumer.UID]; takesRoom(pod) {
+			if pod := r.pods[consumer.UID]; pod != nil && takesRoom(pod) {
 				used, served[pod] = true, true
 			}
 		}

@@ -153,16 +153,17 @@ func TestProblemsOnceThingsAreQuiet(t *testing.T) {
 		events func(f *fixture)
 		want   string
 	}{
-		"a claim in use":  {func(f *fixture) { f.allocate("x", "a") }, ""},
-		"a leaked claim":  {func(f *fixture) { waits(f, three, 0, "no room"); f.allocate("x", "three0") }, "keeps devices"},
-		"a missing claim": {func(f *fixture) { MarkDevices(&f.pods["a"].ObjectMeta, 1) }, "without its devices"},
-		"no room":         {func(f *fixture) { waits(f, three, 0, "no room") }, ""},
-		"no explanation":  {func(f *fixture) { waits(f, three, 0, "") }, "does not say why"},
-		"room":            {func(f *fixture) { waits(f, two, 0, "no room") }, "fits"},
-		"victims":         {func(f *fixture) { waits(f, three, 1, "no room") }, "could preempt"},
-		"no eviction":     {func(f *fixture) { waits(f, three, 1, "no more pods are evicted") }, "could preempt"},
-		"a reservation":   {func(f *fixture) { waits(f, three, 0, "Room is reserved for it"); waits(f, two, 0, "no room") }, ""},
-		"a lower one":     {func(f *fixture) { waits(f, three, -1, "Room is reserved for it"); waits(f, two, 0, "no room") }, "fits"},
+		"a claim in use":                {func(f *fixture) { f.allocate("x", "a") }, ""},
+		"a leaked claim":                {func(f *fixture) { waits(f, three, 0, "no room"); f.allocate("x", "three0") }, "keeps devices"},
+		"a claim of a pod that is gone": {func(f *fixture) { f.allocate("x", "gone") }, "keeps devices"},
+		"a missing claim":               {func(f *fixture) { MarkDevices(&f.pods["a"].ObjectMeta, 1) }, "without its devices"},
+		"no room":                       {func(f *fixture) { waits(f, three, 0, "no room") }, ""},
+		"no explanation":                {func(f *fixture) { waits(f, three, 0, "") }, "does not say why"},
+		"room":                          {func(f *fixture) { waits(f, two, 0, "no room") }, "fits"},
+		"victims":                       {func(f *fixture) { waits(f, three, 1, "no room") }, "could preempt"},
+		"no eviction":                   {func(f *fixture) { waits(f, three, 1, "no more pods are evicted") }, "could preempt"},
+		"a reservation":                 {func(f *fixture) { waits(f, three, 0, "Room is reserved for it"); waits(f, two, 0, "no room") }, ""},
+		"a lower one":                   {func(f *fixture) { waits(f, three, -1, "Room is reserved for it"); waits(f, two, 0, "no room") }, "fits"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture()
