@@ -47,10 +47,15 @@ func (a *api) serve(w http.ResponseWriter, r *http.Request, apiServer http.Handl
 		cluster.Refuse(http.StatusForbidden)(w, r, apiServer)
 	case fault != nil && !cluster.IsWatch(r):
 		(*fault)(w, r, apiServer)
+	case watchedOnDemand.MatchString(r.URL.Path):
+		apiServer.ServeHTTP(w, r)
 	default:
 		a.watches.Serve(w, r, apiServer)
 	}
 }
+
+// watchedOnDemand matches what Muster watches only while a gang lacks pods. Such a watch need not come back after a fault.
+var watchedOnDemand = regexp.MustCompile(`/(events|resourcequotas)$`)
 
 // someBindings picks the second pod of most gangs. A Job adds a suffix to the index.
 func someBindings(r *http.Request) bool { return secondPod.MatchString(r.URL.Path) }
