@@ -62,6 +62,8 @@ linters:
           - "**/pkg/claims/**"
           - "**/internal/devices/**"
           - "**/internal/gangindex/**"
+          - "**/internal/order/**"
+          - "**/internal/estimate/**"
           - "!$test"
           - "!**/deprecated.go"
           allow:
@@ -81,6 +83,8 @@ linters:
           - muster.dev/muster/pkg/claims
           - muster.dev/muster/internal/devices
           - muster.dev/muster/internal/gangindex
+          - muster.dev/muster/internal/order
+          - muster.dev/muster/internal/estimate
           deny: *upward
         layer-3-planning:
           list-mode: lax
@@ -107,6 +111,8 @@ linters:
           - muster.dev/muster/pkg/claims
           - muster.dev/muster/internal/devices
           - muster.dev/muster/internal/gangindex
+          - muster.dev/muster/internal/order
+          - muster.dev/muster/internal/estimate
           - muster.dev/muster/pkg/holds
           - muster.dev/muster/pkg/whatif
           - muster.dev/muster/internal/preemption
@@ -117,6 +123,8 @@ linters:
           - "**/internal/lifecycle/**"
           - "**/internal/clusterview/**"
           - "**/internal/diagnose/**"
+          - "**/internal/line/**"
+          - "**/internal/usage/**"
           - "**/pkg/coordinator/**"
           - "**/pkg/status/**"
           - "**/pkg/evict/**"
@@ -139,12 +147,16 @@ linters:
           - muster.dev/muster/pkg/claims
           - muster.dev/muster/internal/devices
           - muster.dev/muster/internal/gangindex
+          - muster.dev/muster/internal/order
+          - muster.dev/muster/internal/estimate
           - muster.dev/muster/pkg/holds
           - muster.dev/muster/pkg/whatif
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview
           - muster.dev/muster/internal/diagnose
+          - muster.dev/muster/internal/line
+          - muster.dev/muster/internal/usage
           - muster.dev/muster/pkg/coordinator
           - muster.dev/muster/pkg/status
           - muster.dev/muster/pkg/evict
@@ -174,12 +186,16 @@ linters:
           - muster.dev/muster/pkg/claims
           - muster.dev/muster/internal/devices
           - muster.dev/muster/internal/gangindex
+          - muster.dev/muster/internal/order
+          - muster.dev/muster/internal/estimate
           - muster.dev/muster/pkg/holds
           - muster.dev/muster/pkg/whatif
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview
           - muster.dev/muster/internal/diagnose
+          - muster.dev/muster/internal/line
+          - muster.dev/muster/internal/usage
           - muster.dev/muster/pkg/coordinator
           - muster.dev/muster/pkg/status
           - muster.dev/muster/pkg/evict
@@ -199,6 +215,8 @@ linters:
           - "**/internal/placeholder/**"
           - "**/internal/refusal/**"
           - "**/internal/topology/**"
+          - "**/internal/order/**"
+          - "**/internal/estimate/**"
           - "**/internal/preemption/**"
           - "**/internal/lifecycle/**"
           - "!$test"
@@ -247,7 +265,7 @@ linters:
   exclusions:
     rules:
     - linters: [forbidigo]
-      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/accelerator|internal/attempt|internal/backfill|internal/degraded|internal/placeholder|internal/refusal|internal/topology|internal/preemption|internal/lifecycle)/
+      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/accelerator|internal/attempt|internal/backfill|internal/degraded|internal/placeholder|internal/refusal|internal/topology|internal/order|internal/estimate|internal/preemption|internal/lifecycle)/
     - linters: [forbidigo]
       path: _test\.go$
     # These use the released names on purpose.

@@ -23,7 +23,7 @@ ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 .PHONY: install image dist FORCE
-.PHONY: help build demo playground simulate test test-1.34 test-ecosystem test-spark race soak fuzz flood recovery bench lint vet apidiff record-release clean
+.PHONY: help build demo playground test test-1.34 test-ecosystem test-spark race soak fuzz flood recovery bench lint vet apidiff record-release clean
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -53,9 +53,6 @@ playground: ## Keep a simulated cluster running, for your own manifests. PLAYGRO
 	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
 	@go build -o bin/playground ./test/playground
 	@bin/playground $(PLAYGROUND_FLAGS)
-
-simulate: ## Compare reservations with other policies on a virtual clock, and redraw the plot.
-	go run ./test/simulation -plot docs/simulation.svg
 
 test: build ## Run the unit and integration tests.
 	go run ./test/cluster/prebuild

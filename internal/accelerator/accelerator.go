@@ -87,6 +87,12 @@ func Devices(resources v1.ResourceList) iter.Seq2[string, int64] {
 	}
 }
 
+// IsExtended reports whether a resource is one that Kubernetes itself does not define.
+func IsExtended(resource v1.ResourceName) bool {
+	_, isDevice := deviceName(resource)
+	return isDevice
+}
+
 func deviceName(resource v1.ResourceName) (name string, isDevice bool) {
 	name, isClass := strings.CutPrefix(string(resource), resourcev1.ResourceDeviceClassPrefix)
 	return name, isClass || strings.Contains(name, "/") && !strings.Contains(name, v1.ResourceDefaultNamespacePrefix)

@@ -68,6 +68,8 @@ func (v *view) NoneBelow(priority int32) bool {
 
 func (v *view) Budgets(pod *v1.Pod) []*contention.Allowance { return v.budgets.Of(pod) }
 
+func (v *view) BudgetName(allowance *contention.Allowance) string { return v.budgets.Name(allowance) }
+
 func (v *view) DryRun() (preemption.DryRun, error) { return v.dryRun(v.request) }
 
 func (v *view) DryRunOf(tally gang.Tally, pods []*v1.Pod) (preemption.DryRun, error) {

@@ -9,7 +9,7 @@ import (
 
 // Classes returns the selection of each DeviceClass, by its name.
 func (inv *Inventory) Classes() map[string]*Selection {
-	classes, _ := inv.manager.DeviceClasses().List() // A lister does not fail.
+	classes := inv.DeviceClasses()
 	selections := make(map[string]*Selection, len(classes))
 	for _, class := range classes {
 		selections[class.Name] = newSelection(class, nil, nil, resourcev1.DeviceAllocationModeExactCount)

@@ -1,6 +1,8 @@
 package gangindex
 
 import (
+	"time"
+
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -27,6 +29,8 @@ type PlacedGang struct {
 	// Priority is the highest of the gang's and its members'.
 	Priority int32
 	Pods     []*v1.Pod
+	// Started is when the first of them began to use its node.
+	Started time.Time
 	// Foreign is set when one of them belongs to another scheduler.
 	Foreign bool
 	// Starting is set while some members are on their way to their nodes.
@@ -37,6 +41,7 @@ type PlacedGang struct {
 	// stages, unless nil, are the gangs that are only of use together, of which this is one. Size,
 	// Priority, Pods and Foreign then cover them all.
 	stages []*PlacedGang
+	tally  *gang.Tally
 	// margins are shared by the members, by the path of each part of the gang.
 	margins map[string]*contention.Allowance
 }
@@ -63,20 +68,21 @@ func (x *Index) BoundPods(pods []*v1.Pod, starting func(gang.ID) bool) []BoundPo
 			continue
 		}
 		id := e.Declaration.Gang
-		if gangs[id] == nil {
+		placed := gangs[id]
+		if placed == nil {
 			var stages []*PlacedGang
 			for _, stage := range links.stagesOf(id) {
 				gangs[stage] = x.gangs[stage].placedGang(stage)
 				gangs[stage].Starting, stages = starting(stage), append(stages, gangs[stage])
 			}
 			joinStages(stages)
+			placed = gangs[id]
 		}
-		placed := gangs[id]
 		// The pods may come from a snapshot that is older than the end of the gang's attempt.
-		if _, surplus := x.gangs[id].Tally().Surplus[pod.UID]; e.member.State == gang.Pending && !surplus {
+		if _, surplus := placed.tally.Surplus[pod.UID]; e.member.State == gang.Pending && !surplus {
 			placed.Starting = true
 		}
-		for level, margin := range x.gangs[id].Tally().Margins(&e.Declaration) {
+		for level, margin := range placed.tally.Margins(&e.Declaration) {
 			if placed.margins[level] == nil {
 				placed.margins[level] = &contention.Allowance{Left: margin}
 			}
@@ -92,15 +98,33 @@ func newBoundPod(r sources.Resolution) BoundPod {
 }
 
 func (g *Gang) placedGang(id gang.ID) *PlacedGang {
-	c := &PlacedGang{ID: id, Priority: g.Tally().Priority, margins: map[string]*contention.Allowance{}}
+	c := &PlacedGang{ID: id, Priority: g.Tally().Priority, tally: g.tally, margins: map[string]*contention.Allowance{}}
 	for _, uid := range g.ordered() {
 		if e := g.members[uid]; e.member.State == gang.Placed {
 			c.Pods, c.Priority = append(c.Pods, e.pod), max(c.Priority, e.member.Priority)
 			c.Inseparable, c.Foreign = c.Inseparable || e.Declaration.Inseparable, c.Foreign || !e.Ours
 		}
 	}
-	c.Size, c.Short = len(c.Pods), g.Partial()
+	c.Size, c.Short, c.Started = len(c.Pods), g.Partial(), g.firstStart()
 	return c
+}
+
+// firstStart includes the members of a Job that have succeeded, so that those which follow them do not make it young again.
+func (g *Gang) firstStart() (first time.Time) {
+	for _, e := range g.members {
+		if m := &e.member; e.pod.Spec.NodeName != "" && (m.State == gang.Placed || m.State == gang.Succeeded && e.Declaration.Finite) {
+			first = earlier(first, StartTime(e.pod))
+		}
+	}
+	return first
+}
+
+// earlier ignores a zero time.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // ForRepair returns what the decision to repair the gang is based on.

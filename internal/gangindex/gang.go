@@ -153,6 +153,20 @@ func (g *Gang) DeclaredEnd(members []*v1.Pod, now time.Time) (ends time.Time, qu
 	return ends, queued
 }
 
+// Lifespan returns what all of some members declare: the longest runtime, and the latest deadline.
+func (g *Gang) Lifespan(members []*v1.Pod) (longest gang.Lifespan) {
+	for i, pod := range members {
+		own := g.members[pod.UID].Lifespan
+		if i == 0 || longest.Runtime > 0 && (own.Runtime == 0 || own.Runtime > longest.Runtime) {
+			longest.Runtime = own.Runtime
+		}
+		if i == 0 || !longest.Deadline.IsZero() && (own.Deadline.IsZero() || own.Deadline.After(longest.Deadline)) {
+			longest.Deadline = own.Deadline
+		}
+	}
+	return longest
+}
+
 // Revisions returns the objects that the declarations of some members were read from, at the revisions that were read.
 func (g *Gang) Revisions(members []*v1.Pod) []gang.ObjectRevision {
 	revisions := map[gang.ObjectRevision]bool{}

@@ -58,6 +58,14 @@ func StartTime(pod *v1.Pod) time.Time {
 	return bindTime(pod)
 }
 
+// StartTimeAt is like StartTime, and takes a pod that has waited and is only assumed to start now.
+func StartTimeAt(pod *v1.Pod, now time.Time) time.Time {
+	if _, c := podutil.GetPodCondition(&pod.Status, v1.PodScheduled); pod.Status.StartTime == nil && c != nil && c.Status != v1.ConditionTrue {
+		return now
+	}
+	return StartTime(pod)
+}
+
 // DeclaredEnd returns when a pod that has a node will have ended, or zero if its lifespan does not say.
 func DeclaredEnd(pod *v1.Pod, lifespan gang.Lifespan) time.Time { return lifespan.End(StartTime(pod)) }
 

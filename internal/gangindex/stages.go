@@ -60,9 +60,11 @@ func joinStages(stages []*PlacedGang) {
 	}
 	whole := PlacedGang{Priority: stages[0].Priority}
 	for _, s := range stages {
+		whole.Started = earlier(whole.Started, s.Started)
 		whole.Pods, whole.Priority, whole.Foreign = append(whole.Pods, s.Pods...), max(whole.Priority, s.Priority), whole.Foreign || s.Foreign
 	}
 	for _, s := range stages {
+		s.Started = whole.Started
 		s.stages, s.Size, s.Pods, s.Priority, s.Foreign, s.Inseparable = stages, len(whole.Pods), whole.Pods, whole.Priority, whole.Foreign, true
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/queue"
@@ -37,6 +38,11 @@ type Queue struct {
 	// needsResort is set when several pods have entered one by one, so that the
 	// scheduler may have popped the first before one that sorts ahead of it had entered.
 	needsResort bool
+	// The rest is unused while order is nil.
+	order     Order
+	skips     flowcontrol.PassiveRateLimiter
+	overtaken bool
+	ready     readyPods
 }
 
 // New wraps a scheduling queue.
@@ -62,6 +68,10 @@ func (q *Queue) IsGated(pod types.UID) bool {
 func (q *Queue) Add(ctx context.Context, pod *v1.Pod) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.add(ctx, pod)
+}
+
+func (q *Queue) add(ctx context.Context, pod *v1.Pod) {
 	if q.gatekeeper.Admits(pod) {
 		q.SchedulingQueue.Add(ctx, pod)
 	} else {
@@ -75,6 +85,8 @@ func (q *Queue) Update(ctx context.Context, old, pod *v1.Pod) {
 	defer q.mu.Unlock()
 	if q.gated[pod.UID] != nil {
 		q.gated[pod.UID] = pod
+	} else if ready := q.ready.byUID[pod.UID]; ready != nil {
+		ready.pod = pod
 	} else {
 		q.SchedulingQueue.Update(ctx, old, pod)
 	}
@@ -85,6 +97,7 @@ func (q *Queue) Delete(logger klog.Logger, pod *v1.Pod) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	delete(q.gated, pod.UID)
+	delete(q.ready.byUID, pod.UID)
 	q.SchedulingQueue.Delete(logger, pod)
 }
 
@@ -97,6 +110,7 @@ func (q *Queue) Gate(logger klog.Logger, pod *v1.Pod) *v1.Pod {
 	pod = q.gatekeeper.Pending(pod)
 	if pod != nil {
 		q.SchedulingQueue.Delete(logger, pod) // An update since a failed binding has put it there.
+		delete(q.ready.byUID, pod.UID)
 		q.gated[pod.UID] = pod
 	}
 	return pod
@@ -116,7 +130,7 @@ func (q *Queue) admit(logger klog.Logger, pods []*v1.Pod) {
 		if gated := q.gated[pod.UID]; gated != nil {
 			delete(q.gated, pod.UID)
 			q.SchedulingQueue.Add(klog.NewContext(context.Background(), logger), gated)
-		} else {
+		} else if q.ready.byUID[pod.UID] == nil {
 			queued[string(pod.UID)] = pod
 		}
 	}
@@ -127,18 +141,24 @@ func (q *Queue) admit(logger klog.Logger, pods []*v1.Pod) {
 
 // MoveAllToActiveOrBackoffQueue implements queue.SchedulingQueue.
 func (q *Queue) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.ClusterEvent, oldObj, newObj any, preCheck queue.PreEnqueueCheck) {
-	if woken := q.gatekeeper.Woken(logger, event, oldObj, newObj); len(woken) > 0 {
+	if woken := q.gatekeeper.Woken(logger, event, oldObj, newObj); len(woken) > 0 || q.order != nil {
 		q.mu.Lock()
 		defer q.mu.Unlock()
 		q.needsResort = true
 		q.admit(logger, woken)
 	}
 	q.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, event, oldObj, newObj, preCheck)
+	if q.order != nil {
+		q.skipBackoff(logger, event)
+	}
 }
 
 // Pop implements queue.SchedulingQueue. Of the pods that were woken together, the first
 // in the queue's order must get the freed room. So a member that was popped too early is put back.
 func (q *Queue) Pop(logger klog.Logger) (framework.QueuedEntityInfo, error) {
+	if q.order != nil {
+		return q.popInOrder(logger)
+	}
 	entity, err := q.SchedulingQueue.Pop(logger)
 	if info, ok := entity.(*framework.QueuedPodInfo); ok && err == nil && q.putBack(logger, info.Pod) {
 		return q.SchedulingQueue.Pop(logger)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"muster.dev/muster/test/simcluster"
+	"muster.dev/muster/internal/simcluster"
 )
 
 func (s *scenario) showDegraded() {

@@ -46,6 +46,15 @@ type (
 	// Tick answers WakeAt. One that comes early, or twice, does no harm.
 	Tick struct{ Gang gang.ID }
 
+	// SharesChanged says that the order of the namespaces has changed, under fair sharing.
+	SharesChanged struct{}
+
+	// WeightsChanged says that a namespace has got another weight. SharesChanged may follow.
+	WeightsChanged struct{}
+
+	// BudgetsChanged says that a PodDisruptionBudget may allow more than it did.
+	BudgetsChanged struct{}
+
 	// Resync syncs every gang at once.
 	Resync struct{}
 
@@ -212,7 +221,7 @@ type (
 		// Tally and Pods ask for room as a gang's would.
 		Tally gang.Tally
 		Pods  []*v1.Pod
-		// Plain pods preempt, but do not reserve.
+		// Plain is set if messages are to call it a pod.
 		Plain bool
 	}
 

@@ -83,6 +83,9 @@ func freesRoom(last, next contention.HoldSet, added, removed []*v1.Pod) bool {
 	if is.Until.After(was.Until) || is.SparesEquals && !was.SparesEquals || is.SparesWorkload && !was.SparesWorkload || is.Rank.Priority < was.Rank.Priority {
 		return true
 	}
+	if is.Purpose == contention.Reservation && is.Rank.Share > was.Rank.Share {
+		return true
+	}
 	gained := map[string]int{}
 	for _, pod := range added {
 		gained[pod.Spec.NodeName]++

@@ -3,7 +3,7 @@
 // The machine takes an Event and returns Effects, which its caller carries out.
 // Where the machine needs an answer, such as a plan, the answer is a later Event.
 // It has no client, goroutine, clock or lock, so the scheduler, kubectl muster,
-// the simulation and the tests all run this one copy, and the same events always
+// the replay and the tests all run this one copy, and the same events always
 // give the same effects.
 //
 // An event changes a gang's state, and one that answers the machine leads to the
@@ -22,6 +22,7 @@ import (
 
 	"muster.dev/muster/internal/degraded"
 	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/internal/order"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
@@ -39,6 +40,9 @@ type Cluster interface {
 type Machine struct {
 	args    *config.MusterArgs
 	cluster Cluster
+	order   order.Order
+	// seesAllEvents is set if no gang needs to be planned again just in case.
+	seesAllEvents bool
 	// nodeIsDown may be nil.
 	nodeIsDown func(node string) bool
 
@@ -47,12 +51,14 @@ type Machine struct {
 	followers map[gang.ID]*gangState
 	// starting are the gangs that have an attempt, drivers those that have a driver, and moving those with room for a move, all oldest first.
 	starting, drivers, moving []*gangState
-	reservations              contention.Reservations
-	victims                   recentVictims
-	failures                  degraded.Failures
-	throttle                  throttle
-	gangsSeen                 int
-	closed                    bool
+	// awaitingBudgets may be able to preempt once a disruption budget allows more.
+	awaitingBudgets []*gangState
+	reservations    contention.Reservations
+	victims         recentVictims
+	failures        degraded.Failures
+	throttle        throttle
+	gangsSeen       int
+	closed          bool
 
 	// The rest lasts for one step.
 	now     time.Time
@@ -101,9 +107,12 @@ func New(args *config.MusterArgs, cluster Cluster) *Machine {
 	r := args.Reservation
 	return &Machine{
 		args: args, cluster: cluster, gangs: map[gang.ID]*gangState{}, followers: map[gang.ID]*gangState{},
-		reservations: contention.Reservations{After: r.After, Patience: r.Patience, Limit: r.Limit},
+		reservations: contention.Reservations{After: r.After, Patience: r.Patience, MaxPatience: maxPatience, Limit: r.Limit},
 	}
 }
+
+// SeesAllEvents promises that every gang is Woken whenever it may fit, as only a simulated cluster can.
+func (m *Machine) SeesAllEvents() { m.seesAllEvents = true }
 
 // Step applies an event. The caller must carry out the effects in their order,
 // except that it may put off those that call the scheduler or the API server.
@@ -180,7 +189,7 @@ func (m *Machine) sync(g *gangState) {
 
 	m.syncRelax(g, members.Tally().RelaxAt)
 	tally := g.tally(members)
-	g.rank = tally.Rank(g.seen)
+	m.syncRank(g, members)
 	m.syncYield(g)
 	m.syncDriver(g, members, tally)
 	m.syncExpected(g, tally)

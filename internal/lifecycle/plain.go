@@ -15,6 +15,14 @@ func (e PodUnschedulable) apply(m *Machine) {
 	m.seekRoom(g, roomRequest{Requester: e.Requester, tally: e.Tally, pods: e.Pods, plain: e.Plain})
 }
 
+// title begins a sentence about a gang or a plain pod.
+func (g *gangState) title() string {
+	if g.pod != nil {
+		return "Pod " + g.pod.Name
+	}
+	return "Gang " + g.id.String()
+}
+
 // withPlainPod is like with, but leaves a gang alone that happens to be declared by the pod of the same ID.
 func (m *Machine) withPlainPod(id gang.ID, change func(*gangState)) {
 	m.with(id, func(g *gangState) {
@@ -48,9 +56,12 @@ func (e PodWithdrawn) apply(m *Machine) { m.withPlainPod(e.Gang, m.giveUpRoom) }
 // syncPlainPod forgets a pod of which there is nothing to remember.
 func (m *Machine) syncPlainPod(g *gangState) {
 	r := &g.room
-	_, reserves := m.reservations.Expiry(g.id)
-	active := r.request != nil || r.preemption != nil || r.eviction != nil || reserves || !earliest(r.searchAt, r.reserveAt).IsZero()
-	hasHistory := r.timesTaken > 0 || r.timesUnused > 0 || r.reportedNeed > 0 || len(r.unevictable) > 0
+	if r.member != nil && g.rank.Size > 0 && !m.waitUntil(g, m.order.ByAgeFrom(g.rank)) {
+		g.rank.Size = 0
+		m.replan(g)
+	}
+	active := r.member != nil && g.rank.Size > 0 || r.request != nil || r.preemption != nil || r.eviction != nil || m.reservations.Knows(g.id) || !earliest(r.searchAt, r.reserveAt).IsZero()
+	hasHistory := r.timesTaken > 0 || r.timesUnused > 0 || r.reportedNeed > 0 || len(r.unevictable) > 0 || !r.delayUntil.IsZero() || r.awaitsBudgets
 	if active || hasHistory {
 		m.setPhase(g, m.activity(g))
 		return

@@ -101,7 +101,7 @@ func (m *Machine) syncPlanning(g *gangState, members *gangindex.Gang, tally gang
 	if p.activePod == "" || p.gates.stale || !p.gates.wait.IsZero() && !m.waitUntil(g, p.gates.nextCheck) {
 		m.checkGates(g, members)
 	}
-	if p.lastFailed != nil && !m.waitUntil(g, p.lastFailed.notBefore.Add(maxUnschedulable)) {
+	if p.lastFailed != nil && !m.seesAllEvents && !m.waitUntil(g, p.lastFailed.notBefore.Add(maxUnschedulable)) {
 		p.retry = true
 	}
 	m.activateIfDue(g)

@@ -122,6 +122,7 @@ func doubled(d time.Duration, times int, limit time.Duration) time.Duration {
 func (e VictimsFound) apply(m *Machine) {
 	m.withSearch(e.Gang, e.Err, func(g *gangState) {
 		g.room.searchAt = e.NextChange
+		m.noteSpared(g, e.Spared)
 		switch p := g.room.preemption; {
 		case m.args.Preemption.Mode == config.Report:
 			m.reportPreemption(g, e.Result)

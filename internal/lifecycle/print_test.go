@@ -12,8 +12,8 @@ import (
 
 	"muster.dev/muster/internal/attempt"
 	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/internal/simcluster"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/test/simcluster"
 )
 
 // printStep leaves out a step that only moves pods through the queue.

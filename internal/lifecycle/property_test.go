@@ -14,12 +14,12 @@ import (
 
 	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/internal/preemption"
+	"muster.dev/muster/internal/simcluster"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/sources"
-	"muster.dev/muster/test/simcluster"
 )
 
 var seeds = flag.Int("seeds", 300, "random clusters in each property test")
@@ -41,6 +41,8 @@ type randomCluster struct {
 	// heldSince has when each hold began. A preemption's is renewed when its room is chosen anew, and a reservation's when it lacks less.
 	heldSince map[holdKey]heldFor
 	lacking   map[gang.ID]float64
+	// expired counts each gang's reservations that have run out of patience.
+	expired map[gang.ID]int
 	// preemptions counts each gang's evictions.
 	preemptions map[gang.ID]int
 }
@@ -65,7 +67,7 @@ func forEachSeed(t *testing.T, test func(*randomCluster)) {
 }
 
 func newRandomCluster(t *testing.T, seed int) *randomCluster {
-	c := &randomCluster{t: t, rng: rand.New(rand.NewPCG(uint64(seed), 0)), args: simcluster.DefaultArgs(), heldSince: map[holdKey]heldFor{}, lacking: map[gang.ID]float64{}, preemptions: map[gang.ID]int{}}
+	c := &randomCluster{t: t, rng: rand.New(rand.NewPCG(uint64(seed), 0)), args: simcluster.DefaultArgs(), heldSince: map[holdKey]heldFor{}, lacking: map[gang.ID]float64{}, preemptions: map[gang.ID]int{}, expired: map[gang.ID]int{}}
 	c.args.Repair.After = pick(c, 20*time.Second, 10*time.Minute)
 	c.args.Reservation.After = pick(c, time.Second, 5*time.Minute)
 	c.Cluster = simcluster.New(c.args)
@@ -193,11 +195,11 @@ func (c *randomCluster) disturbForAWhile() {
 func (c *randomCluster) observe(event lifecycle.Event, effects []lifecycle.Effect) {
 	c.trace.printStep(event, effects)
 	for key, held := range c.heldSince {
-		if age := c.Now().Sub(held.since); age > c.bound(key.purpose) {
+		if age := c.Now().Sub(held.since); age > c.bound(key.purpose, held.gang) {
 			c.t.Fatalf("%+v has been held for %v", key, age)
 		}
 		if c.renews(event, held.gang, key.purpose) {
-			c.heldSince[key] = heldFor{held.gang, c.Now()}
+			c.heldSince[key] = heldFor{held.gang, slices.MaxFunc([]time.Time{held.since, c.Now()}, time.Time.Compare)}
 		}
 	}
 	if found, ok := event.(lifecycle.ReservationFound); ok {
@@ -209,6 +211,10 @@ func (c *randomCluster) observe(event lifecycle.Event, effects []lifecycle.Effec
 			c.noteHolds(e)
 		case lifecycle.Preempt:
 			c.preemptions[e.Gang]++
+		case lifecycle.Announce:
+			if e.Reason == lifecycle.ReasonReservationReleased {
+				c.expired[e.Gang]++
+			}
 		}
 	}
 }
@@ -227,6 +233,9 @@ func (c *randomCluster) noteHolds(change lifecycle.ChangeHolds) {
 		for _, pod := range set.Pods {
 			key := holdKey{set.Terms.Purpose, pod.UID, pod.Spec.NodeName}
 			c.heldSince[key] = cmp.Or(released[key], heldFor{set.Terms.Gang, c.Now()})
+			if until := set.Terms.Until; until.After(c.heldSince[key].since) { // Its patience counts from the end that it waits for.
+				c.heldSince[key] = heldFor{set.Terms.Gang, until}
+			}
 		}
 	}
 }
@@ -246,14 +255,14 @@ func (c *randomCluster) renews(event lifecycle.Event, id gang.ID, purpose conten
 }
 
 // bound is as docs/contention.md states it.
-func (c *randomCluster) bound(purpose contention.Purpose) time.Duration {
+func (c *randomCluster) bound(purpose contention.Purpose, id gang.ID) time.Duration {
 	const longestBackoff = 16 * time.Second
 	return map[contention.Purpose]time.Duration{
 		contention.Start:       c.args.BindTimeout + longestBackoff + c.args.PermitTimeout,
 		contention.Executors:   c.args.DriverTimeout,
 		contention.Replacement: c.args.Repair.After,
 		contention.Preemption:  maxGrace + preemption.TerminationSlack + 30*time.Minute,
-		contention.Reservation: c.args.Reservation.Patience,
+		contention.Reservation: c.args.Reservation.Patience << c.expired[id],
 	}[purpose]
 }
 

@@ -15,12 +15,15 @@ import (
 // A reservation is chosen again at each failed plan, so that the gang takes the
 // room that does become free first, whichever was expected to.
 
+// maxPatience bounds how long a reservation lasts without gaining room, however often it has expired.
+const maxPatience = 7 * 24 * time.Hour
+
 func (m *Machine) mayEverReserve(r *roomRequest) bool {
 	args := m.args.Reservation
-	return !r.plain && args.Mode != config.Disabled && (!r.Queued || args.IncludeKueue)
+	return args.Mode != config.Disabled && (!r.Queued || args.IncludeKueue)
 }
 
-// mayReserve reports whether a gang that is searching has waited long enough, and is far enough ahead in the queue.
+// mayReserve is for a gang that is searching.
 func (m *Machine) mayReserve(g *gangState) bool {
 	return m.mayEverReserve(g.room.request) && m.reservations.Admits(g.id, g.room.request.Rank, m.now)
 }
@@ -69,8 +72,8 @@ func (m *Machine) reserve(g *gangState, found preemption.Reservation) {
 	if found.Awaited == 1 {
 		awaited = "1 pod has"
 	}
-	m.announceReservation(g, reason, fmt.Sprintf("Gang %s has waited %s, and %s room for %s, in which %s yet to end.",
-		g.id, m.now.Sub(rank.Created).Truncate(time.Second), verb, gang.Quantify(len(found.Plan), "pod"), awaited))
+	m.announceReservation(g, reason, fmt.Sprintf("%s has waited %s, and %s room for %s, in which %s yet to end.",
+		g.title(), m.now.Sub(rank.Created).Truncate(time.Second), verb, gang.Quantify(len(found.Plan), "pod"), awaited))
 }
 
 func (m *Machine) announceReservation(g *gangState, reason, message string) {
@@ -81,11 +84,12 @@ func (m *Machine) announceReservation(g *gangState, reason, message string) {
 func (m *Machine) syncReservation(g *gangState) {
 	r, args := &g.room, m.args.Reservation
 	if expiry, open := m.reservations.Expiry(g.id); open && !m.waitUntil(g, expiry) {
+		patience := m.reservations.PatienceOf(g.id)
 		m.reservations.Expire(g.id, m.now)
 		r.reservation, r.reserveAt = nil, m.reservations.Due(g.id, g.rank)
 		if args.Mode == config.Enabled {
 			m.announceReservation(g, ReasonReservationReleased,
-				fmt.Sprintf("Gang %s has gained no room for %s. It lets go of its reservation, and reserves again in %s.", g.id, args.Patience, args.After))
+				fmt.Sprintf("%s has gained no room for %s. It lets go of its reservation, and reserves again in %s.", g.title(), patience, args.After))
 			m.replan(g)
 		}
 	}
@@ -112,9 +116,15 @@ func (m *Machine) reservationHolds(g *gangState) contention.HoldSet {
 		return contention.HoldSet{}
 	}
 	held := g.hold(contention.Reservation, r.Plan)
-	held.Terms.Until, held.Terms.SparesQueued = r.Until, !m.args.Reservation.IncludeKueue
+	held.Terms.Until, held.Terms.Ends, held.Terms.SparesQueued = r.Until, r.Ends, !m.args.Reservation.IncludeKueue
 	return held
 }
 
 // Reservations returns the number of gangs that have one, or would in the Report mode.
 func (m *Machine) Reservations() int { return m.reservations.Len() }
+
+// MayReserve reports whether a gang has waited long enough, and is far enough ahead in the queue, to have a reservation.
+func (m *Machine) MayReserve(id gang.ID, now time.Time) bool {
+	g := m.gangs[id]
+	return g != nil && m.reservations.Admits(id, g.rank, now)
+}

@@ -55,6 +55,11 @@ type roomState struct {
 	// No pod is evicted before backoffUntil, for the reason in backoffNote.
 	backoffUntil time.Time
 	backoffNote  string
+	// delayUntil is the end of preemption.delay, and sparedNote says whom the gang would evict but for that or another protection.
+	delayUntil time.Time
+	sparedNote string
+	// awaitsBudgets is set while it is among the machine's awaitingBudgets.
+	awaitsBudgets bool
 	// reportedNeed is the number of pods for which the Report mode has said whom it would evict.
 	reportedNeed int
 
@@ -85,6 +90,7 @@ func (m *Machine) searchRequest(g *gangState) preemption.Request {
 	evicts := m.args.Preemption.Mode != config.Disabled && !m.now.Before(g.room.backoffUntil)
 	return preemption.Request{
 		Requester: r.Requester, Args: m.args, Now: m.now, Member: r.pods[0].UID, Size: len(r.pods), Plain: r.plain,
+		NotBefore: g.room.delayUntil, LingerFrom: m.reservations.LingerFrom(g.id),
 		EvictsLower:   evicts && !r.neverPreempts(),
 		EvictsOverdue: evicts && m.args.Reservation.Mode == config.Enabled && m.mayReserve(g),
 	}
@@ -96,15 +102,15 @@ func (m *Machine) seekRoom(g *gangState, request roomRequest) {
 	if !m.now.Before(r.unevictableUntil) {
 		r.unevictable = nil
 	}
+	m.beginProtections(g)
 	search := FindVictims{Request: m.searchRequest(g), Progress: preemption.Progress{Recheck: r.needsRecheck, Unevictable: r.unevictable}}
 	r.needsRecheck = false
 	if p := r.preemption; p != nil {
 		search.Progress.Room = p.room
 		search.Progress.Recheck = search.Progress.Recheck || p.prospect != sufficient
 	}
-	mayEvict := search.Request.EvictsLower || search.Request.EvictsOverdue
 	alreadyReported := r.reportedNeed == request.tally.Need
-	if r.preemption != nil || mayEvict && !alreadyReported {
+	if r.preemption != nil || search.Request.Evicts() && !alreadyReported {
 		m.emit(search)
 		return
 	}
@@ -153,6 +159,9 @@ func (m *Machine) searchOutcome(g *gangState) SearchEnded {
 	var notes []string
 	if m.now.Before(g.room.backoffUntil) {
 		notes = append(notes, g.room.backoffNote)
+	}
+	if g.room.sparedNote != "" {
+		notes = append(notes, g.room.sparedNote)
 	}
 	if g.room.reservation != nil {
 		notes = append(notes, noteReserved)
@@ -207,5 +216,6 @@ func (e HeldNodeChanged) apply(m *Machine) {
 // giveUpRoom is for a gang that has started, is gone, or could not use any room.
 func (m *Machine) giveUpRoom(g *gangState) {
 	m.endReservation(g)
+	m.awaitBudgets(g, false)
 	g.room = roomState{}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"muster.dev/muster/internal/simcluster"
 	"muster.dev/muster/pkg/apis/config"
-	"muster.dev/muster/test/simcluster"
 )
 
 // TestScenarios runs each file in testdata. A command changes the cluster or lets time pass, and is
@@ -158,6 +158,10 @@ func (s *scenario) configure(t *testing.T, c command) {
 	args.Reservation.Mode = config.Mode(c.value("reservation.mode", string(args.Reservation.Mode)))
 	args.Preemption.Mode = config.Mode(c.value("preemption.mode", string(args.Preemption.Mode)))
 	args.Repair.Mode = config.Mode(c.value("repair.mode", string(args.Repair.Mode)))
+	args.Queue.Order = config.QueueOrder(c.value("queue.order", string(args.Queue.Order)))
+	args.Queue.MaxDelay = c.duration(t, "queue.maxDelay", args.Queue.MaxDelay)
+	args.Queue.FairShare = config.Mode(c.value("queue.fairShare", string(args.Queue.FairShare)))
+	args.Preemption.MinRuntime, args.Preemption.Delay = c.duration(t, "preemption.minRuntime", 0), c.duration(t, "preemption.delay", 0)
 	s.start(args)
 	s.EvictionTime = c.duration(t, "eviction-time", 0)
 	s.PlanCost = c.duration(t, "plan-cost", 0)
@@ -168,7 +172,7 @@ func (s *scenario) configure(t *testing.T, c command) {
 func (s *scenario) declare(t *testing.T, c command) {
 	words := c.words()
 	w := simcluster.Workload{
-		GPUs: int64(c.number(t, "gpus", 1)), Priority: int32(c.number(t, "priority", 0)), Min: c.number(t, "min", 0),
+		Namespace: c.value("namespace", ""), GPUs: int64(c.number(t, "gpus", 1)), Priority: int32(c.number(t, "priority", 0)), Min: c.number(t, "min", 0),
 		Parent: c.value("parent", ""), MinGroups: c.number(t, "min-groups", 0), TotalGPUs: int64(c.number(t, "total-gpus", 0)),
 		Runtime: c.duration(t, "runtime", 0), Declared: c.duration(t, "declared", 0), Grace: c.duration(t, "grace", 30*time.Second),
 		InOneRack: slices.Contains(words, "one-rack"), TopologyWait: c.duration(t, "topology-wait", 0),

@@ -45,11 +45,16 @@ func (p *Pod) declaredEnd() time.Time {
 func (r *Request) isSibling(p *Pod) bool { return p.placedGang() != nil && p.placedGang().ID == r.Gang }
 
 // mayEvict reports whether the policy lets the gang have a pod evicted. Overdue
-// backfill is never exempt, because its user could have arranged for the exemption.
+// backfill is not exempt here, because its user could have arranged for the exemption. Only a strict budget protects it.
 func (r *Request) mayEvict(p *Pod) bool {
-	if r.isOverdue(p) {
-		return true
-	}
+	return r.isOverdue(p) || r.outranks(p) && !r.protectedUntil(p).After(r.Now)
+}
+
+// Evicts reports whether the gang may evict anyone.
+func (r Request) Evicts() bool { return r.EvictsLower || r.EvictsOverdue }
+
+// outranks reports whether the gang may evict a pod for its priority, once that is no longer protected.
+func (r *Request) outranks(p *Pod) bool {
 	foreign := !p.Ours || p.placedGang() != nil && p.placedGang().Inseparable && p.placedGang().Foreign
 	exempt := IsDaemon(p.Pod) || foreign && !r.Args.Preemption.OtherSchedulers
 	return r.EvictsLower && p.priority() < r.Rank.Priority && !exempt

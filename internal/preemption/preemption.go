@@ -26,6 +26,8 @@ type Cluster interface {
 	NoneBelow(priority int32) bool
 	// Budgets returns the disruption budgets that a pod's eviction would draw on.
 	Budgets(pod *v1.Pod) []*contention.Allowance
+	// BudgetName returns that of one of those.
+	BudgetName(*contention.Allowance) string
 	// DryRun prepares plans around the same holds as the plan that failed.
 	DryRun() (DryRun, error)
 	// DryRunOf is like DryRun, for other pods of the same gang.
@@ -41,7 +43,12 @@ type DryRun interface {
 	Problem() placement.Problem
 	// Candidate returns the room that a pod takes.
 	Candidate(*Pod) *contention.Candidate
-	// Plan returns the last plan that Without has found: the members, with their nodes' names set.
+	// ReservedBefore returns as candidates the held pods of the reservations that come before a rank, if their gangs are expected to end.
+	// Equals are left out, since each would wait for the other.
+	ReservedBefore(gang.Rank) []*contention.Candidate
+	// FitsOutside is like Without, and keeps the plan off some nodes.
+	FitsOutside(closed []int, gone []*contention.Candidate) bool
+	// Plan returns the last plan that has been found: the members, with their nodes' names set.
 	Plan() []*v1.Pod
 	// Releasing reports whether plans count on devices whose pods have gone, but that are not free yet.
 	Releasing() bool
@@ -74,6 +81,13 @@ type Request struct {
 	Plain bool
 	// EvictsLower and EvictsOverdue say whom it may evict: pods of a lower priority, and backfill past its deadline.
 	EvictsLower, EvictsOverdue bool
+	// NotBefore is the end of preemption.delay, until which it evicts no lower priority.
+	NotBefore time.Time
+	// LingerFrom is as contention.Reservations has it.
+	LingerFrom time.Time
+
+	// unprotected lifts that delay and preemption.minRuntime.
+	unprotected bool
 }
 
 const (

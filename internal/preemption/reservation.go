@@ -6,6 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/internal/order"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 )
@@ -15,6 +17,8 @@ type Reservation struct {
 	// Plan has the gang's members, with their nodes' names set.
 	Plan []*v1.Pod
 	contention.Forecast
+	// Ends is when the gang is expected to have run, or zero.
+	Ends time.Time
 }
 
 // FindReservation finds the room that is likely to be free first.
@@ -36,10 +40,20 @@ func FindReservation(cluster Cluster, r Request) (found Reservation, err error) 
 	if err != nil {
 		return Reservation{}, err
 	}
-	describe := func(p *Pod, c *contention.Candidate) { c.Leaving, c.Ends = isLeaving(p), p.declaredEnd() }
+	describe := func(p *Pod, c *contention.Candidate) {
+		c.Leaving, c.Ends, c.Lingers = isLeaving(p), p.declaredEnd(), !gangindex.StartTime(p.Pod).After(r.LingerFrom)
+	}
 	found.Plan, err = r.choose(dryRun, pods, describe, func(whatIf contention.WhatIf, problem contention.VictimProblem) (ok bool) {
-		found.Forecast, ok = contention.Reserve(whatIf, problem)
+		problem.Horizon = r.Now.Add(order.UndeclaredRuntime)
+		inLine := problem
+		inLine.Occupants = slices.Concat(problem.Occupants, dryRun.ReservedBefore(r.Rank))
+		if found.Forecast, ok = contention.ReserveByDeclaredEnds(inLine, dryRun.FitsOutside); !ok {
+			found.Forecast, ok = contention.Reserve(whatIf, problem)
+		}
 		return ok
 	})
+	if !found.Until.IsZero() && !r.Ends.IsZero() {
+		found.Ends = found.Until.Add(r.Ends.Sub(r.Now).Round(time.Second))
+	}
 	return found, err
 }

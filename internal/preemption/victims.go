@@ -36,6 +36,8 @@ type Result struct {
 	Victims []Victim
 	// Starting are gangs of a lower priority that are starting in the Room. They must stop first, so there are no Victims yet.
 	Starting []gang.ID
+	// Spared may say why there is no Room.
+	Spared Spared
 
 	// These say what has become of the earlier Room, if it does not continue.
 	// StillLeaving is set while any pod that it waits for is there, and Late if one of those should have gone.
@@ -43,7 +45,7 @@ type Result struct {
 	// Entered is set if other pods have come to its nodes, and Taken if such pods may take the next room too.
 	Entered, Taken bool
 
-	// NextChange, unless zero, is when time alone may change the result: backfill becomes overdue, or an awaited pod late.
+	// NextChange, unless zero, is when time alone may change the result: backfill becomes overdue, a protection ends, or an awaited pod becomes late.
 	NextChange time.Time
 }
 
@@ -56,6 +58,8 @@ type Victim struct {
 	Grace time.Duration
 	// Overdue is set if it goes as overdue backfill.
 	Overdue bool
+	// Budgeted is set if it may go only as its disruption budget allows.
+	Budgeted bool
 }
 
 // FindVictims checks the room that is being freed for a gang. If there is none, or it will not do, it chooses anew.
@@ -124,7 +128,7 @@ func (s *victimSearch) continuing(remaining []*Pod) (*Room, error) {
 
 func (s *victimSearch) run() (result Result, err error) {
 	s.EvictsLower = s.EvictsLower && !s.cluster.NoneBelow(s.Rank.Priority)
-	if !s.EvictsLower && !s.EvictsOverdue {
+	if !s.Evicts() {
 		return Result{NextChange: s.nextChange}, nil
 	}
 	pods := s.cluster.Pods(nil, func(pod *v1.Pod) bool {
@@ -132,16 +136,27 @@ func (s *victimSearch) run() (result Result, err error) {
 		return lower || pod.DeletionTimestamp != nil || s.EvictsOverdue && !backfill.Deadline(pod).IsZero()
 	})
 	for _, p := range pods {
-		s.noteChange(s.overdueFrom(p))
+		if s.noteChange(s.overdueFrom(p)); s.outranks(p) {
+			s.noteChange(s.NotBefore)
+			s.noteChange(s.youngUntil(p))
+		}
 	}
+	s.drawForVictimsInFlight(pods)
 	result.NextChange = s.nextChange
-	pods = s.candidates(pods)
-	if !s.justifiesHold(pods) {
-		return result, nil
+	var plan []*v1.Pod
+	var chosen []*Pod
+	if candidates := s.candidates(slices.Clone(pods)); s.justifiesHold(candidates) {
+		if plan, chosen, err = s.cheapest(candidates); err != nil {
+			return result, err
+		}
 	}
-	plan, chosen, err := s.cheapest(pods)
-	if err != nil || plan == nil || !s.justifiesHold(chosen) {
+	if plan == nil || !s.justifiesHold(chosen) {
+		result.Spared, err = s.spared(pods)
 		return result, err
+	}
+	victims := s.victimsAmong(chosen)
+	if result.Spared.Budgets = s.brokenBudgets(victims); result.Spared.Budgets != nil {
+		return result, nil
 	}
 
 	result.Starting = s.startingAmong(chosen)
@@ -155,7 +170,7 @@ func (s *victimSearch) run() (result Result, err error) {
 		}
 	}
 	if len(result.Starting) == 0 {
-		result.Victims = s.victimsAmong(chosen)
+		result.Victims = victims
 	}
 	result.Room = room.withPlan(s.cluster, plan)
 	return result, nil
@@ -282,7 +297,7 @@ func (s *victimSearch) victim(pod *v1.Pod, overdue bool) Victim {
 	case s.Plain:
 		who = "pod " + s.Gang.Name
 	}
-	v := Victim{Pod: pod, Overdue: overdue, Why: fmt.Sprintf("Preempted by %s, which has priority %d.", who, s.Rank.Priority)}
+	v := Victim{Pod: pod, Overdue: overdue, Budgeted: len(s.strictBudgets(pod)) > 0, Why: fmt.Sprintf("Preempted by %s, which has priority %d.", who, s.Rank.Priority)}
 	if overdue {
 		v.Why = fmt.Sprintf("Preempted as backfill that has outstayed its declared runtime, in room that is reserved for %s.", who)
 	}

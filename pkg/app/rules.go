@@ -27,6 +27,19 @@ func LoadRules(path string) (Rules, error) {
 	if err != nil {
 		return Rules{}, err
 	}
+	return loaded.rules(), nil
+}
+
+// ParseRules is like LoadRules, for the content of a file.
+func ParseRules(data []byte) (Rules, error) {
+	loaded, err := parseConfig(data)
+	if err != nil {
+		return Rules{}, err
+	}
+	return loaded.rules(), nil
+}
+
+func (loaded loadedConfig) rules() Rules {
 	rules := Rules{Args: loaded.args, Sources: loaded.sources, SchedulerNames: loaded.schedulerNames}
 	for _, profile := range loaded.scheduler.Profiles {
 		if !loaded.schedulerNames.Has(profile.SchedulerName) {
@@ -39,5 +52,5 @@ func LoadRules(path string) (Rules, error) {
 		}
 		rules.Profiles = append(rules.Profiles, profile)
 	}
-	return rules, nil
+	return rules
 }

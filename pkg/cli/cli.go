@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 
@@ -20,7 +21,6 @@ import (
 
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
-	"muster.dev/muster/pkg/app"
 )
 
 // completer is the name under which kubectl asks the plugin for completions.
@@ -33,8 +33,9 @@ var errWouldWait = errors.New("the manifest would wait")
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	rawErrOut := streams.ErrOut
 	streams.Out, streams.ErrOut = sanitized(streams.Out), sanitized(streams.ErrOut)
-	root := newRoot(streams)
+	root := newRoot(streams, rawErrOut)
 	root.SetArgs(args[1:])
 	if strings.TrimSuffix(filepath.Base(args[0]), ".exe") == completer {
 		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
@@ -56,13 +57,17 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 // common holds the flags and streams that all commands share.
 type common struct {
 	genericiooptions.IOStreams
-	kube            *genericclioptions.ConfigFlags
-	schedulerConfig string
-	verbosity       int
+	// rawErrOut lets control characters through, so it is not for what others have written.
+	rawErrOut                           io.Writer
+	kube                                *genericclioptions.ConfigFlags
+	schedulerConfig, schedulerNamespace string
+	// assumedConfig, unless empty, says why the scheduler is taken to have the built-in configuration.
+	assumedConfig string
+	verbosity     int
 }
 
-func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
-	s := &common{IOStreams: streams, kube: genericclioptions.NewConfigFlags(true).WithDiscoveryBurst(300).WithDiscoveryQPS(50)}
+func newRoot(streams genericiooptions.IOStreams, rawErrOut io.Writer) *cobra.Command {
+	s := &common{IOStreams: streams, rawErrOut: rawErrOut, kube: genericclioptions.NewConfigFlags(true).WithDiscoveryBurst(300).WithDiscoveryQPS(50)}
 	s.kube.WrapConfigFn = func(config *rest.Config) *rest.Config {
 		// Some forty lists go out at once, and nobody asked for the deprecated ones among them.
 		config.QPS, config.Burst, config.WarningHandler = 50, 300, rest.NoWarnings{}
@@ -83,11 +88,12 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	})
 	flags := root.PersistentFlags()
 	s.kube.AddFlags(flags)
-	flags.StringVar(&s.schedulerConfig, "scheduler-config", "", "The scheduler's configuration file, if it has other profiles or arguments than the built-in ones")
+	flags.StringVar(&s.schedulerConfig, "scheduler-config", "", "A configuration file of the scheduler, to be used in the place of the installed one")
+	flags.StringVar(&s.schedulerNamespace, "scheduler-namespace", "", "The namespace in which Muster is installed, if that is not "+defaultSchedulerNamespace)
 	flags.IntVarP(&s.verbosity, "v", "v", 0, "Number for the log level verbosity")
 	s.completeGlobalFlags(root)
 
-	root.AddCommand(newGet(s), newWhy(s), newFit(s), newNodes(s), &cobra.Command{
+	root.AddCommand(newGet(s), newWhy(s), newFit(s), newNodes(s), newShares(s), newReplay(s), &cobra.Command{
 		Use: "version", Short: "Print the version of the plugin", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(s.Out, "kubectl-muster", version.Get().GitVersion) },
 	})
@@ -119,7 +125,7 @@ func (s *common) client() (kubernetes.Interface, error) {
 }
 
 func (s *common) open(ctx context.Context, options readonly.Options) (*snapshot.Cluster, error) {
-	rules, err := app.LoadRules(s.schedulerConfig)
+	rules, err := s.rules(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ type explanation struct {
 	// Span says what those nodes lie in, if the network has a tree.
 	Span string `json:"span,omitempty"`
 
-	// Users and Held are the pods and the holds on the nodes that would suit it. Ahead are the waiting gangs before it.
+	// Users and Held are the pods and the holds on the nodes that would suit it. Ahead are the waiting gangs before it that could use any of them.
 	Users map[string]int `json:"users,omitempty"`
 	Held  map[string]int `json:"held,omitempty"`
 	Ahead []string       `json:"ahead,omitempty"`
@@ -64,10 +64,9 @@ func explain(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.Ga
 	for _, h := range held {
 		e.Held[snapshot.Mention(h.Gang, g.Namespace)+"'s "+string(h.Purpose)]++
 	}
-	for _, other := range gangSet.Queue() {
-		if snapshot.ByRank(other, g) < 0 {
-			e.Ahead = append(e.Ahead, snapshot.Mention(other.ID, g.Namespace))
-		}
+	_, ahead := dryRun.Line(ctx).Of(g.ID)
+	for _, id := range ahead {
+		e.Ahead = append(e.Ahead, snapshot.Mention(id, g.Namespace))
 	}
 	growth, err := dryRun.Grow(ctx, g)
 	if err != nil {

@@ -79,6 +79,9 @@ func (c *fitCommand) run(ctx context.Context) error {
 	if len(dryRun.Unread) > 0 {
 		c.notef("%s", unreadByPlan(dryRun))
 	}
+	if c.printer == nil {
+		c.noteAssumedConfig()
+	}
 	reports, err := admitAll(ctx, dryRun, gangSet, pods)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,9 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/internal/accelerator"
+	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/degraded"
+	"muster.dev/muster/internal/estimate"
 	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/gang"
 )
@@ -29,8 +32,9 @@ const watchPause = 250 * time.Millisecond
 
 // gangReport is the summary of a gang that the get command prints.
 type gangReport struct {
-	header `json:",inline"`
-	Status gangStatus `json:"status"`
+	header     `json:",inline"`
+	lineReport `json:",inline"`
+	Status     gangStatus `json:"status"`
 }
 
 type gangStatus struct {
@@ -127,19 +131,23 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 	if c.wide {
 		columns = append(columns, "Priority", "Phase", "Message")
 	}
+	if !c.watch {
+		columns = append(columns, "Place", "Start")
+	}
 	// It comes last in both forms, so that scripts find the other columns by their numbers.
 	c.table = c.newTable(c.Out, append(columns, "Health"))
 	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace, Narrow: namespace != "", Follow: c.watch})
 	if err != nil {
 		return err
 	}
-	reports, _, err := c.reports(cluster, namespace, names)
+	reports, gangs, err := c.reports(cluster, namespace, names)
 	if err != nil {
 		return err
 	}
 	if c.watch {
 		return c.follow(cluster, namespace, names)
 	}
+	c.addOutlooks(ctx, namespace, reports, gangs)
 	switch {
 	case c.printer != nil && (len(names) != 1 || len(reports) != 1):
 		return printList(c.output, c.Out, reports)
@@ -149,10 +157,9 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 	return c.print(reports)
 }
 
-// reports returns what it has found, with the ID of each gang, even if a name is unknown.
-func (c *getCommand) reports(cluster *snapshot.Cluster, namespace string, names []string) (reports []gangReport, ids []gang.ID, err error) {
+// reports returns what it has found, with the gang of each report, even if a name is unknown.
+func (c *getCommand) reports(cluster *snapshot.Cluster, namespace string, names []string) (reports []gangReport, gangs []*snapshot.Gang, err error) {
 	gangSet := cluster.GangSet(cluster.Pods())
-	var gangs []*snapshot.Gang
 	if len(names) == 0 {
 		gangs = gangSet.Gangs
 	}
@@ -161,7 +168,7 @@ func (c *getCommand) reports(cluster *snapshot.Cluster, namespace string, names 
 		gangs, err = append(gangs, found...), cmp.Or(err, findErr)
 	}
 	for _, g := range gangs {
-		reports, ids = append(reports, reportOn(gangSet, g)), append(ids, g.ID)
+		reports = append(reports, reportOn(gangSet, g))
 		for _, resource := range g.Unread {
 			if !c.unread.Has(resource) {
 				c.unread.Insert(resource)
@@ -169,17 +176,53 @@ func (c *getCommand) reports(cluster *snapshot.Cluster, namespace string, names 
 			}
 		}
 	}
-	return reports, ids, err
+	return reports, gangs, err
+}
+
+// addOutlooks takes what the scheduler has published. Only if that lacks a gang is the whole cluster read, for an estimate of its own.
+func (c *getCommand) addOutlooks(ctx context.Context, namespace string, reports []gangReport, gangs []*snapshot.Gang) {
+	published := sync.OnceValue(func() published { return c.published(ctx, namespace) })
+	own := sync.OnceValue(func() map[gang.ID]estimate.Outlook { return c.ownOutlooks(ctx, namespace) })
+	for i, g := range gangs {
+		if !g.WaitsForRoom() {
+			continue
+		}
+		outlook, found := published().of(g)
+		if !found {
+			outlook = own()[g.ID]
+		}
+		reports[i].lineReport = newLineReport(outlook)
+	}
+}
+
+// ownOutlooks is empty for a caller who may not read the cluster.
+func (c *getCommand) ownOutlooks(ctx context.Context, namespace string) map[gang.ID]estimate.Outlook {
+	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace})
+	if err != nil {
+		return nil
+	}
+	dryRun, err := dryrun.New(ctx, cluster, cluster.GangSet(cluster.Pods()))
+	if err != nil {
+		return nil
+	}
+	if c.printer == nil && !c.noHeaders {
+		c.noteAssumedConfig()
+	}
+	outlooks := map[gang.ID]estimate.Outlook{}
+	for w, outlook := range dryRun.Line(ctx).All {
+		outlooks[w.ID] = outlook
+	}
+	return outlooks
 }
 
 func (c *getCommand) follow(cluster *snapshot.Cluster, namespace string, names []string) error {
 	last := map[gang.ID]gangReport{}
 	for {
-		reports, ids, _ := c.reports(cluster, namespace, names) // A gang may go, and come back.
+		reports, gangs, _ := c.reports(cluster, namespace, names) // A gang may go, and come back.
 		var changed []gangReport
 		current := map[gang.ID]gangReport{}
 		for i, r := range reports {
-			if current[ids[i]] = r; !reflect.DeepEqual(r.Status, last[ids[i]].Status) {
+			if current[gangs[i].ID] = r; !reflect.DeepEqual(r.Status, last[gangs[i].ID].Status) {
 				changed = append(changed, r)
 			}
 		}
@@ -215,6 +258,9 @@ func (c *getCommand) print(reports []gangReport) error {
 		cells := []string{r.Name, s.Source, strconv.Itoa(s.Bound), minimum, strconv.Itoa(s.Members), string(s.State), age(r.CreationTimestamp.Time), cmp.Or(string(s.Reason), "-")}
 		if c.wide {
 			cells = append(cells, fmt.Sprint(s.Priority), cmp.Or(string(s.Phase), "-"), cmp.Or(s.Message, "-"))
+		}
+		if !c.watch {
+			cells = append(cells, r.cells()...)
 		}
 		cells = append(cells, cmp.Or(s.Degraded.summary(), "-"))
 		if c.allNamespaces {

@@ -25,6 +25,8 @@ type whyReport struct {
 	// Explanation is nil unless the gang was planned.
 	Explanation *explanation  `json:"outlook,omitempty"`
 	Events      []eventReport `json:"events,omitempty"`
+	// Share is set under fair sharing.
+	Share string `json:"share,omitempty"`
 	// Unread says what could not be read, and what the report lacks for that.
 	Unread []string `json:"unread,omitempty"`
 }
@@ -92,13 +94,24 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 		case err != nil:
 			return err
 		default:
-			r.Roles = rolesOf(g, dryRun.Requests)
+			outlook, _ := dryRun.Line(ctx).Of(g.ID)
+			if r.lineReport, r.Roles = newLineReport(outlook), rolesOf(g, dryRun.Requests); gangSet.Order.IsFair() {
+				r.Share = describeShare(&dryRun.Shares, namespace)
+			}
 			if r.Explanation, err = explain(ctx, dryRun, gangSet, g); err != nil {
 				return err
 			}
 			if len(dryRun.Unread) > 0 {
 				r.Unread = append(r.Unread, unreadByPlan(dryRun))
 			}
+			if c.assumedConfig != "" {
+				r.Unread = append(r.Unread, c.assumedConfig)
+			}
+		}
+	}
+	if g.WaitsForRoom() {
+		if outlook, found := c.published(ctx, namespace).of(g); found {
+			r.lineReport = newLineReport(outlook)
 		}
 	}
 	if r.Events, err = c.events(ctx, cluster, g); err != nil {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/estimate"
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -39,6 +40,8 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	if s.Reason == "" && r.Explanation != nil {
 		field(w, "Message", "None yet. If that lasts, check that the scheduler runs.")
 	}
+	field(w, "In line", r.lineReport.summary())
+	field(w, "Share", r.Share)
 	if len(g.Unread) == 0 && s.Minimum > 0 {
 		if err := c.printRoles(r.Roles); err != nil {
 			return err
@@ -50,7 +53,7 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 
 	// The Event of the present wait adds only its figures, and a plan has newer ones.
 	events := slices.DeleteFunc(r.Events, func(e eventReport) bool {
-		return e.Message == s.Message || r.Explanation != nil && e.Reason == string(s.Reason)
+		return e.Message == s.Message || e.Reason == estimate.EventReason || r.Explanation != nil && e.Reason == string(s.Reason)
 	})
 	if !c.wide {
 		events = events[max(len(events)-shownEvents, 0):]

@@ -18,6 +18,8 @@ type VictimProblem struct {
 	// Occupants are the candidates: the pods that may be evicted or waited for.
 	Occupants []*Candidate
 	Now       time.Time
+	// Horizon, unless zero, is by when a reservation expects a pod to end that declares no end, and does not linger.
+	Horizon time.Time
 	// Trials bounds the calls of the WhatIf that only check whether a victim can be spared.
 	Trials int
 }
@@ -33,6 +35,8 @@ type Candidate struct {
 	Ends time.Time
 	// Leaving is set for a pod that is terminating already.
 	Leaving bool
+	// Lingers is set for one that has outlasted an earlier reservation of the gang.
+	Lingers bool
 
 	// Gang is nil for a pod that is a gang by itself.
 	Gang *Gang

@@ -42,8 +42,14 @@ func newModel(p placement.Problem, lots []*placement.ShapeCount, need int, domai
 			m.domainOf[node] = domain
 		}
 	}
-	for _, node := range p.Nodes {
-		m.free = append(m.free, slices.Clone(node.Free))
+	var all []int64
+	m.free = make([][]int64, len(p.Nodes))
+	for i, node := range p.Nodes {
+		if all == nil {
+			all = make([]int64, 0, len(p.Nodes)*len(node.Free))
+		}
+		all = append(all, node.Free...)
+		m.free[i] = slices.Clip(all[len(all)-len(node.Free):])
 	}
 	var demands [][]int64
 	counts := map[int]int{}

@@ -1,6 +1,9 @@
 package contention
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"muster.dev/muster/pkg/gang"
@@ -10,14 +13,22 @@ import (
 type Reservations struct {
 	// After is how long a gang waits before it may reserve, and again after its reservation has expired.
 	After time.Duration
-	// Patience is the progress timeout: how long a reservation lasts without gaining room.
-	Patience time.Duration
+	// Patience is the progress timeout: how long a reservation lasts without gaining room, once the ends that it waits
+	// for have passed. It doubles each time that a gang has run out of it. MaxPatience bounds both the wait for those ends, and the doubling.
+	Patience, MaxPatience time.Duration
 	// Limit is how many reservations there may be at once.
 	Limit int
 
-	open          map[gang.ID]*reservation
-	cooldownUntil map[gang.ID]time.Time
-	opened        int
+	open    map[gang.ID]*reservation
+	expired map[gang.ID]expiries
+	opened  int
+}
+
+// expiries is what is remembered of a gang whose reservation has expired.
+type expiries struct {
+	cooldownUntil time.Time
+	patience      time.Duration
+	lastProgress  time.Time
 }
 
 type reservation struct {
@@ -28,12 +39,14 @@ type reservation struct {
 	// come and go in its room do not keep the reservation alive.
 	leastLacking float64
 	lastProgress time.Time
+	// until is the last declared end that it waits for.
+	until time.Time
 }
 
 // Due returns the time from which a gang of this rank may reserve.
 func (rs *Reservations) Due(id gang.ID, rank gang.Rank) time.Time {
-	if until, ok := rs.cooldownUntil[id]; ok {
-		return until
+	if e, ok := rs.expired[id]; ok {
+		return e.cooldownUntil
 	}
 	return rank.Created.Add(rs.After)
 }
@@ -73,16 +86,32 @@ func (rs *Reservations) Record(id gang.ID, rank gang.Rank, f Forecast, now time.
 	if f.Lacking < r.leastLacking {
 		r.lastProgress, r.leastLacking = now, f.Lacking
 	}
-	r.rank = rank
+	r.rank, r.until = rank, f.Until
 	return displaced, ok
 }
 
+// Rerank asks anew for the rank of each gang that has a reservation, the earliest to open first.
+func (rs *Reservations) Rerank(rank func(gang.ID) gang.Rank) {
+	for _, id := range slices.SortedFunc(maps.Keys(rs.open), func(a, b gang.ID) int { return rs.open[a].serial - rs.open[b].serial }) {
+		rs.open[id].rank = rank(id)
+	}
+}
+
+// PatienceOf returns how long a gang's reservation lasts without gaining room.
+func (rs *Reservations) PatienceOf(id gang.ID) time.Duration {
+	return max(rs.expired[id].patience, rs.Patience)
+}
+
+// LingerFrom returns a time such that the pods which had started by then have outlasted the gang's last reservation, or zero.
+func (rs *Reservations) LingerFrom(id gang.ID) time.Time { return rs.expired[id].lastProgress }
+
 // Expiry returns when a gang's reservation ends unless it gains room, or false if it has none.
 func (rs *Reservations) Expiry(id gang.ID) (time.Time, bool) {
-	if r := rs.open[id]; r != nil {
-		return r.lastProgress.Add(rs.Patience), true
+	r := rs.open[id]
+	if r == nil {
+		return time.Time{}, false
 	}
-	return time.Time{}, false
+	return r.lastProgress.Add(min(max(r.until.Sub(r.lastProgress), 0), rs.MaxPatience) + rs.PatienceOf(id)), true
 }
 
 // Expire ends a gang's reservation if it has gained no room for too long, and reports whether it did.
@@ -90,29 +119,31 @@ func (rs *Reservations) Expire(id gang.ID, now time.Time) bool {
 	if expiry, open := rs.Expiry(id); !open || now.Before(expiry) {
 		return false
 	}
-	if rs.cooldownUntil == nil {
-		rs.cooldownUntil = map[gang.ID]time.Time{}
+	if rs.expired == nil {
+		rs.expired = map[gang.ID]expiries{}
 	}
+	rs.expired[id] = expiries{now.Add(rs.After), min(2*rs.PatienceOf(id), rs.MaxPatience), rs.open[id].lastProgress}
 	delete(rs.open, id)
-	rs.cooldownUntil[id] = now.Add(rs.After)
 	return true
 }
 
 // Forget drops all record of a gang that has started, is gone, or could not use any room.
 func (rs *Reservations) Forget(id gang.ID) {
 	delete(rs.open, id)
-	delete(rs.cooldownUntil, id)
+	delete(rs.expired, id)
+}
+
+// Knows reports whether there is anything to Forget.
+func (rs *Reservations) Knows(id gang.ID) bool {
+	_, expired := rs.expired[id]
+	return expired || rs.open[id] != nil
 }
 
 // Len returns the number of reservations.
 func (rs *Reservations) Len() int { return len(rs.open) }
 
 func (r *reservation) before(other *reservation) bool {
-	tied := !r.rank.Before(other.rank) && !other.rank.Before(r.rank)
-	if tied {
-		return r.serial < other.serial
-	}
-	return r.rank.Before(other.rank)
+	return cmp.Or(r.rank.Compare(other.rank), r.serial-other.serial) < 0
 }
 
 // last returns the gang that is the first to be displaced.

@@ -82,3 +82,15 @@ func TestReservationExpiresAndComesBack(t *testing.T) {
 		t.Error("a gang is remembered after Forget")
 	}
 }
+
+func TestReservationWaitsForDeclaredEndsAndGrowsMorePatient(t *testing.T) {
+	b, a, r := newReservations(1), id("a"), rank(0, -5)
+	b.MaxPatience = 100 * time.Minute
+	b.Record(a, r, Forecast{Until: in(60)}, now)
+	for _, step := range []struct{ expiry, reopens int }{{90, 640}, {700, 710}, {810, 820}, {920, 930}} {
+		if b.Expire(a, in(step.expiry-1)) || !b.Expire(a, in(step.expiry)) {
+			t.Fatalf("the reservation does not end at minute %d", step.expiry)
+		}
+		b.Record(a, r, Forecast{}, in(step.reopens))
+	}
+}

@@ -1,6 +1,9 @@
 package contention
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Forecast is when the room of a reservation will be free.
 type Forecast struct {
@@ -13,22 +16,32 @@ type Forecast struct {
 }
 
 // Reserve looks for the room that is likely to be free soonest: what is free now, then by declared
-// ends, then with the fewest pods to wait for. The last plan that the WhatIf has found is that room.
+// ends, then with the fewest pods to wait for. Pods that linger come last. The last plan that the WhatIf has found is that room.
 // The caller passes only candidates that will end by themselves, and may leave out their Gang,
 // Margins, Budgets and Started.
 func Reserve(cluster WhatIf, p VictimProblem) (_ Forecast, found bool) {
+	if !p.mayEverFit() {
+		return Forecast{}, false
+	}
 	// A declared end that has passed says nothing of when the pod will end.
 	declared := func(c *Candidate) bool { return c.Ends.After(p.Now) }
-	s := newSearch(cluster, p, func(a, b *Candidate) int {
+	const declaredSoon, undeclared, declaredLate, lingering = 0, 1, 2, 3
+	class := func(c *Candidate) int {
 		switch {
-		case declared(a) && declared(b):
-			return a.Ends.Compare(b.Ends)
-		case declared(a):
-			return -1
-		case declared(b):
-			return 1
+		case declared(c) && (p.Horizon.IsZero() || !c.Ends.After(p.Horizon)):
+			return declaredSoon
+		case declared(c):
+			return declaredLate
+		case c.Lingers:
+			return lingering
 		}
-		return 0
+		return undeclared
+	}
+	s := newSearch(cluster, p, func(a, b *Candidate) int {
+		if declared(a) && declared(b) {
+			return a.Ends.Compare(b.Ends)
+		}
+		return cmp.Compare(class(a), class(b))
 	})
 	awaited, found := s.run()
 	f := Forecast{Awaited: len(awaited)}
@@ -39,4 +52,13 @@ func Reserve(cluster WhatIf, p VictimProblem) (_ Forecast, found bool) {
 		}
 	}
 	return f, found
+}
+
+// mayEverFit is a quick test of whether the gang would have its quantities once all candidates have left.
+func (p VictimProblem) mayEverFit() bool {
+	m := newModel(p.Problem, p.Root.AllShapeCounts(), p.Root.Least(), requiredDomains(p.Problem))
+	for _, c := range p.Occupants {
+		m.release(c, 1)
+	}
+	return m.mayFit()
 }

@@ -37,6 +37,8 @@ type HoldTerms struct {
 	// room, and with SparesQueued so may work that a queue such as Kueue has admitted.
 	Until        time.Time
 	SparesQueued bool
+	// Ends, unless zero, is when the gang of a Reservation is expected to have run. A later one may wait for that.
+	Ends time.Time
 	// SparesEquals opens the room to requesters of the same priority, so that only lower ones are kept out.
 	SparesEquals bool
 	// SparesWorkload opens the room to all gangs of the same object, since a gang that starts again may get another name.

@@ -9,6 +9,7 @@ package coordinator
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -18,6 +19,7 @@ import (
 	"muster.dev/muster/internal/clusterview"
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/internal/order"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/gang"
@@ -72,8 +74,12 @@ type Config struct {
 type Coordinator struct {
 	config Config
 	views  clusterview.Config
+	order  order.Order
 	// timers has the gangs that have asked for a Tick.
 	timers workqueue.TypedDelayingInterface[gang.ID]
+
+	// freeing counts the goroutines that have freed room, and have yet to wake those that wait for it.
+	freeing atomic.Int32
 
 	mu sync.Mutex
 	// ctx is that of Start. It outlasts the scheduling cycle in which an eviction is outcome.
@@ -179,9 +185,14 @@ func (c *Coordinator) unlock() {
 	for {
 		deferred := c.deferred
 		c.deferred = deferredEffects{}
+		woken := func() {}
+		if deferred.freed != nil {
+			woken = c.Freeing()
+		}
 		c.mu.Unlock()
 
 		answers := deferred.run(c.config.Scheduler)
+		woken()
 		if len(answers) == 0 {
 			return
 		}

@@ -7,7 +7,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/internal/clusterview"
@@ -53,7 +52,7 @@ type Cycle struct {
 func (c *Coordinator) BeginCycle(pod *v1.Pod) Cycle {
 	if r := c.config.Resolve(pod); !r.Member {
 		now := time.Now()
-		rank := gang.Rank{Priority: corev1helpers.PodPriority(pod), Created: pod.CreationTimestamp.Time, Seen: now}
+		rank := c.order.OfPod(pod, r.Lifespan, now)
 		return Cycle{Task: Plain, Requester: contention.Requester{Gang: sources.PodID(pod), Rank: rank, Ends: r.Lifespan.End(now), Queued: r.Queued}}
 	}
 	c.mu.Lock()

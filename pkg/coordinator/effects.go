@@ -109,7 +109,7 @@ func (d *deferredEffects) run(scheduler Scheduler) (answers []lifecycle.Event) {
 func (c *Coordinator) preempt(ctx context.Context, p lifecycle.Preempt) {
 	victims := make([]evict.Victim, len(p.Victims))
 	for i, v := range p.Victims {
-		victims[i] = evict.Victim{Pod: v.Pod, Why: v.Why, Grace: v.Grace}
+		victims[i] = evict.Victim{Pod: v.Pod, Why: v.Why, Grace: v.Grace, Budgeted: v.Budgeted}
 	}
 	refusals, evicted := c.config.Evictor.Preempt(ctx, victims, func() bool {
 		c.mu.Lock()

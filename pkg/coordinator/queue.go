@@ -1,8 +1,11 @@
 package coordinator
 
 import (
+	"time"
+
 	v1 "k8s.io/api/core/v1"
 
+	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -12,13 +15,19 @@ import (
 // Admission says whether a pod may enter the queue.
 type Admission struct {
 	Admitted bool
-	// Rank is the place of a member, and nil for a pod without a gang.
+	// Rank is the place of a member, and nil for a pod without a gang that is served by its age.
 	Rank *gang.Rank
 }
 
 // Admit says whether a pod may enter the queue. A member that may not is activated when it may.
 func (c *Coordinator) Admit(pod *v1.Pod) Admission {
-	if !c.config.Resolve(pod).Member {
+	if r := c.config.Resolve(pod); !r.Member {
+		if c.order.Order == config.OrderSmallest {
+			now := time.Now()
+			rank := c.order.OfPod(pod, r.Lifespan, now)
+			rank.Seen = now // Those of one second then keep the order in which they come.
+			return Admission{Admitted: true, Rank: &rank}
+		}
 		return Admission{Admitted: true}
 	}
 	c.mu.Lock()

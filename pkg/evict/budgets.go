@@ -19,6 +19,7 @@ import (
 type Budgets struct {
 	lister      policylisters.PodDisruptionBudgetLister
 	byNamespace map[string][]*budget
+	names       map[*contention.Allowance]string
 }
 
 type budget struct {
@@ -29,18 +30,21 @@ type budget struct {
 
 // Budgets begins a reading.
 func (e *Evictor) Budgets() *Budgets {
-	return &Budgets{lister: e.Lister, byNamespace: map[string][]*budget{}}
+	return &Budgets{lister: e.Lister, byNamespace: map[string][]*budget{}, names: map[*contention.Allowance]string{}}
 }
 
 // Of returns the budgets on which a pod's preemption would draw.
 func (b *Budgets) Of(pod *v1.Pod) (allowances []*contention.Allowance) {
 	for _, budget := range b.in(pod.Namespace) {
 		if budget.selects(pod) && !budget.exempts(pod) {
-			allowances = append(allowances, &budget.allowance)
+			allowances, b.names[&budget.allowance] = append(allowances, &budget.allowance), budget.Name
 		}
 	}
 	return allowances
 }
+
+// Name returns that of the budget for which Of has returned an allowance.
+func (b *Budgets) Name(allowance *contention.Allowance) string { return b.names[allowance] }
 
 func (b *Budgets) in(namespace string) []*budget {
 	budgets, read := b.byNamespace[namespace]

@@ -57,28 +57,49 @@ type Victim struct {
 	Why string
 	// Grace, unless zero, is the most that it gets to terminate.
 	Grace time.Duration
+	// Budgeted has it go through the Eviction API, which breaks no disruption budget.
+	Budgeted bool
 }
 
-// Preempt deletes victims, whatever their budgets say, and tells each why. It
-// deletes none if that is no longer wanted after the dry run.
+// Preempt removes victims, and tells each why. It
+// removes none if that is no longer wanted after the dry run.
 func (e *Evictor) Preempt(ctx context.Context, victims []Victim, wanted func() bool) (_ []Refusal, done bool) {
 	return e.removeAll(ctx, victims, wanted, func(v Victim, options metav1.DeleteOptions) error {
 		asked := ptr.Deref(cmp.Or(v.DeletionGracePeriodSeconds, v.Spec.TerminationGracePeriodSeconds), 0)
 		if seconds := int64(math.Ceil(v.Grace.Seconds())); seconds > 0 && seconds < asked {
 			options.GracePeriodSeconds = &seconds
 		}
-		pods := e.Client.CoreV1().Pods(v.Namespace)
-		if len(options.DryRun) > 0 {
-			return pods.Delete(ctx, v.Name, options)
-		}
-		err := e.setCondition(ctx, v.Pod, v1.PodCondition{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler, Message: v.Why})
-		if err != nil {
-			return err
-		}
-		if err = pods.Delete(ctx, v.Name, options); err == nil {
+		err := e.preempt(ctx, v, options)
+		if err == nil && len(options.DryRun) == 0 {
 			e.Recorder.Eventf(v.Pod, nil, v1.EventTypeNormal, status.ReasonPreempted, "Preempting", "%s", v.Why)
 		}
 		return err
+	})
+}
+
+func (e *Evictor) preempt(ctx context.Context, v Victim, options metav1.DeleteOptions) error {
+	mark := func() error {
+		if len(options.DryRun) > 0 {
+			return nil
+		}
+		return e.setCondition(ctx, v.Pod, v1.PodCondition{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler, Message: v.Why})
+	}
+	if v.Budgeted {
+		// The Eviction API writes the condition too, with a reason of its own. So the mark comes second.
+		if err := e.evict(ctx, v.Pod, options); err != nil {
+			return err
+		}
+		return mark()
+	}
+	if err := mark(); err != nil {
+		return err
+	}
+	return e.Client.CoreV1().Pods(v.Namespace).Delete(ctx, v.Name, options)
+}
+
+func (e *Evictor) evict(ctx context.Context, pod *v1.Pod, options metav1.DeleteOptions) error {
+	return e.Client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options,
 	})
 }
 
@@ -105,9 +126,7 @@ func (e *Evictor) Repair(ctx context.Context, members []*v1.Pod, why string) err
 		victims[i].Pod = pod
 	}
 	refusals, _ := e.removeAll(ctx, victims, func() bool { return true }, func(v Victim, options metav1.DeleteOptions) error {
-		err := e.Client.CoreV1().Pods(v.Namespace).EvictV1(ctx, &policyv1.Eviction{
-			ObjectMeta: metav1.ObjectMeta{Namespace: v.Namespace, Name: v.Name}, DeleteOptions: &options,
-		})
+		err := e.evict(ctx, v.Pod, options)
 		if err == nil && len(options.DryRun) == 0 {
 			e.Recorder.Eventf(v.Pod, nil, v1.EventTypeWarning, status.ReasonRepairing, "Evicting", "%s", why)
 		}
@@ -120,8 +139,15 @@ func (e *Evictor) Repair(ctx context.Context, members []*v1.Pod, why string) err
 }
 
 func (e *Evictor) removeAll(ctx context.Context, victims []Victim, wanted func() bool, remove func(Victim, metav1.DeleteOptions) error) (_ []Refusal, done bool) {
-	for _, dryRun := range [][]string{{metav1.DryRunAll}, nil} {
-		if !wanted() {
+	// A budget may refuse what its dry run has allowed, so those under one go before the others.
+	budgeted := slices.DeleteFunc(slices.Clone(victims), func(v Victim) bool { return !v.Budgeted })
+	others := slices.DeleteFunc(slices.Clone(victims), func(v Victim) bool { return v.Budgeted })
+	for pass, victims := range [][]Victim{victims, budgeted, others} {
+		var dryRun []string
+		if pass == 0 {
+			dryRun = []string{metav1.DryRunAll}
+		}
+		if hasBegun := pass == 2; !hasBegun && !wanted() {
 			return nil, false
 		}
 		again := retryPolicy(len(dryRun) > 0)

@@ -22,6 +22,10 @@ type Rank struct {
 	Priority int32
 	// Standing orders ranks of equal priority.
 	Standing RankClass
+	// Share is, under fair sharing, how many namespaces use less of their share than the gang's does.
+	Share int
+	// Size is the accelerator time that the gang asks for, in seconds. It is zero for one that is served by age.
+	Size float64
 	// Created comes from the API, which counts in whole seconds.
 	Created time.Time
 	// Seen orders those that were created in the same second.
@@ -41,11 +45,16 @@ func (t Tally) Rank(seen time.Time) Rank {
 }
 
 // Before reports whether r is served before other.
-func (r Rank) Before(other Rank) bool {
+func (r Rank) Before(other Rank) bool { return r.Compare(other) < 0 }
+
+// Compare is negative if r is served before other.
+func (r Rank) Compare(other Rank) int {
 	return cmp.Or(
 		cmp.Compare(other.Priority, r.Priority),
 		cmp.Compare(r.Standing, other.Standing),
+		cmp.Compare(r.Share, other.Share),
+		cmp.Compare(r.Size, other.Size),
 		r.Created.Compare(other.Created),
 		r.Seen.Compare(other.Seen),
-	) < 0
+	)
 }

@@ -3,10 +3,12 @@
 package holds
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -63,11 +65,12 @@ func (l *Ledger) Release(pod types.UID, node string, purpose contention.Purpose)
 // Change ends some holds and begins others, as one step.
 func (l *Ledger) Change(release, hold []contention.HoldSet) {
 	var added []Hold
+	known := l.infosOf(release, len(hold) > 0)
 	for _, set := range hold {
+		var last *framework.PodInfo
 		for _, pod := range set.Pods {
-			info, _ := framework.NewPodInfo(pod) // Its affinity was parsed when it was planned.
-			info.CalculateResource()
-			added = append(added, Hold{Pod: info, Claim: &set.Terms})
+			last = infoOf(pod, cmp.Or(known[pod.UID], last))
+			added = append(added, Hold{Pod: last, Claim: &set.Terms})
 		}
 	}
 	l.mu.Lock()
@@ -80,6 +83,37 @@ func (l *Ledger) Change(release, hold []contention.HoldSet) {
 	for _, h := range added {
 		l.add(h)
 	}
+}
+
+// infosOf returns the held pods of some sets, if they are wanted.
+func (l *Ledger) infosOf(sets []contention.HoldSet, wanted bool) map[types.UID]*framework.PodInfo {
+	if !wanted || len(sets) == 0 {
+		return nil
+	}
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	infos := make(map[types.UID]*framework.PodInfo, len(sets[0].Pods))
+	for _, set := range sets {
+		for _, pod := range set.Pods {
+			held := l.byNode[pod.Spec.NodeName]
+			if i := slices.IndexFunc(held, func(h Hold) bool { return h.Pod.Pod.UID == pod.UID }); i >= 0 {
+				infos[pod.UID] = held[i].Pod
+			}
+		}
+	}
+	return infos
+}
+
+// infoOf reuses what is known of a pod if both are copies of one spec. A reservation moves each time that room is freed.
+func infoOf(pod *v1.Pod, known *framework.PodInfo) *framework.PodInfo {
+	if known != nil && len(pod.Spec.Containers) > 0 && len(known.Pod.Spec.Containers) > 0 && &pod.Spec.Containers[0] == &known.Pod.Spec.Containers[0] {
+		moved := *known
+		moved.Pod = pod
+		return &moved
+	}
+	info, _ := framework.NewPodInfo(pod) // Its affinity was parsed when it was planned.
+	info.CalculateResource()
+	return info
 }
 
 func (l *Ledger) add(h Hold) {

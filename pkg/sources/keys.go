@@ -22,25 +22,32 @@ func Invalid(err error) gang.Wait {
 // letter case and spaces around the value do not matter. A key that is not set gives "".
 func (q *Query) Value(key string) (string, error) {
 	for _, object := range q.keyObjects() {
-		var values []string
-		for k, v := range musterKeys(object) {
-			if strings.EqualFold(k, key) {
-				values = append(values, strings.TrimSpace(v))
-			}
+		if value, err := ValueOn(object, key); value != "" || err != nil {
+			return value, err
 		}
-		slices.Sort(values)
-		values = slices.Compact(values)
-		switch {
-		case len(values) == 0:
-			continue
-		case len(values) > 1:
-			return "", fmt.Errorf("%s is both %.63q and %.63q; give it once, as a label or as an annotation", key, values[0], values[1])
-		case values[0] == "" || tooLong(values[0]):
-			return "", fmt.Errorf("%s is %.63q; it must have 1 to %d characters", key, values[0], gang.MaxValueLength)
-		}
-		return values[0], nil
 	}
 	return "", nil
+}
+
+// ValueOn is like Query.Value, for one object of any kind.
+func ValueOn(object metav1.Object, key string) (string, error) {
+	var values []string
+	for k, v := range musterKeys(object) {
+		if strings.EqualFold(k, key) {
+			values = append(values, strings.TrimSpace(v))
+		}
+	}
+	slices.Sort(values)
+	values = slices.Compact(values)
+	switch {
+	case len(values) == 0:
+		return "", nil
+	case len(values) > 1:
+		return "", fmt.Errorf("%s is both %.63q and %.63q; give it once, as a label or as an annotation", key, values[0], values[1])
+	case values[0] == "" || tooLong(values[0]):
+		return "", fmt.Errorf("%s is %.63q; it must have 1 to %d characters", key, values[0], gang.MaxValueLength)
+	}
+	return values[0], nil
 }
 
 // MinCount reads the minimum that the pod or its owner asks for.

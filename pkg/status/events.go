@@ -87,6 +87,11 @@ func (w *Writer) announceWait(ctx context.Context, id gang.ID, report Report, m 
 	return w.record(ctx, id, EventTarget(report.Pending[0].Pod), e, m)
 }
 
+// Record creates a Normal Event about the gang of a member. It blocks.
+func (w *Writer) Record(ctx context.Context, id gang.ID, member *v1.Pod, reason, message string) error {
+	return w.record(ctx, id, EventTarget(member), event{kind: v1.EventTypeNormal, reason: reason, note: message}, &written{})
+}
+
 // record creates an Event directly. A recorder would fold it into the last one
 // with the same reason, and keep that one's figures.
 func (w *Writer) record(ctx context.Context, id gang.ID, target gang.Ref, e event, m *written) error {

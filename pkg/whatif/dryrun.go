@@ -3,6 +3,8 @@ package whatif
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,6 +15,8 @@ import (
 
 	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/contention"
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
 )
 
@@ -33,6 +37,9 @@ type DryRun struct {
 	quantities []*quantity
 	nodes      []fwk.NodeInfo
 	pods       map[*contention.Candidate]fwk.PodInfo
+	// held are the request's holds, and reserved has the candidates that stand for some of them.
+	held     []holds.Hold
+	reserved map[fwk.PodInfo]*contention.Candidate
 	// users is nil unless the gang asks for devices.
 	users *devices.Users
 	// gone is nil until the snapshot has been copied to take pods out of it.
@@ -50,7 +57,7 @@ func (p Planner) Nodes(req Request) ([]fwk.NodeInfo, error) {
 // DryRun prepares the plans of a gang that does not fit.
 func (p Planner) DryRun(ctx context.Context, req Request) (*DryRun, error) {
 	req.Budget, req.Refused, req.Resume = req.Budget/dryRunBudgetDivisor, nil, placement.Cursor{}
-	d := &DryRun{ctx: ctx, planner: p, request: req, pods: map[*contention.Candidate]fwk.PodInfo{}}
+	d := &DryRun{ctx: ctx, planner: p, request: req, held: req.Held, pods: map[*contention.Candidate]fwk.PodInfo{}}
 	return d, p.withModel(ctx, req, func(m *model) {
 		if m.devices != nil {
 			d.request.devices, d.users = m.devices, m.devices.Users(m.all, p.profile(req).SharedInformerFactory().Core().V1().Pods().Lister(), req.Pending)
@@ -88,9 +95,32 @@ func (d *DryRun) Candidate(node int, pod fwk.PodInfo) *contention.Candidate {
 	return c
 }
 
+// ReservedBefore returns as candidates the held pods of the reservations that come before a rank, if their gangs are expected to end.
+func (d *DryRun) ReservedBefore(rank gang.Rank) (candidates []*contention.Candidate) {
+	byNode := map[string][]holds.Hold{}
+	for _, h := range d.held {
+		if !h.Ends.IsZero() && h.Rank.Before(rank) {
+			byNode[h.Node()] = append(byNode[h.Node()], h)
+		}
+	}
+	d.reserved = map[fwk.PodInfo]*contention.Candidate{}
+	for node, info := range d.nodes {
+		for _, h := range byNode[info.Node().Name] {
+			c := d.Candidate(node, h.Pod)
+			c.Ends, d.reserved[h.Pod], candidates = h.Ends, c, append(candidates, c)
+		}
+	}
+	return candidates
+}
+
 // Without implements contention.WhatIf. After an error nothing fits.
 func (d *DryRun) Without(gone []*contention.Candidate) (nodes []int, fits bool) {
-	if d.err = errors.Join(d.err, d.leaveOut(sets.New(gone...))); d.err != nil {
+	pods := sets.New(gone...)
+	if len(d.reserved) > 0 {
+		d.request.Held = slices.DeleteFunc(slices.Clone(d.held), func(h holds.Hold) bool { return pods.Has(d.reserved[h.Pod]) })
+		pods.Delete(slices.Collect(maps.Values(d.reserved))...)
+	}
+	if d.err = errors.Join(d.err, d.leaveOut(pods)); d.err != nil {
 		return nil, false
 	}
 	d.err = d.planner.withModel(d.ctx, d.request, func(m *model) {
@@ -107,6 +137,16 @@ func (d *DryRun) Without(gone []*contention.Candidate) (nodes []int, fits bool) 
 		}
 	})
 	return nodes, fits && d.err == nil
+}
+
+// FitsOutside is like Without, and keeps the plan off some nodes.
+func (d *DryRun) FitsOutside(closed []int, gone []*contention.Candidate) bool {
+	defer func() { d.request.closed = nil }()
+	for _, node := range closed {
+		d.request.closed = append(d.request.closed, d.nodes[node].Node().Name)
+	}
+	_, fits := d.Without(gone)
+	return fits
 }
 
 func (d *DryRun) leaveOut(gone sets.Set[*contention.Candidate]) (err error) {

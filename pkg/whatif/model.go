@@ -122,8 +122,15 @@ func (m *model) sortIntoShapes(p Planner, req Request) error {
 			s.excluded[node] = fwk.NewStatus(fwk.Unschedulable, "node(s) refused the pod before")
 		}
 	}
+	for _, s := range m.shapes {
+		for _, node := range req.closed {
+			s.excluded[node] = closedStatus
+		}
+	}
 	return nil
 }
+
+var closedStatus = fwk.NewStatus(fwk.Unschedulable, "node(s) are left to other work")
 
 func (m *model) newShape(profile *Profile, pod *v1.Pod, gated *fwk.Status) *shape {
 	s := &shape{profile: profile, excluded: map[string]*fwk.Status{}}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -36,6 +37,8 @@ type Request struct {
 
 	// devices, unless nil, is the view that the plans of a dry run share.
 	devices *devices.View
+	// closed are nodes that no member may use.
+	closed []string
 }
 
 // Outcome is a plan, or the reason why there is none.
@@ -109,6 +112,17 @@ func (p Planner) UpdateSnapshot(ctx context.Context, from cache.Cache) error {
 		}
 	}
 	return errors.New("no profile has a snapshot to plan on")
+}
+
+// CurrentNodes is like UpdateSnapshot, and returns the snapshot's nodes.
+func (p Planner) CurrentNodes(ctx context.Context, from cache.Cache) ([]fwk.NodeInfo, error) {
+	if err := p.UpdateSnapshot(ctx, from); err != nil {
+		return nil, err
+	}
+	for _, profile := range p {
+		return profile.SnapshotSharedLister().NodeInfos().List()
+	}
+	return nil, nil
 }
 
 func (p Planner) profile(req Request) *Profile { return p[req.Pending[0].Spec.SchedulerName] }

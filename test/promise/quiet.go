@@ -46,10 +46,10 @@ func (r *record) mayBeReservedAgainst(h *gangHistory) bool {
 	own := h.in(pending)
 	for _, other := range r.gangs {
 		theirs := other.in(pending)
-		if other == h || len(theirs) == 0 || !strings.Contains(condition(theirs[0], v1.PodScheduled).Message, "Room is reserved for it") {
+		if other == h || len(theirs) == 0 || !strings.Contains(strings.ToLower(condition(theirs[0], v1.PodScheduled).Message), "room is reserved for it") {
 			continue
 		}
-		younger := oldest(theirs).After(oldest(own)) && len(other.in(placed)) == 0 && len(h.in(placed)) < h.Min
+		younger := !r.AnyOrder && oldest(theirs).After(oldest(own)) && len(other.in(placed)) == 0 && len(h.in(placed)) < h.Min
 		if lead := corev1helpers.PodPriority(theirs[0]) - corev1helpers.PodPriority(own[0]); lead > 0 || lead == 0 && !younger {
 			return true
 		}

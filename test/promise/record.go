@@ -25,6 +25,8 @@ type Terms struct {
 	Repair time.Duration
 	// Lag is how old Muster's view may be, and Slack how long it may take over what it should do at once.
 	Lag, Slack time.Duration
+	// AnyOrder is set if gangs of one priority need not be served by their age.
+	AnyOrder bool
 }
 
 // Figures say what a checker has seen.

@@ -19,6 +19,7 @@ type options struct {
 	duration time.Duration
 	binary   string
 	evidence string
+	shared   bool
 }
 
 func main() {
@@ -27,11 +28,12 @@ func main() {
 	flag.DurationVar(&o.duration, "duration", 5*time.Minute, "how long to go on, not counting the start and the last drain")
 	flag.StringVar(&o.binary, "binary", "bin/muster-scheduler", "the scheduler to run")
 	flag.StringVar(&o.evidence, "evidence", "bin/soak", "where a failed run leaves its logs and objects")
+	flag.BoolVar(&o.shared, "shared", false, "turn on the order Smallest, fair sharing and the protections from preemption")
 	flag.Parse()
 	klog.SetLogger(klog.Logger{}) // Clients would log every fault.
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	fmt.Printf("Seed %d. To repeat: make soak SOAK_FLAGS='-seed=%[1]d -duration=%s'\n", o.seed, o.duration)
+	fmt.Printf("Seed %d. To repeat: make soak SOAK_FLAGS='-seed=%[1]d -duration=%s -shared=%t'\n", o.seed, o.duration, o.shared)
 	err := run(ctx, o)
 	stop()
 	if err != nil {

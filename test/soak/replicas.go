@@ -21,8 +21,11 @@ profiles:
 - plugins: {multiPoint: {enabled: [{name: Muster}]}}
   pluginConfig:
   - name: Muster
-    args: {bindTimeout: 3s, repair: {after: 2s}, reservation: {after: 2s, patience: 6s, overstay: 1s}}
+    args: {bindTimeout: 3s, repair: {after: 2s}, reservation: {after: 2s, patience: 6s, overstay: 1s}%s}
 `
+
+// sharedSettings are those of a cluster that teams share.
+const sharedSettings = ", queue: {order: Smallest, maxDelay: 10s, fairShare: Enabled}, preemption: {minRuntime: 2s, delay: 1s, disruptionBudgets: Strict}"
 
 // replicas simulates a Deployment of two schedulers.
 type replicas struct {
@@ -31,18 +34,22 @@ type replicas struct {
 	all     []*cluster.Process
 }
 
-func startReplicas(ctx context.Context, c *cluster.Cluster, binary string, api cluster.Fault) (*replicas, error) {
+func startReplicas(ctx context.Context, c *cluster.Cluster, o options, api cluster.Fault) (*replicas, error) {
 	proxy, err := c.StartProxy(ctx, api)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, proxy.Stop)
 	path := filepath.Join(c.Dir, "soak.yaml")
-	if err := os.WriteFile(path, []byte(configuration), 0o600); err != nil {
+	var settings string
+	if o.shared {
+		settings = sharedSettings
+	}
+	if err := os.WriteFile(path, fmt.Appendf(nil, configuration, settings), 0o600); err != nil {
 		return nil, err
 	}
 	r := &replicas{start: func(ctx context.Context) (*cluster.Process, error) {
-		return c.StartAsMuster(ctx, binary, "--config="+path, "--kubeconfig="+proxy.Kubeconfig, "-v=3")
+		return c.StartAsMuster(ctx, o.binary, "--config="+path, "--kubeconfig="+proxy.Kubeconfig, "-v=3")
 	}}
 	return r, r.restart(ctx)
 }

@@ -55,7 +55,7 @@ func run(ctx context.Context, o options) error {
 	defer c.Stop()
 	newRand := func(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(o.seed, stream)) }
 	s := &soak{Cluster: c, actionLog: newActionLog(), api: &api{bindingSeen: make(chan struct{})}, workRand: newRand(1), apiRand: newRand(2), crashRand: newRand(3)}
-	if err := s.setUp(ctx, o.binary); err != nil {
+	if err := s.setUp(ctx, o); err != nil {
 		return err
 	}
 	err = errors.Join(s.runHalves(ctx, o.duration), s.alarms())
@@ -66,10 +66,12 @@ func run(ctx context.Context, o options) error {
 	return nil
 }
 
-func (s *soak) setUp(ctx context.Context, binary string) (err error) {
+func (s *soak) setUp(ctx context.Context, o options) (err error) {
 	if err := s.Install(ctx, cluster.Coscheduling, cluster.Volcano); err != nil {
 		return err
 	}
+	terms := terms
+	terms.AnyOrder = o.shared
 	if s.checker, err = promise.Watch(ctx, s.Client, terms); err != nil {
 		return err
 	}
@@ -80,7 +82,7 @@ func (s *soak) setUp(ctx context.Context, binary string) (err error) {
 	if _, err := s.StartStockScheduler(ctx, "--leader-elect=false"); err != nil {
 		return err
 	}
-	s.replicas, err = startReplicas(ctx, s.Cluster, binary, s.api.serve)
+	s.replicas, err = startReplicas(ctx, s.Cluster, o, s.api.serve)
 	return err
 }
 

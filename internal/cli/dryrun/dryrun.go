@@ -23,8 +23,11 @@ import (
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/clusterview"
 	"muster.dev/muster/internal/devices"
+	"muster.dev/muster/internal/estimate"
+	"muster.dev/muster/internal/order"
 	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/internal/topology"
+	"muster.dev/muster/internal/usage"
 	"muster.dev/muster/pkg/evict"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/plugins/muster"
@@ -41,6 +44,8 @@ type Scheduler struct {
 	Holds holds.Ledger
 	// Unread are the resources that plans take to be empty.
 	Unread []string
+	// Shares is what each namespace uses.
+	Shares order.Shares
 
 	cluster *snapshot.Cluster
 	gangSet *snapshot.GangSet
@@ -49,6 +54,8 @@ type Scheduler struct {
 	planner whatif.Planner
 	views   clusterview.Config
 	devices *devices.Inventory
+	meter   *usage.Meter
+	line    *estimate.Line
 	pretence
 }
 
@@ -70,6 +77,8 @@ func New(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangS
 	}
 	s.planner.Configure(rules.Args)
 	s.devices, s.gone = s.planner.UseDevices(s.templates(ctx), s.amendDevices), sets.New[types.UID]()
+	core := cluster.Informers.Core().V1()
+	s.meter = &usage.Meter{Args: rules.Args, Devices: s.devices, Nodes: core.Nodes().Lister(), Namespaces: core.Namespaces().Lister()}
 	s.views = clusterview.Config{
 		Planner: s.planner, Holds: &s.Holds,
 		Evictor:  &evict.Evictor{Lister: cluster.Informers.Policy().V1().PodDisruptionBudgets().Lister()},
@@ -102,6 +111,7 @@ func New(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangS
 	if err := s.move(ctx, gone, nil); err != nil {
 		return nil, err
 	}
+	s.useOrder(ctx)
 	return s, s.deriveHolds(ctx)
 }
 

@@ -2,6 +2,7 @@ package dryrun
 
 import (
 	"context"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -20,7 +21,16 @@ func (s *Scheduler) deriveHolds(ctx context.Context) (err error) {
 	if err := s.restoreHolds(ctx); err != nil {
 		return err
 	}
-	for _, g := range s.gangSet.Queue() {
+	queue := s.gangSet.Queue()
+	for _, pod := range s.gangSet.Pods {
+		if pod.Spec.NodeName == "" && s.cluster.Ours(pod) {
+			if g := s.gangSet.Of(pod); g.Plain && g.Tally().Goal != nil && g.Activity() == lifecycle.Reserved {
+				queue = append(queue, g)
+			}
+		}
+	}
+	slices.SortStableFunc(queue, snapshot.ByRank)
+	for _, g := range queue {
 		var preview clusterview.Preview
 		switch g.Activity() {
 		case lifecycle.Preempting:

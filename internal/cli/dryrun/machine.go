@@ -7,6 +7,8 @@ import (
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/clusterview"
 	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/pkg/apis/config"
+	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/whatif"
 )
 
@@ -20,8 +22,9 @@ type planning struct {
 
 // beginPlan is for a gang that has a goal. Each plan has a machine of its own, so that no answer depends on an earlier question.
 func (s *Scheduler) beginPlan(g *snapshot.Gang) planning {
-	args, gangs, now := s.cluster.Rules.Args, clusterview.Gangs{}, time.Now()
+	args, gangs, now := s.argsFor(g.Rank()), clusterview.Gangs{}, time.Now()
 	m := lifecycle.New(args, gangs)
+	m.UseOrder(s.gangSet.Order)
 	add := func(g *snapshot.Gang) {
 		gangs[g.ID] = g.Members()
 		m.Step(now, lifecycle.GangChanged{Gang: g.ID})
@@ -39,6 +42,13 @@ func (s *Scheduler) beginPlan(g *snapshot.Gang) planning {
 	plan := lifecycle.ReplyIn(m.Step(now, lifecycle.CycleBegan{Gang: g.ID, Pod: pod})).(lifecycle.FindPlan)
 	plan.Rank = g.Rank()
 	return planning{FindPlan: plan, request: clusterview.Request(plan, &s.Holds, args), machine: m, plain: g.Plain}
+}
+
+// argsFor leaves of preemption.delay what a gang has yet to wait. A new machine would count it from now.
+func (s *Scheduler) argsFor(rank gang.Rank) *config.MusterArgs {
+	args := *s.cluster.Rules.Args
+	args.Preemption.Delay -= min(max(time.Since(rank.Created), 0), args.Preemption.Delay)
+	return &args
 }
 
 func isStaged(g *snapshot.Gang) bool { return g.Tally().Expects || g.Tally().Declaration.Set != "" }
@@ -69,7 +79,7 @@ func (s *Scheduler) restoreHolds(ctx context.Context) error {
 func (s *Scheduler) wouldPreempt(ctx context.Context, p planning, outcome whatif.Outcome) (clusterview.Preview, error) {
 	if p.plain {
 		event := lifecycle.PodUnschedulable{Requester: p.Requester, Tally: p.Tally, Pods: p.Pods, Plain: true}
-		return s.views.WouldPreempt(ctx, lifecycle.New(s.cluster.Rules.Args, clusterview.Gangs{}), event, p.request)
+		return s.views.WouldPreempt(ctx, lifecycle.New(s.argsFor(p.Rank), clusterview.Gangs{}), event, p.request)
 	}
 	return s.views.WouldPreempt(ctx, p.machine, clusterview.PlanFailed(p.Gang, outcome, 0, nil), p.request)
 }

@@ -83,6 +83,9 @@ func Open(ctx context.Context, config *rest.Config, rules app.Rules, options rea
 // Ours reports whether a pod asks for Muster.
 func (c *Cluster) Ours(pod *v1.Pod) bool { return c.Rules.SchedulerNames.Has(pod.Spec.SchedulerName) }
 
+// Resolve says which gang a pod belongs to, if any.
+func (c *Cluster) Resolve(pod *v1.Pod) sources.Resolution { return c.chain.Resolve(pod) }
+
 // Sync starts the informers that have been asked for, and waits until they and the given ones have synced.
 func (c *Cluster) Sync(more ...cache.InformerSynced) error {
 	c.Informers.StartWithContext(c.ctx)

@@ -24,6 +24,7 @@ type Gang struct {
 	// Unread are the resources that declare it, and that the caller may not read. If there are any, its tally is not reliable.
 	Unread []string
 
+	set     *GangSet
 	members *gangindex.Gang
 }
 
@@ -49,7 +50,7 @@ func (g *Gang) Tally() gang.Tally { return g.members.Tally() }
 func (g *Gang) Lines() []gang.Line { return gang.Breakdown(g.members.Members()) }
 
 // Rank is the gang's place in the queue. The API does not show the order within a second.
-func (g *Gang) Rank() gang.Rank { return g.Tally().Rank(time.Time{}) }
+func (g *Gang) Rank() gang.Rank { return g.set.Order.OfGang(g.ID, g.members, time.Time{}, time.Now()) }
 
 // Pending returns the members that Muster can place.
 func (g *Gang) Pending() []*v1.Pod { return g.members.Pending() }
@@ -92,6 +93,12 @@ func (g *Gang) Wait() (reason gang.Reason, message string) {
 		return wait.Reason, wait.MemberMessage(tally.Declaration)
 	}
 	return reason, message
+}
+
+// WaitsForRoom reports whether the gang lacks its minimum for want of room, or has yet to be planned.
+func (g *Gang) WaitsForRoom() bool {
+	reason, _ := g.scheduledCondition()
+	return g.Tally().Goal != nil && !g.Tally().HasMinimum && (reason == "" || reason == gang.NoRoom || reason == gang.Preempting)
 }
 
 // Members returns the gang as the scheduler's index has it.

@@ -10,6 +10,7 @@ import (
 
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/gangindex"
+	"muster.dev/muster/internal/order"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
 )
@@ -19,6 +20,8 @@ type GangSet struct {
 	// Gangs are those of which a member asks for Muster, by namespace and name.
 	Gangs []*Gang
 	Pods  []*v1.Pod
+	// Order ranks the gangs. It is by age until it is set.
+	Order order.Order
 
 	cluster *Cluster
 	index   *gangindex.Index
@@ -50,7 +53,7 @@ func (c *Cluster) GangSet(pods []*v1.Pod) *GangSet {
 			continue
 		}
 		if gangSet.byID[id] == nil {
-			gangSet.byID[id] = &Gang{ID: id, members: gangSet.index.Gang(id)}
+			gangSet.byID[id] = &Gang{ID: id, set: gangSet, members: gangSet.index.Gang(id)}
 		}
 		g := gangSet.byID[id]
 		g.Pods = append(g.Pods, pod)
@@ -88,7 +91,7 @@ func (s *GangSet) Of(pod *v1.Pod) *Gang {
 			return r
 		}, noopListener{})
 		single.Put(pod)
-		s.singles[pod.UID] = &Gang{ID: id, Pods: []*v1.Pod{pod}, Plain: true, members: single.Gang(id)}
+		s.singles[pod.UID] = &Gang{ID: id, Pods: []*v1.Pod{pod}, Plain: true, set: s, members: single.Gang(id)}
 	}
 	return s.singles[pod.UID]
 }
@@ -117,12 +120,4 @@ func (s *GangSet) Queue() []*Gang {
 }
 
 // ByRank orders gangs as the scheduler's queue does.
-func ByRank(a, b *Gang) int {
-	switch x, y := a.Rank(), b.Rank(); {
-	case x.Before(y):
-		return -1
-	case y.Before(x):
-		return 1
-	}
-	return 0
-}
+func ByRank(a, b *Gang) int { return a.Rank().Compare(b.Rank()) }

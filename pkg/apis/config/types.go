@@ -24,6 +24,7 @@ type MusterArgs struct {
 	Accelerators      []string
 
 	Topology    Topology
+	Queue       Queue
 	Preemption  Preemption
 	Reservation Reservation
 	Repair      Repair
@@ -63,10 +64,44 @@ const (
 // Modes lists every mode.
 var Modes = []Mode{Enabled, Report, Disabled}
 
+// Queue configures the order in which waiting gangs of one priority are served.
+type Queue struct {
+	Order     QueueOrder
+	MaxDelay  time.Duration
+	FairShare Mode
+}
+
+// QueueOrder says which gang is served first.
+type QueueOrder string
+
+// The orders.
+const (
+	OrderByAge    QueueOrder = "Age"
+	OrderSmallest QueueOrder = "Smallest"
+)
+
+// QueueOrders lists every order.
+var QueueOrders = []QueueOrder{OrderByAge, OrderSmallest}
+
+// BudgetPolicy says whether a preemption may break a PodDisruptionBudget.
+type BudgetPolicy string
+
+// The policies.
+const (
+	// BudgetsBestEffort breaks one only if nothing else helps.
+	BudgetsBestEffort BudgetPolicy = "BestEffort"
+	BudgetsStrict     BudgetPolicy = "Strict"
+)
+
+// BudgetPolicies lists every policy.
+var BudgetPolicies = []BudgetPolicy{BudgetsBestEffort, BudgetsStrict}
+
 // Preemption configures the eviction of pods of lower priority.
 type Preemption struct {
-	Mode            Mode
-	OtherSchedulers bool
+	Mode              Mode
+	OtherSchedulers   bool
+	MinRuntime, Delay time.Duration
+	DisruptionBudgets BudgetPolicy
 }
 
 // Reservation configures the room that is saved for gangs that have waited long.

@@ -27,6 +27,11 @@ type cacheWrapper struct {
 
 // RemovePod lets a member's room be held before it is free.
 func (c cacheWrapper) RemovePod(logger klog.Logger, pod *v1.Pod) error {
+	if !c.engine.order.IsByAge() {
+		// The scheduler wakes those that wait too, but a cycle that began in between could take the room out of order.
+		defer c.engine.coordinator.Freeing()()
+		defer c.engine.queue.MoveAllToActiveOrBackoffQueue(logger, framework.EventAssignedPodDelete, pod, nil, nil)
+	}
 	if pod.Spec.NodeName != "" {
 		c.engine.coordinator.MemberLeaving(pod, relist.Stale(pod))
 	} else if assumed, err := c.GetPod(pod); err == nil { // The watch has missed both its binding and its end.

@@ -2,6 +2,7 @@ package muster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -25,6 +26,8 @@ import (
 	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/internal/diagnose"
 	"muster.dev/muster/internal/gatedqueue"
+	"muster.dev/muster/internal/order"
+	"muster.dev/muster/internal/usage"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/evict"
@@ -82,6 +85,8 @@ type Engine struct {
 
 	// These are set by Attach.
 	devices   *devices.Inventory
+	meter     *usage.Meter
+	order     order.Order
 	queue     *gatedqueue.Queue
 	planner   whatif.Planner
 	scheduler *scheduler.Scheduler
@@ -169,6 +174,9 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 	sched.Cache = cacheWrapper{sched.Cache, e}
 	e.queue = gatedqueue.New(sched.SchedulingQueue, gatekeeper{e})
 	sched.SchedulingQueue = e.queue
+	if err := errors.Join(e.attachOrder(ctx), e.watchBudgets()); err != nil {
+		return err
+	}
 	sched.FailureHandler = e.handleFailure(sched.FailureHandler)
 
 	// Only the leader takes pods from the queue.

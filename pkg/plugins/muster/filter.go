@@ -56,6 +56,9 @@ var verdictLabels = map[placement.Verdict]string{
 
 // beginCycle returns what the pod does in this cycle, having planned its gang if that was its task.
 func (e *Engine) beginCycle(ctx context.Context, pod *v1.Pod) coordinator.Cycle {
+	if e.isOvertaken(pod) {
+		return coordinator.Cycle{Task: coordinator.NotAdmitted}
+	}
 	e.staleMu.Lock()
 	defer e.staleMu.Unlock()
 	c := e.coordinator.BeginCycle(pod)

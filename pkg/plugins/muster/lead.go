@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"muster.dev/muster/internal/line"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/status"
 )
@@ -60,6 +61,7 @@ func (e *Engine) lead(ctx context.Context) error {
 	e.status.Run(ctx)
 	degradedWriter.Run(ctx)
 	e.scheduled.Run(ctx)
+	go (&line.Publisher{Estimate: e.estimateLine, Record: e.status.Record}).Run(ctx)
 	go e.ranks.sweep(ctx, e.scheduler.SchedulingQueue)
 	go wait.UntilWithContext(ctx, e.sweepStale, staleSweepPeriod)
 	klog.FromContext(ctx).Info("Scheduling gangs", "profiles", sets.List(e.config.SchedulerNames))

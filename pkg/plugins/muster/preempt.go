@@ -9,12 +9,13 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/coordinator"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/whatif"
 )
 
-// PostFilter preempts for a plain pod. A gang has done so in PreFilter, and a surplus member evicts nobody.
+// PostFilter preempts or reserves for a plain pod. A gang has done so in PreFilter, and a surplus member evicts nobody.
 func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	c := cycleOf(state)
 	if c.Task == coordinator.Plain || c.Task == coordinator.Surplus {
@@ -45,6 +46,8 @@ func (p *Plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.P
 		return nil, fwk.AsStatus(err)
 	case preemption.Node != "":
 		return nominated, fwk.NewStatus(fwk.Success, "preemption: "+preemption.Note)
+	case lifecycle.SaysReserved(preemption.Note):
+		return nominated, fwk.NewStatus(fwk.Unschedulable, preemption.Note)
 	case preemption.Note != "":
 		return nominated, fwk.NewStatus(fwk.Unschedulable, "preemption: "+preemption.Note)
 	}

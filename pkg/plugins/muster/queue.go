@@ -55,7 +55,9 @@ func (r *ranks) stamp(pod types.UID, rank *gang.Rank) {
 	if r.stamps == nil {
 		r.stamps = map[types.UID]stamp{}
 	}
-	r.stamps[pod] = stamp{*rank, time.Now()}
+	s := stamp{*rank, time.Now()}
+	s.Share = 0 // It changes too often for the heap. The gated queue applies it.
+	r.stamps[pod] = s
 }
 
 func (r *ranks) of(entity fwk.QueuedEntityInfo) gang.Rank {

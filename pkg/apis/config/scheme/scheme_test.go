@@ -41,7 +41,11 @@ func TestArgsAreDefaultedAndSurviveBeingWrittenOut(t *testing.T) {
 			a.PermitTimeout, a.PrepareTimeout, a.BindTimeout, a.SearchBudget = time.Second, 2*time.Second, 3*time.Second, 4
 		},
 		"{preemption: {mode: ' report', otherSchedulers: true}, repair: {mode: DISABLED, after: 1s}}": func(a *config.MusterArgs) {
-			a.Preemption, a.Repair = config.Preemption{Mode: config.Report, OtherSchedulers: true}, config.Repair{Mode: config.Disabled, After: time.Second}
+			a.Preemption.Mode, a.Preemption.OtherSchedulers, a.Repair = config.Report, true, config.Repair{Mode: config.Disabled, After: time.Second}
+		},
+		"{queue: {order: ' smallest', maxDelay: 1h, fairShare: enabled}, preemption: {minRuntime: 1s, delay: 2s, disruptionBudgets: STRICT}}": func(a *config.MusterArgs) {
+			a.Queue = config.Queue{Order: config.OrderSmallest, MaxDelay: time.Hour, FairShare: config.Enabled}
+			a.Preemption.MinRuntime, a.Preemption.Delay, a.Preemption.DisruptionBudgets = time.Second, 2*time.Second, config.BudgetsStrict
 		},
 		"{reservation: {mode: Report, after: 1s, patience: 2s, overstay: 4s, limit: 3, includeKueue: true}}": func(a *config.MusterArgs) {
 			a.Reservation = config.Reservation{Mode: config.Report, After: time.Second, Patience: 2 * time.Second, Overstay: 4 * time.Second, Limit: 3, IncludeKueue: true}
@@ -49,7 +53,8 @@ func TestArgsAreDefaultedAndSurviveBeingWrittenOut(t *testing.T) {
 	} {
 		want := &config.MusterArgs{
 			PermitTimeout: time.Minute, PrepareTimeout: 5 * time.Minute, BindTimeout: 5 * time.Minute, DriverTimeout: 2 * time.Minute, SearchBudget: 2_000_000, DefaultDisruption: config.DisruptionByKind,
-			Preemption:  config.Preemption{Mode: config.Enabled},
+			Queue:       config.Queue{Order: config.OrderByAge, MaxDelay: 24 * time.Hour, FairShare: config.Disabled},
+			Preemption:  config.Preemption{Mode: config.Enabled, DisruptionBudgets: config.BudgetsBestEffort},
 			Reservation: config.Reservation{Mode: config.Enabled, After: 5 * time.Minute, Patience: 30 * time.Minute, Overstay: time.Minute, Limit: 2},
 			Repair:      config.Repair{Mode: config.Enabled, After: 10 * time.Minute},
 		}

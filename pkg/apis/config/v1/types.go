@@ -44,6 +44,7 @@ type MusterArgs struct {
 	Accelerators []string `json:"accelerators,omitempty"`
 
 	Topology    Topology    `json:"topology,omitzero"`
+	Queue       Queue       `json:"queue,omitzero"`
 	Preemption  Preemption  `json:"preemption,omitzero"`
 	Reservation Reservation `json:"reservation,omitzero"`
 	Repair      Repair      `json:"repair,omitzero"`
@@ -69,6 +70,7 @@ func (a *MusterArgs) DeepCopyObject() runtime.Object {
 		DefaultDisruption: a.DefaultDisruption,
 		Accelerators:      slices.Clone(a.Accelerators),
 		Topology:          Topology{Levels: slices.Clone(a.Topology.Levels)},
+		Queue:             Queue{Order: a.Queue.Order, MaxDelay: clone(a.Queue.MaxDelay), FairShare: a.Queue.FairShare},
 		Preemption:        a.Preemption,
 		Reservation:       a.Reservation.deepCopy(),
 		Repair:            Repair{Mode: a.Repair.Mode, After: clone(a.Repair.After)},

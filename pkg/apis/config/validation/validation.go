@@ -43,9 +43,16 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 		errs = append(errs, field.Invalid(path.Child("searchBudget"), args.SearchBudget, fmt.Sprintf("must be from 0 to %d", maxSearchBudget)))
 	}
 
-	// A caller that knows nothing of the field leaves it empty.
-	if args.DefaultDisruption != "" && !slices.Contains(config.Disruptions, args.DefaultDisruption) {
-		errs = append(errs, field.NotSupported(path.Child("defaultDisruption"), args.DefaultDisruption, config.Disruptions))
+	errs = slices.Concat(errs,
+		oneOf(path.Child("defaultDisruption"), args.DefaultDisruption, config.Disruptions),
+		oneOf(path.Child("queue", "order"), args.Queue.Order, config.QueueOrders),
+		oneOf(path.Child("queue", "fairShare"), args.Queue.FairShare, []config.Mode{config.Enabled, config.Disabled}),
+		oneOf(path.Child("preemption", "disruptionBudgets"), args.Preemption.DisruptionBudgets, config.BudgetPolicies),
+		delay(path.Child("preemption", "minRuntime"), args.Preemption.MinRuntime),
+		delay(path.Child("preemption", "delay"), args.Preemption.Delay),
+	)
+	if args.Queue != (config.Queue{}) {
+		timeout("queue.maxDelay", args.Queue.MaxDelay, maxDelay)
 	}
 	for i, name := range args.Accelerators {
 		if !isDeviceName(name) {
@@ -71,6 +78,21 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 		errs = append(errs, field.Invalid(path.Child("reservation", "limit"), limit, fmt.Sprintf("must be from 1 to %d", maxReservations)))
 	}
 	return errs.ToAggregate()
+}
+
+// oneOf allows an empty value, which a caller leaves that knows nothing of the field.
+func oneOf[T ~string](path *field.Path, value T, known []T) field.ErrorList {
+	if value == "" || slices.Contains(known, value) {
+		return nil
+	}
+	return field.ErrorList{field.NotSupported(path, value, known)}
+}
+
+func delay(path *field.Path, value time.Duration) field.ErrorList {
+	if value >= 0 && value <= maxDelay {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(path, value.String(), fmt.Sprintf("must be from 0s to %s", maxDelay))}
 }
 
 func validateLevels(path *field.Path, levels []string) (errs field.ErrorList) {

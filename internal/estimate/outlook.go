@@ -1,0 +1,141 @@
+package estimate
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"muster.dev/muster/pkg/gang"
+)
+
+// EventReason is that of the Event in which the scheduler publishes an Outlook.
+const EventReason = "InLine"
+
+// Outlook is what a waiting gang can expect.
+type Outlook struct {
+	// Place is 1 for a gang that no rival is served before.
+	Place int
+	// Start is zero if it cannot be estimated. Unknown is then a clause that says why.
+	Start   time.Time
+	Unknown string
+}
+
+const (
+	tooFarBack = "it is too far back in the line"
+	neverFits  = "it would not fit even if all running work ended"
+	notCounted = "it waits for something other than the end of running work"
+)
+
+// The message of the Event is read again by kubectl muster, which may be of another release.
+const (
+	placeFormat   = " is number %d in line. "
+	startPrefix   = "It is expected to start at "
+	unknownPrefix = "Its start cannot be estimated, since "
+)
+
+var placePattern = regexp.MustCompile(`^ is number (\d+) in line\. (.*?)\.?$`)
+
+func subject(id gang.ID) string {
+	if id.Kind == "Pod" {
+		return "Pod " + id.Name
+	}
+	return "Gang " + id.String()
+}
+
+// Message returns that of a gang's Event.
+func (o Outlook) Message(id gang.ID) string {
+	start := unknownPrefix + o.Unknown
+	if !o.Start.IsZero() {
+		start = startPrefix + o.Start.UTC().Format(time.RFC3339)
+	}
+	return subject(id) + fmt.Sprintf(placeFormat, o.Place) + start + "."
+}
+
+// Parse reads a Message, and returns false if that is not about the gang.
+func Parse(id gang.ID, message string) (o Outlook, ok bool) {
+	rest, ok := strings.CutPrefix(message, subject(id))
+	match := placePattern.FindStringSubmatch(rest)
+	if !ok || match == nil {
+		return Outlook{}, false
+	}
+	o.Place, _ = strconv.Atoi(match[1]) // It has only digits.
+	if start, known := strings.CutPrefix(match[2], startPrefix); known {
+		var err error
+		o.Start, err = time.Parse(time.RFC3339, start)
+		return o, err == nil
+	}
+	o.Unknown, ok = strings.CutPrefix(match[2], unknownPrefix)
+	return o, ok
+}
+
+// explain says why the gangs that are left in the line have no start.
+func (s *simulation) explain(line Line) {
+	byShape := map[*shape][]gang.ID{}
+	// A gang may wait only because the room is reserved for one before it, which in turn waits for endless work.
+	var ahead []gang.ID
+	for _, e := range line.entries {
+		switch {
+		case !e.outlook.Start.IsZero() || e.outlook.Unknown != "":
+		case s.steps > maxSteps:
+			e.outlook.Unknown = tooFarBack
+		default:
+			if _, known := byShape[e.main.shape]; !known {
+				byShape[e.main.shape] = s.endlessInTheWayOf(e.main.shape)
+			}
+			if own := byShape[e.main.shape]; len(own) > 0 {
+				ahead = own
+			}
+			e.outlook.Unknown = declaresNoEnd(ahead, e.ID.Namespace)
+		}
+	}
+}
+
+// endlessInTheWayOf returns, once all else has ended, the work that has some of what a shape lacks on its nodes.
+func (s *simulation) endlessInTheWayOf(sh *shape) (work []gang.ID) {
+	for _, t := range s.endless {
+		if slices.ContainsFunc(t.plan, func(p placed) bool { return sh.usable.has(p.node) && s.limits(p, sh) }) {
+			work = append(work, t.work)
+		}
+	}
+	slices.SortFunc(work, func(a, b gang.ID) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.Compact(work)
+}
+
+// limits reports whether a pod has any of the resource that runs out first for a shape on its node.
+func (s *simulation) limits(p placed, sh *shape) bool {
+	free := s.free.on(p.node)
+	slots := sh.slotsIn(free)
+	for q, amount := range sh.takes {
+		if amount > 0 && p.takes[q] > 0 && max(free[q], 0)/amount == int64(slots) {
+			return true
+		}
+	}
+	return false
+}
+
+// declaresNoEnd names only the work of the reader's own namespace.
+func declaresNoEnd(work []gang.ID, namespace string) string {
+	var names []string
+	for _, id := range work {
+		if id.Namespace == namespace {
+			names = append(names, id.String())
+		}
+	}
+	const clause = "work that it waits for declares no end"
+	switch len(names) {
+	case len(work):
+		if len(work) == 0 {
+			return clause
+		}
+		return clause + ": " + gang.Abridge(names)
+	case 0:
+		return clause + ", in other namespaces"
+	}
+	return clause + ": " + gang.Abridge(names) + ", and work in other namespaces"
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/estimate"
+	"muster.dev/muster/internal/refusal"
+	"muster.dev/muster/pkg/status"
+)
+
+// lineReport is what a gang that waits for room can expect.
+type lineReport struct {
+	PlaceInLine   int          `json:"placeInLine,omitempty"`
+	ExpectedStart *metav1.Time `json:"expectedStart,omitempty"`
+	// NoExpectedStart says why there is none.
+	NoExpectedStart string `json:"noExpectedStart,omitempty"`
+}
+
+func newLineReport(o estimate.Outlook) lineReport {
+	r := lineReport{PlaceInLine: o.Place, NoExpectedStart: o.Unknown}
+	if !o.Start.IsZero() {
+		r.ExpectedStart = &metav1.Time{Time: o.Start}
+	}
+	return r
+}
+
+// cells returns the place and the start, for a table.
+func (r lineReport) cells() []string {
+	switch {
+	case r.PlaceInLine == 0:
+		return []string{"-", "-"}
+	case r.ExpectedStart == nil:
+		return []string{strconv.Itoa(r.PlaceInLine), "unknown"}
+	}
+	return []string{strconv.Itoa(r.PlaceInLine), duration.HumanDuration(max(time.Until(r.ExpectedStart.Time), 0))}
+}
+
+func (r lineReport) summary() string {
+	switch {
+	case r.PlaceInLine == 0:
+		return ""
+	case r.ExpectedStart == nil:
+		return fmt.Sprintf("Number %d. Its start cannot be estimated, since %s.", r.PlaceInLine, r.NoExpectedStart)
+	}
+	return fmt.Sprintf("Number %d, and expected to start in %s, at %s.", r.PlaceInLine, r.cells()[1], r.ExpectedStart.UTC().Format(time.RFC3339))
+}
+
+// published is the scheduler's Events about the line, the latest first, by the object that they are about.
+type published map[types.UID][]*v1.Event
+
+// published is empty if the caller may not read Events.
+func (s *common) published(ctx context.Context, namespace string) published {
+	client, err := s.client()
+	if err != nil {
+		return nil
+	}
+	list, err := client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=" + estimate.EventReason})
+	if err != nil {
+		return nil
+	}
+	slices.SortStableFunc(list.Items, func(a, b v1.Event) int { return refusal.LastSeen(&b).Compare(refusal.LastSeen(&a)) })
+	p := published{}
+	for i := range list.Items {
+		e := &list.Items[i]
+		p[e.InvolvedObject.UID] = append(p[e.InvolvedObject.UID], e)
+	}
+	return p
+}
+
+// of returns what the scheduler has last said of a gang's present wait.
+func (p published) of(g *snapshot.Gang) (_ estimate.Outlook, found bool) {
+	for _, e := range p[cmp.Or(g.UID, status.EventTarget(g.Goal()[0]).UID)] {
+		if outlook, about := estimate.Parse(g.ID, e.Message); about && !refusal.LastSeen(e).Before(g.Tally().Since) {
+			return outlook, true
+		}
+	}
+	return estimate.Outlook{}, false
+}
