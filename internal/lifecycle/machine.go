@@ -72,6 +72,8 @@ type gangState struct {
 	id gang.ID
 	// pod is set for a pod that has no gang. It is a gang of one that only preempts and reserves.
 	pod *v1.Pod
+	// isPlain is set if messages are to call it a pod.
+	isPlain bool
 	// serial orders the gangs by when they were first seen.
 	serial        int
 	seen, changed time.Time

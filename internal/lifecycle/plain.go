@@ -11,13 +11,13 @@ import (
 
 func (e PodUnschedulable) apply(m *Machine) {
 	g := m.findOrAdd(e.Gang)
-	g.pod, g.rank = e.Pods[0], e.Rank
+	g.pod, g.rank, g.isPlain = e.Pods[0], e.Rank, e.Plain
 	m.seekRoom(g, roomRequest{Requester: e.Requester, tally: e.Tally, pods: e.Pods, plain: e.Plain})
 }
 
 // title begins a sentence about a gang or a plain pod.
 func (g *gangState) title() string {
-	if g.pod != nil {
+	if g.isPlain {
 		return "Pod " + g.pod.Name
 	}
 	return "Gang " + g.id.String()

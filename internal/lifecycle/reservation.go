@@ -126,5 +126,10 @@ func (m *Machine) Reservations() int { return m.reservations.Len() }
 // MayReserve reports whether a gang has waited long enough, and is far enough ahead in the queue, to have a reservation.
 func (m *Machine) MayReserve(id gang.ID, now time.Time) bool {
 	g := m.gangs[id]
-	return g != nil && m.reservations.Admits(id, g.rank, now)
+	return g != nil && m.MayReserveAt(id, g.rank, now)
+}
+
+// MayReserveAt is like MayReserve for a plain pod, whose rank the machine may not know.
+func (m *Machine) MayReserveAt(id gang.ID, rank gang.Rank, now time.Time) bool {
+	return m.reservations.Admits(id, rank, now)
 }

@@ -26,6 +26,9 @@ const (
 // maxLength keeps times within what a time.Duration can hold.
 const maxLength = 100 * 365 * 24 * time.Hour
 
+// shortLine is the number of waiting jobs up to which any of them may be sampled.
+const shortLine = 50
+
 // Options describe the cluster.
 type Options struct {
 	Nodes       int
@@ -90,12 +93,16 @@ func Replay(ctx context.Context, jobs []Job, options Options) (Result, error) {
 	}
 	slices.SortStableFunc(arrivals, func(a, b int) int { return cmp.Compare(r.Runs[a].Submit, r.Runs[b].Submit) })
 	r.zero = r.Runs[arrivals[0]].Submit
+	nextEstimate := 0
 	for n, i := range arrivals {
 		r.cluster.Run(max(r.Runs[i].Submit-r.now(), 0))
 		r.submit(i)
 		r.cluster.Run(0) // Jobs of the same second arrive one after the other.
-		if r.Estimates > 0 && n%(len(arrivals)/r.Estimates+1) == 0 && r.Runs[i].Nodes == nil {
+		if r.Estimates > 0 && n%(len(arrivals)/r.Estimates+1) == 0 && n >= nextEstimate && r.Runs[i].Nodes == nil {
 			r.estimate(i)
+			// An estimate takes time with the square of the line's length, so a long line gets fewer.
+			waiting := n + 1 - r.started
+			nextEstimate = n + waiting*waiting/shortLine/shortLine
 		}
 		if ctx.Err() != nil {
 			return Result{}, ctx.Err()

@@ -39,8 +39,8 @@ type Pod struct {
 	// Node is where it is bound or assumed, or nil.
 	Node *Node
 
-	created      time.Time
-	gone, queued bool
+	created                     time.Time
+	gone, queued, unschedulable bool
 	// cancelled is set for a surplus member that must not be bound.
 	cancelled bool
 }

@@ -83,7 +83,9 @@ func (c *Cluster) placeAlone(p *Pod, requester contention.Requester) {
 		if p.gone {
 			c.withdraw(p)
 		}
-		c.queue.unschedulable = append(c.queue.unschedulable, p)
+		if !p.unschedulable { // The machine may have activated it while it was on that list.
+			p.unschedulable, c.queue.unschedulable = true, append(c.queue.unschedulable, p)
+		}
 		return
 	}
 

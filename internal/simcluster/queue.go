@@ -112,6 +112,14 @@ func (c *Cluster) wouldPlanInVain(id gang.ID) bool {
 	return int64(c.Gang(id).Tally().Need) > c.free // Each member needs a GPU.
 }
 
+// wouldTryInVain is the same for a plain pod.
+func (c *Cluster) wouldTryInVain(p *Pod) bool {
+	if c.args.Preemption.Mode != config.Disabled || c.Order.IsFair() || p.Workload.Min > 0 || !p.IsPending() || p.GPUs <= c.free {
+		return false
+	}
+	return !c.machine.MayReserveAt(p.ID(), c.Order.OfPod(p.Pod, p.Workload.Lifespan(), c.now), c.now)
+}
+
 // roomFreed wakes all that wait, since any GPU may help any of them. It does so once the
 // current cycle is over, so that a plan that has missed the event is woken too.
 func (c *Cluster) roomFreed() {
@@ -134,7 +142,12 @@ func (c *Cluster) roomFreed() {
 			}
 		}
 		for _, p := range pods {
-			c.activate(p)
+			if c.wouldTryInVain(p) {
+				q.unschedulable = append(q.unschedulable, p)
+			} else {
+				p.unschedulable = false
+				c.activate(p)
+			}
 		}
 	})
 }

@@ -98,13 +98,10 @@ type table struct {
 	rows    []metav1.TableRow
 }
 
-// newTable takes the columns that are always shown, and those of -o wide.
-func (o *output) newTable(w io.Writer, columns []string, wide ...string) *table {
+func (o *output) newTable(w io.Writer, columns []string) *table {
 	t := &table{printer: printers.NewTablePrinter(printers.PrintOptions{Wide: o.wide, NoHeaders: o.noHeaders}), writer: printers.GetNewTabWriter(w)}
-	for priority, names := range [][]string{columns, wide} {
-		for _, name := range names {
-			t.columns = append(t.columns, metav1.TableColumnDefinition{Name: name, Priority: int32(priority)})
-		}
+	for _, name := range columns {
+		t.columns = append(t.columns, metav1.TableColumnDefinition{Name: name})
 	}
 	return t
 }

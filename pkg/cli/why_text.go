@@ -40,7 +40,7 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	if s.Reason == "" && r.Explanation != nil {
 		field(w, "Message", "None yet. If that lasts, check that the scheduler runs.")
 	}
-	field(w, "In line", r.lineReport.summary())
+	field(w, "In line", r.summary())
 	field(w, "Share", r.Share)
 	if len(g.Unread) == 0 && s.Minimum > 0 {
 		if err := c.printRoles(r.Roles); err != nil {
