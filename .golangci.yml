@@ -91,7 +91,9 @@ linters:
           files:
           - "**/pkg/holds/**"
           - "**/pkg/whatif/**"
+          - "**/internal/daemons/**"
           - "**/internal/preemption/**"
+          - "**/internal/provision/**"
           - "!$test"
           - "!**/deprecated.go"
           allow:
@@ -116,6 +118,8 @@ linters:
           - muster.dev/muster/pkg/holds
           - muster.dev/muster/pkg/whatif
           - muster.dev/muster/internal/preemption
+          - muster.dev/muster/internal/provision
+          - muster.dev/muster/internal/daemons
           deny: *upward
         layer-4-lifecycle:
           list-mode: lax
@@ -124,6 +128,7 @@ linters:
           - "**/internal/clusterview/**"
           - "**/internal/diagnose/**"
           - "**/internal/line/**"
+          - "**/internal/autoscaler/**"
           - "**/internal/usage/**"
           - "**/pkg/coordinator/**"
           - "**/pkg/status/**"
@@ -152,10 +157,13 @@ linters:
           - muster.dev/muster/pkg/holds
           - muster.dev/muster/pkg/whatif
           - muster.dev/muster/internal/preemption
+          - muster.dev/muster/internal/provision
+          - muster.dev/muster/internal/daemons
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview
           - muster.dev/muster/internal/diagnose
           - muster.dev/muster/internal/line
+          - muster.dev/muster/internal/autoscaler
           - muster.dev/muster/internal/usage
           - muster.dev/muster/pkg/coordinator
           - muster.dev/muster/pkg/status
@@ -191,10 +199,13 @@ linters:
           - muster.dev/muster/pkg/holds
           - muster.dev/muster/pkg/whatif
           - muster.dev/muster/internal/preemption
+          - muster.dev/muster/internal/provision
+          - muster.dev/muster/internal/daemons
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview
           - muster.dev/muster/internal/diagnose
           - muster.dev/muster/internal/line
+          - muster.dev/muster/internal/autoscaler
           - muster.dev/muster/internal/usage
           - muster.dev/muster/pkg/coordinator
           - muster.dev/muster/pkg/status
@@ -218,6 +229,7 @@ linters:
           - "**/internal/order/**"
           - "**/internal/estimate/**"
           - "**/internal/preemption/**"
+          - "**/internal/provision/**"
           - "**/internal/lifecycle/**"
           - "!$test"
           deny:
@@ -265,7 +277,7 @@ linters:
   exclusions:
     rules:
     - linters: [forbidigo]
-      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/accelerator|internal/attempt|internal/backfill|internal/degraded|internal/placeholder|internal/refusal|internal/topology|internal/order|internal/estimate|internal/preemption|internal/lifecycle)/
+      path-except: ^(pkg/gang|pkg/placement|pkg/contention|internal/accelerator|internal/attempt|internal/backfill|internal/degraded|internal/placeholder|internal/refusal|internal/topology|internal/order|internal/estimate|internal/preemption|internal/provision|internal/lifecycle)/
     - linters: [forbidigo]
       path: _test\.go$
     # These use the released names on purpose.

@@ -39,6 +39,18 @@ type view struct {
 	budgets *evict.Budgets
 }
 
+func (v *view) Nodes() []*v1.Node {
+	nodes := make([]*v1.Node, len(v.nodes))
+	for i, info := range v.nodes {
+		nodes[i] = info.Node()
+	}
+	return nodes
+}
+
+func (v *view) HasLocalVolume(pod *v1.Pod) bool {
+	return v.config.Planner.HasLocalVolume(v.request, pod)
+}
+
 func (v *view) Pods(nodes sets.Set[string], include func(*v1.Pod) bool) []*preemption.Pod {
 	var pods []*v1.Pod
 	var indexes []int
@@ -97,6 +109,8 @@ type dryRun struct {
 func (d dryRun) Problem() placement.Problem { return d.DryRun.Problem }
 
 func (d dryRun) Plan() []*v1.Pod { return PodsOf(d.DryRun.Plan) }
+
+func (d dryRun) PlaceMost(closed []int) []*v1.Pod { return PodsOf(d.DryRun.PlaceMost(closed)) }
 
 func (d dryRun) Candidate(pod *preemption.Pod) *contention.Candidate {
 	infos := d.nodes[pod.Node].GetPods()

@@ -4,6 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/internal/preemption"
+	"muster.dev/muster/internal/provision"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 )
@@ -62,3 +63,27 @@ func (f FindReservation) Run(cluster preemption.Cluster) Event {
 func (f FindReservation) Fail(err error) Event {
 	return ReservationFound{Gang: f.Request.Gang, Err: err}
 }
+
+// Purpose implements Search.
+func (SurveyNodes) Purpose() contention.Purpose { return contention.Provisioning }
+
+// Run implements Search.
+func (s SurveyNodes) Run(cluster preemption.Cluster) Event {
+	survey, err := s.Request.Run(cluster)
+	return NodesSurveyed{s.Gang, survey, true, err}
+}
+
+// Fail implements Search.
+func (s SurveyNodes) Fail(err error) Event { return NodesSurveyed{Gang: s.Gang, Err: err} }
+
+// Purpose implements Search.
+func (PlanPastStartup) Purpose() contention.Purpose { return contention.Provisioning }
+
+// Run implements Search.
+func (p PlanPastStartup) Run(cluster preemption.Cluster) Event {
+	plan, err := provision.PlanPastStartup(cluster, p.Tally, p.Pods, p.Now)
+	return StartupPlanned{p.Gang, plan, err}
+}
+
+// Fail implements Search.
+func (p PlanPastStartup) Fail(err error) Event { return StartupPlanned{Gang: p.Gang, Err: err} }

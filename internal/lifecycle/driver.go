@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -54,8 +55,8 @@ func (m *Machine) syncDriver(g *gangState, members *gangindex.Gang, tally gang.T
 		m.endExpectations(g)
 	}
 
-	// An autoscaler cannot see pods that do not exist, so waiting may never help.
-	timedOut := d.pending && !g.preemptsForPlaceholders() && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
+	// An autoscaler cannot see pods that do not exist, so waiting may never help, unless placeholders are created for them.
+	timedOut := d.pending && !g.preemptsForPlaceholders() && (d.mayStartAlone || !g.reliesOnPlaceholders()) && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
 	alone := timedOut && !slices.ContainsFunc(m.drivers, g.waitsForDriver)
 	if alone && !d.mayStartAlone {
 		g.planning.retry = true
@@ -156,16 +157,19 @@ func (m *Machine) Explain(plan FindPlan, wait gang.Wait, expectedDevices v1.Reso
 	if wait.Reason != gang.NoRoom {
 		return wait
 	}
+	wayOut := fmt.Sprintf(". After %s, its first pod may start without the rest, in turn with other such gangs", m.args.DriverTimeout)
+	if g := m.gangs[plan.Gang]; g != nil && g.reliesOnPlaceholders() {
+		wait, wayOut = wait.Without(gang.AdviceNodeSelector), ""
+	}
 	if !slices.ContainsFunc(plan.Pods, placeholder.Is) {
 		return wait.Noting(relaxNote(plan.Tally))
 	}
-	const wayOut = "After %s, its first pod may start without the rest, in turn with other such gangs"
 	if room := plan.Tally.Declaration.Room; room != nil {
-		return gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s). "+wayOut, gang.DescribeResources(room), m.args.DriverTimeout)
+		return gang.Waitf(gang.NoRoom, "there is no room for its minResources (%s)%s", gang.DescribeResources(room), wayOut)
 	}
 	expected := slices.DeleteFunc(slices.Clone(plan.Pods), func(pod *v1.Pod) bool { return !placeholder.Is(pod) })
-	return gang.Waitf(gang.NoRoom, "there is no room for it together with the %s that will be made once it has started (%s). "+wayOut,
-		gang.Quantify(len(expected), "pod"), gang.DescribeResources(quota.Add(placeholder.Requests(expected), expectedDevices)), m.args.DriverTimeout)
+	return gang.Waitf(gang.NoRoom, "there is no room for it together with the %s that will be made once it has started (%s)%s",
+		gang.Quantify(len(expected), "pod"), gang.DescribeResources(quota.Add(placeholder.Requests(expected), expectedDevices)), wayOut)
 }
 
 // DriversToRestore returns the gangs whose expected pods an earlier leader may have held room for, the most urgent first.

@@ -9,6 +9,7 @@ import (
 
 	"muster.dev/muster/internal/attempt"
 	"muster.dev/muster/internal/preemption"
+	"muster.dev/muster/internal/provision"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
@@ -73,6 +74,20 @@ type (
 		Pods, Bound []*v1.Pod
 	}
 
+	// SurveyNodes asks how much of a gang fits on the nodes that have come, and in which domain.
+	SurveyNodes struct {
+		Gang    gang.ID
+		Request provision.Request
+	}
+
+	// PlanPastStartup asks for the plan that a gang will have once new nodes have lost their start-up taints.
+	PlanPastStartup struct {
+		Gang  gang.ID
+		Tally gang.Tally
+		Pods  []*v1.Pod
+		Now   time.Time
+	}
+
 	// FindReservation asks which room will be free first.
 	FindReservation struct{ Request preemption.Request }
 
@@ -80,6 +95,8 @@ type (
 	SearchEnded struct {
 		// Node is its first member's, and is set only if the gang can start once its victims have left.
 		Node string
+		// Reason, unless empty, replaces NoRoom in the members' conditions.
+		Reason gang.Reason
 		// Note, unless empty, is a clause for the user.
 		Note string
 		// Err is set if a search has failed.
@@ -122,6 +139,21 @@ type (
 
 	// RoomFreed wakes whoever waits for room, as if the pod had been deleted.
 	RoomFreed struct{ Pod *v1.Pod }
+)
+
+// Effects on the autoscaler. Each replaces the gang's last one.
+type (
+	// AskForNodes has the placeholders that are to exist.
+	AskForNodes struct {
+		Gang gang.ID
+		Ask  provision.Ask
+	}
+
+	// KeepNodes has those that the autoscaler must not remove, since room is held on them.
+	KeepNodes struct {
+		Gang  gang.ID
+		Nodes []string
+	}
 )
 
 // Effects on members that are on their way to their nodes.
@@ -202,6 +234,9 @@ const (
 	ReasonWouldReserve        = "WouldReserve"
 	ReasonReservationReleased = "ReservationReleased"
 
+	ReasonTryingAnotherDomain = "TryingAnotherDomain"
+	ReasonProvisioningGaveUp  = "ProvisioningGaveUp"
+
 	ReasonRepairing     = "Repairing"
 	ReasonWouldRepair   = "WouldRepair"
 	ReasonRepairBlocked = "RepairBlocked"
@@ -223,6 +258,8 @@ func (PlaceAlone) isReply()      {}
 func (FindVictims) isReply()     {}
 func (FindMove) isReply()        {}
 func (FindReservation) isReply() {}
+func (SurveyNodes) isReply()     {}
+func (PlanPastStartup) isReply() {}
 func (SearchEnded) isReply()     {}
 
 func (FindPlan) isEffect()           {}
@@ -231,6 +268,8 @@ func (PlaceAlone) isEffect()         {}
 func (FindVictims) isEffect()        {}
 func (FindMove) isEffect()           {}
 func (FindReservation) isEffect()    {}
+func (SurveyNodes) isEffect()        {}
+func (PlanPastStartup) isEffect()    {}
 func (SearchEnded) isEffect()        {}
 func (Activate) isEffect()           {}
 func (CheckGates) isEffect()         {}
@@ -239,6 +278,8 @@ func (Unsubscribe) isEffect()        {}
 func (WakeAt) isEffect()             {}
 func (ChangeHolds) isEffect()        {}
 func (RoomFreed) isEffect()          {}
+func (AskForNodes) isEffect()        {}
+func (KeepNodes) isEffect()          {}
 func (AttemptBegan) isEffect()       {}
 func (StageChanged) isEffect()       {}
 func (Reject) isEffect()             {}

@@ -9,6 +9,7 @@ import (
 
 	"muster.dev/muster/internal/attempt"
 	"muster.dev/muster/internal/preemption"
+	"muster.dev/muster/internal/provision"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
@@ -54,6 +55,12 @@ type (
 
 	// BudgetsChanged says that a PodDisruptionBudget may allow more than it did.
 	BudgetsChanged struct{}
+
+	// NodeStarting says that a new node has a start-up taint.
+	NodeStarting struct{}
+
+	// PoolsChanged says that the autoscaler may now add nodes that it would not before.
+	PoolsChanged struct{}
 
 	// Resync syncs every gang at once.
 	Resync struct{}
@@ -134,6 +141,27 @@ type (
 	MoveFound struct {
 		Gang gang.ID
 		Plan []*v1.Pod
+		Err  error
+	}
+
+	// NodesSurveyed answers SurveyNodes. Done is set if it has a Survey.
+	NodesSurveyed struct {
+		Gang gang.ID
+		provision.Survey
+		Done bool
+		Err  error
+	}
+
+	// StartupPlanned answers PlanPastStartup. Its Plan is nil if the nodes that are starting are not enough.
+	StartupPlanned struct {
+		Gang gang.ID
+		Plan []*v1.Pod
+		Err  error
+	}
+
+	// PlaceholdersRefused says that the API server will not create those of an AskForNodes.
+	PlaceholdersRefused struct {
+		Gang gang.ID
 		Err  error
 	}
 

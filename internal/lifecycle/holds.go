@@ -11,11 +11,11 @@ import (
 )
 
 // heldRoom has a gang's holds for each purpose. The machine replaces their slices of pods, and never changes them.
-type heldRoom [6]contention.HoldSet
+type heldRoom [7]contention.HoldSet
 
 // holdsOf derives a gang's holds from its state. Nothing else makes or ends one.
 func (m *Machine) holdsOf(g *gangState) heldRoom {
-	return heldRoom{m.startHolds(g), m.expectedHolds(g), m.replacementHolds(g), m.moveHolds(g), m.preemptionHolds(g), m.reservationHolds(g)}
+	return heldRoom{m.startHolds(g), m.expectedHolds(g), m.replacementHolds(g), m.moveHolds(g), m.preemptionHolds(g), m.reservationHolds(g), m.provisioningHolds(g)}
 }
 
 // holdUntil returns holds that end at a deadline.
@@ -66,12 +66,12 @@ func (m *Machine) publishHolds(g *gangState) {
 // keepsRoomOf reports whether holds end only because the gang's members are taking their nodes.
 func (g *gangState) keepsRoomOf(purpose contention.Purpose) bool {
 	a := g.start.attempt
-	return a != nil && a.Err == nil && (purpose == contention.Start || purpose == contention.Reservation)
+	return a != nil && a.Err == nil && (purpose == contention.Start || purpose.GoesByRank())
 }
 
-// sameTerms reports whether two terms keep out the same pods. Only a reservation goes by more of the rank than its priority.
+// sameTerms reports whether two terms keep out the same pods.
 func sameTerms(a, b contention.HoldTerms) bool {
-	if a.Purpose != contention.Reservation && a.Rank.Priority == b.Rank.Priority {
+	if !a.Purpose.GoesByRank() && a.Rank.Priority == b.Rank.Priority {
 		a.Rank = b.Rank
 	}
 	return a == b
@@ -83,7 +83,7 @@ func freesRoom(last, next contention.HoldSet, added, removed []*v1.Pod) bool {
 	if is.Until.After(was.Until) || is.SparesEquals && !was.SparesEquals || is.SparesWorkload && !was.SparesWorkload || is.Rank.Priority < was.Rank.Priority {
 		return true
 	}
-	if is.Purpose == contention.Reservation && is.Rank.Share > was.Rank.Share {
+	if is.Purpose.GoesByRank() && is.Rank.Share > was.Rank.Share {
 		return true
 	}
 	gained := map[string]int{}

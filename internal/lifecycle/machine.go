@@ -23,6 +23,7 @@ import (
 	"muster.dev/muster/internal/degraded"
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/internal/order"
+	"muster.dev/muster/internal/provision"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
@@ -53,6 +54,11 @@ type Machine struct {
 	starting, drivers, moving []*gangState
 	// awaitingBudgets may be able to preempt once a disruption budget allows more.
 	awaitingBudgets []*gangState
+	// provisioning need new nodes, and have this many placeholders between them.
+	provisioning []*gangState
+	placeholders int
+	// nodesStartUntil is when the newest node should have lost its start-up taints.
+	nodesStartUntil time.Time
 	reservations    contention.Reservations
 	victims         recentVictims
 	failures        degraded.Failures
@@ -96,6 +102,8 @@ type gangState struct {
 	// These are what the caller has been told.
 	phase  Phase
 	held   heldRoom
+	asked  provision.Ask
+	kept   []string
 	wakeAt time.Time
 
 	// These last for one step: the earliest deadline to come, and a pod whose room others may now use.
@@ -124,6 +132,7 @@ func (m *Machine) Step(now time.Time, event Event) []Effect {
 	event.apply(m)
 	for _, g := range m.touched {
 		m.publishHolds(g)
+		m.publishProvisioning(g)
 		m.publishDeadline(g)
 		g.isTouched = false
 	}

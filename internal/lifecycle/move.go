@@ -55,12 +55,12 @@ func (m *Machine) seekMove(g *gangState) {
 	members := m.cluster.Gang(g.id)
 	reported := m.args.Repair.Mode == config.Report && g.repair.announced != ""
 	if g.pod != nil || members == nil || reported || m.dueMove(g, members, g.tally(members)) == nil {
-		m.seekReservation(g)
+		m.seekNodes(g)
 		return
 	}
 	search := FindMove{Request: m.searchRequest(g), Bound: members.PlacedPods()}
 	if search.Tally, search.Pods = members.Anew(placeholder.Replacing); search.Tally.Goal == nil {
-		m.seekReservation(g)
+		m.seekNodes(g)
 		return
 	}
 	m.emit(search)
@@ -77,10 +77,11 @@ func (e MoveFound) apply(m *Machine) {
 			m.repair(g, r)
 		}
 		if r == nil || m.args.Repair.Mode == config.Report {
-			m.seekReservation(g)
+			m.seekNodes(g)
 			return
 		}
 		m.endReservation(g)
+		m.endProvisioning(g)
 		m.endMove(g)
 		for _, pod := range e.Plan {
 			standIn := placeholder.Replacing(pod)

@@ -21,11 +21,13 @@ const (
 	Waiting Phase = "Waiting"
 	// Reserved gangs hold room that running pods will leave.
 	Reserved Phase = "Reserved"
+	// Provisioning gangs wait for new nodes, and hold those that have come.
+	Provisioning Phase = "Provisioning"
 	// Preempting gangs hold room that their victims are leaving.
 	Preempting Phase = "Preempting"
 	// Starting gangs have a plan, and their members are on their way to its nodes.
 	Starting Phase = "Starting"
-	// BackingOff gangs pause after a start or a preemption that has failed.
+	// BackingOff gangs pause after a start, a preemption or a request for nodes that has failed.
 	BackingOff Phase = "BackingOff"
 	// Running gangs have their minimum.
 	Running Phase = "Running"
@@ -38,7 +40,7 @@ const (
 )
 
 // Phases lists every phase.
-var Phases = []Phase{Incomplete, Queued, Waiting, Reserved, Preempting, Starting, BackingOff, Running, Degraded, Repairing, Finished}
+var Phases = []Phase{Incomplete, Queued, Waiting, Reserved, Provisioning, Preempting, Starting, BackingOff, Running, Degraded, Repairing, Finished}
 
 // PhaseOf returns the phase of a gang from its members and its activity. The activity is what is being done for
 // its pending members, such as Reserved. It is hidden if the members say more, as when they are enough to run.
@@ -79,6 +81,10 @@ func (m *Machine) activity(g *gangState) Phase {
 		return BackingOff
 	case g.room.reservation != nil:
 		return Reserved
+	case g.turn() != nil || g.room.startup.plan != nil:
+		return Provisioning
+	case g.room.provisioning != nil && g.room.provisioning.pause != nil:
+		return BackingOff
 	case g.pod != nil || g.planning.lastFailed != nil || !g.planning.gates.wait.IsZero():
 		return Waiting
 	}
@@ -99,6 +105,10 @@ func ActivityShownBy(reason gang.Reason, message string) Phase {
 		return BackingOff
 	case says(noteReserved):
 		return Reserved
+	case says(notePrefixAsking) || says(noteStartup):
+		return Provisioning
+	case says(notePrefixGaveUp):
+		return BackingOff
 	}
 	return Waiting
 }
@@ -119,7 +129,7 @@ func (m *Machine) cause(g *gangState) string {
 		if g.syncFor != nil {
 			event = g.syncFor
 		}
-	case VictimsFound, MoveFound, ReservationFound:
+	case VictimsFound, MoveFound, NodesSurveyed, StartupPlanned, ReservationFound:
 		event = PlanFailed{} // They follow from it, and may have found nothing.
 	}
 	cause := reflect.TypeOf(event).Name()

@@ -264,8 +264,11 @@ func (m *Machine) recordFailedPlan(g *gangState, outcome SearchEnded) {
 		f.Wait = gang.Wait{Reason: gang.Preempting, Cause: outcome.Note}
 	} else {
 		f.Wait = m.Explain(plan.FindPlan, f.Wait, f.ExpectedDevices).Noting(outcome.Note)
+		if f.Wait.Reason == gang.NoRoom && outcome.Reason != "" {
+			f.Wait.Reason = outcome.Reason
+		}
 	}
-	f.notBefore = m.now.Add(m.throttle.join(m.now, f.priority, f.Cost, g.room.preemption != nil))
+	f.notBefore = m.now.Add(m.throttle.join(m.now, f.priority, f.Cost, g.room.preemption != nil || len(g.arrived()) > 0))
 	if f.isUnfinished() {
 		f.notBefore = f.notBefore.Add(f.Cost) // The gang may be first in the queue, and others need the loop too.
 	}

@@ -184,7 +184,8 @@ func (m *Machine) beginPreemption(g *gangState, result preemption.Result) {
 	p := &preemptionState{room: result.Room, evicted: last.evicted, checkInterval: checkInterval, waitsForStarts: len(result.Starting) > 0}
 	p.expectTermination(m.now)
 	m.endReservation(g)
-	g.room.preemption = p
+	m.endProvisioning(g)
+	g.room.preemption, g.room.startup.plan = p, nil
 	if len(result.Victims) > 0 {
 		g.room.eviction = &evictionState{serial: m.victims.add(result.Victims)}
 		m.announcePreemption(g, result.Victims)

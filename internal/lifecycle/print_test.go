@@ -57,6 +57,10 @@ func describeEffect(effect lifecycle.Effect) string {
 		return fmt.Sprintf("%s: %s -> %s", e.Gang.Name, cmp.Or(e.From, "new"), cmp.Or(e.To, "gone"))
 	case lifecycle.ChangeHolds:
 		return describeHolds(e)
+	case lifecycle.AskForNodes:
+		return describeAsk(e)
+	case lifecycle.KeepNodes:
+		return fmt.Sprintf("keep for %s: %s", e.Gang.Name, cmp.Or(strings.Join(e.Nodes, ", "), "no node"))
 	case lifecycle.Preempt:
 		var victims []*v1.Pod
 		for _, victim := range e.Victims {
@@ -77,6 +81,17 @@ func describeEffect(effect lifecycle.Effect) string {
 		return fmt.Sprintf("event %s: %s", e.Reason, e.Message)
 	}
 	return ""
+}
+
+func describeAsk(e lifecycle.AskForNodes) string {
+	text := fmt.Sprintf("placeholders for %s: %d", e.Gang.Name, e.Ask.Size())
+	if e.Ask.Domain != "" {
+		return text + " in zone " + e.Ask.Domain
+	}
+	if len(e.Ask.Tried) > 0 {
+		return text + " outside zone " + strings.Join(e.Ask.Tried, " and ")
+	}
+	return text
 }
 
 func describeHolds(change lifecycle.ChangeHolds) string {

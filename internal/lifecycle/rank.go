@@ -50,7 +50,7 @@ func (m *Machine) Waiting(now time.Time) (waiting []estimate.Waiting) {
 		}
 		members := m.cluster.Gang(g.id)
 		tally, failed := g.tally(members), g.planning.lastFailed
-		if tally.Goal == nil || tally.HasMinimum || failed != nil && failed.Wait.Reason != gang.NoRoom && failed.Wait.Reason != gang.Preempting {
+		if tally.Goal == nil || tally.HasMinimum || failed != nil && !failed.Wait.Reason.LacksRoom() {
 			continue
 		}
 		w := estimate.Waiting{ID: g.id, Rank: g.rank, Goal: tally.Goal, Pods: members.GoalPods(), Refused: failed != nil}

@@ -16,7 +16,7 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// A gang that finds no room looks for victims, then for a move, and failing that for a reservation.
+// A gang that finds no room looks for victims, then for a move, then for new nodes, and failing that for a reservation.
 // Each search is an effect that its planning cycle answers; SearchEnded ends them.
 
 // The notes say what is being done for a gang. They are stored in its members' conditions, and read again from there.
@@ -30,6 +30,10 @@ const (
 	noteTaken        = "other pods keep taking the room that is freed for it, " + noteSuffixBackoff
 	noteUnused       = "it has failed to start in the room that was freed for it, " + noteSuffixBackoff
 	noteReserved     = "room is reserved for it as running pods end"
+
+	notePrefixAsking = "it asks the autoscaler for nodes"
+	notePrefixGaveUp = "it has stopped asking for nodes"
+	noteStartup      = "it holds new nodes until they have lost their start-up taints"
 )
 
 // SaysReserved reports whether the message of a pending member tells of its gang's own reservation.
@@ -44,6 +48,9 @@ type roomState struct {
 	preemption  *preemptionState
 	reservation *preemption.Reservation
 	eviction    *evictionState
+	// provisioning and startup are about new nodes, which a gang does not wait for while it preempts.
+	provisioning *provisioningState
+	startup      startupState
 
 	// needsRecheck is set when something has happened that may have spoilt the preemption.
 	needsRecheck bool
@@ -163,10 +170,14 @@ func (m *Machine) searchOutcome(g *gangState) SearchEnded {
 	if g.room.sparedNote != "" {
 		notes = append(notes, g.room.sparedNote)
 	}
+	reason, note := g.provisioningOutcome()
+	if note != "" {
+		notes = append(notes, note)
+	}
 	if g.room.reservation != nil {
 		notes = append(notes, noteReserved)
 	}
-	return SearchEnded{Note: strings.Join(notes, "; ")}
+	return SearchEnded{Reason: reason, Note: strings.Join(notes, "; ")}
 }
 
 // scheduleSearch notes when time alone may next change what a search finds.
@@ -196,6 +207,8 @@ func (m *Machine) syncRoom(g *gangState) {
 		m.recheckRoom(g)
 	}
 	m.syncReservation(g)
+	m.syncProvisioning(g)
+	m.syncStartup(g)
 }
 
 // recheckRoom has a gang planned again, and its preemption checked.
@@ -216,6 +229,7 @@ func (e HeldNodeChanged) apply(m *Machine) {
 // giveUpRoom is for a gang that has started, is gone, or could not use any room.
 func (m *Machine) giveUpRoom(g *gangState) {
 	m.endReservation(g)
+	m.endProvisioning(g)
 	m.awaitBudgets(g, false)
 	g.room = roomState{}
 }

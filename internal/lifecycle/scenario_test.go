@@ -18,7 +18,9 @@ import (
 // followed by the events that the machine got for it, each with its effects. Use -rewrite to accept new output.
 //
 //	config KEY=VALUE...       change the default settings; it must come first
-//	nodes NAME... [gpus=1]    add nodes, with rack=N in that rack
+//	nodes NAME... [gpus=1]    add nodes, with rack=N in that rack and zone, and with starting=1 tainted
+//	ready NODE...             take their start-up taints off
+//	edit-pools                change a pool of the autoscaler
 //	workload NAME OPTION...   declare a workload and create its pods; see declare for the options
 //	create NAME [on=NODE,...] create one more pod of a workload, or one on each node
 //	delete NAME...            delete pods, or all pods of workloads
@@ -113,7 +115,16 @@ func (s *scenario) do(t *testing.T, c command) {
 		for _, name := range words {
 			s.AddNode(name, int64(c.number(t, "gpus", 1)))
 			s.Node(name).Rack = c.number(t, "rack", 0)
+			if c.number(t, "starting", 0) > 0 {
+				s.SetStarting(name, true)
+			}
 		}
+	case "ready":
+		for _, name := range words {
+			s.SetStarting(name, false)
+		}
+	case "edit-pools":
+		s.EditPools()
 	case "workload":
 		s.declare(t, c)
 	case "create":
@@ -162,6 +173,7 @@ func (s *scenario) configure(t *testing.T, c command) {
 	args.Queue.MaxDelay = c.duration(t, "queue.maxDelay", args.Queue.MaxDelay)
 	args.Queue.FairShare = config.Mode(c.value("queue.fairShare", string(args.Queue.FairShare)))
 	args.Preemption.MinRuntime, args.Preemption.Delay = c.duration(t, "preemption.minRuntime", 0), c.duration(t, "preemption.delay", 0)
+	args.Autoscaling.Mode = config.Mode(c.value("autoscaling.mode", string(args.Autoscaling.Mode)))
 	s.start(args)
 	s.EvictionTime = c.duration(t, "eviction-time", 0)
 	s.PlanCost = c.duration(t, "plan-cost", 0)
@@ -175,7 +187,7 @@ func (s *scenario) declare(t *testing.T, c command) {
 		Namespace: c.value("namespace", ""), GPUs: int64(c.number(t, "gpus", 1)), Priority: int32(c.number(t, "priority", 0)), Min: c.number(t, "min", 0),
 		Parent: c.value("parent", ""), MinGroups: c.number(t, "min-groups", 0), TotalGPUs: int64(c.number(t, "total-gpus", 0)),
 		Runtime: c.duration(t, "runtime", 0), Declared: c.duration(t, "declared", 0), Grace: c.duration(t, "grace", 30*time.Second),
-		InOneRack: slices.Contains(words, "one-rack"), TopologyWait: c.duration(t, "topology-wait", 0),
+		InOneRack: slices.Contains(words, "one-rack"), InOneZone: slices.Contains(words, "one-zone"), TopologyWait: c.duration(t, "topology-wait", 0),
 		Inseparable: slices.Contains(words, "inseparable"), Controlled: slices.Contains(words, "controlled"), Foreign: slices.Contains(words, "foreign"),
 	}
 	copies := c.number(t, "copies", 1)

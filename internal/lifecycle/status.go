@@ -94,7 +94,7 @@ func (m *Machine) waitOf(g *gangState, tally gang.Tally) (_ gang.Wait, since tim
 	case tally.Goal == nil:
 		return cmp.Or(tally.Wait, tally.Stranded), g.changed, false
 	case failed != nil:
-		return failed.Wait, g.changed, failed.Wait.Reason == gang.NoRoom || failed.Wait.Reason == gang.Preempting
+		return failed.Wait, g.changed, failed.Wait.Reason.LacksRoom()
 	case !g.start.lastFailure.IsZero():
 		return g.start.lastFailure, g.changed, true
 	}

@@ -17,8 +17,8 @@ type throttle struct {
 }
 
 // join counts a gang whose plan has failed, and returns how long its next plan must wait. That is
-// never for the sake of a lower priority. Nor does a preemptor, whose room lies idle, wait for anyone.
-func (t *throttle) join(now time.Time, priority int32, cost time.Duration, preempting bool) time.Duration {
+// never for the sake of a lower priority. Nor does a gang wait for anyone if victims or new nodes have left room idle for it.
+func (t *throttle) join(now time.Time, priority int32, cost time.Duration, holdsRoom bool) time.Duration {
 	if t.costs == nil {
 		t.costs = map[int32]time.Duration{}
 	}
@@ -28,7 +28,7 @@ func (t *throttle) join(now time.Time, priority int32, cost time.Duration, preem
 		return 0
 	}
 	t.debt = min(t.debt, 2*throttleBurst)
-	if preempting {
+	if holdsRoom {
 		return 2 * cost
 	}
 	var ahead time.Duration

@@ -1,11 +1,14 @@
 package placeholder
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // maxAmount still fits an int64 in thousandths, in which the scheduler counts CPUs.
@@ -60,4 +63,17 @@ func requestsOf(r v1.ResourceRequirements) v1.ResourceList {
 	maps.Copy(list, r.Limits)
 	maps.Copy(list, r.Requests)
 	return list
+}
+
+// OnNode returns a placeholder for the one pod that an owner makes from a template for a node, or nil if that would not be valid.
+// It takes the pod's room and its ports, and is subject to none of its rules.
+func OnNode(owner metav1.ObjectMeta, template *v1.PodTemplateSpec, node string) *v1.Pod {
+	spec, ok := specOf(template, &v1.Pod{})
+	if !ok {
+		return nil
+	}
+	return &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: owner.Name + "-" + node, UID: types.UID(fmt.Sprint(uidPrefix, owner.UID, "/", node))},
+		Spec:       v1.PodSpec{NodeName: node, InitContainers: spec.InitContainers, Containers: spec.Containers, Resources: spec.Resources},
+	}
 }

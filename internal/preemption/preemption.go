@@ -20,6 +20,10 @@ import (
 
 // Cluster is the cluster as it was when the gang's plan failed.
 type Cluster interface {
+	// Nodes returns all, in the order of a DryRun's problem.
+	Nodes() []*v1.Node
+	// HasLocalVolume reports whether a pod's volumes restrict it to some nodes, or may once they are bound.
+	HasLocalVolume(*v1.Pod) bool
 	// Pods returns the pods that pass a test, on the named nodes or, if that set is nil, on all.
 	Pods(nodes sets.Set[string], include func(*v1.Pod) bool) []*Pod
 	// NoneBelow reports that no pod has a lower priority. If that is costly to know, it may return false.
@@ -48,6 +52,8 @@ type DryRun interface {
 	ReservedBefore(gang.Rank) []*contention.Candidate
 	// FitsOutside is like Without, and keeps the plan off some nodes.
 	FitsOutside(closed []int, gone []*contention.Candidate) bool
+	// PlaceMost returns as many members as fit in the free room outside some nodes, with their nodes' names set.
+	PlaceMost(closed []int) []*v1.Pod
 	// Plan returns the last plan that has been found: the members, with their nodes' names set.
 	Plan() []*v1.Pod
 	// Releasing reports whether plans count on devices whose pods have gone, but that are not free yet.

@@ -2,6 +2,7 @@ package simcluster
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -23,11 +24,14 @@ type Node struct {
 	// GPUs is how many it has, and Free how many no pod is bound to or assumed on.
 	GPUs, Free int64
 	Cordoned   bool
-	// Rack is its domain of the one topology that a workload can require.
+	// Rack is its domain of the one topology that a workload can require. It is also its zone.
 	Rack int
 	Pods []*Pod
+	// Starting is set while it has a start-up taint.
+	Starting bool
 
-	index int
+	created time.Time
+	index   int
 }
 
 // Pod is only to be read.
@@ -74,7 +78,7 @@ func (c *Cluster) suffers(p *Pod, fault Fault) bool {
 
 // AddNode adds an empty node.
 func (c *Cluster) AddNode(name string, gpus int64) {
-	c.byName[name] = &Node{Name: name, GPUs: gpus, Free: gpus, index: len(c.nodes)}
+	c.byName[name] = &Node{Name: name, GPUs: gpus, Free: gpus, created: c.now, index: len(c.nodes)}
 	c.nodes, c.free = append(c.nodes, c.byName[name]), c.free+gpus
 	c.Shares.Capacity[string(GPU)] += gpus
 	c.roomFreed()
@@ -93,6 +97,27 @@ func (c *Cluster) Cordon(name string, cordoned bool) {
 	if !cordoned {
 		c.roomFreed()
 	}
+}
+
+// SetStarting gives a node a start-up taint, or takes that off.
+func (c *Cluster) SetStarting(name string, starting bool) {
+	if c.byName[name].Starting = starting; starting {
+		c.step(lifecycle.NodeStarting{})
+	}
+	c.roomFreed()
+}
+
+// EditPools tells the machine that the autoscaler's pools have changed.
+func (c *Cluster) EditPools() { c.step(lifecycle.PoolsChanged{}) }
+
+func (n *Node) object() *v1.Node {
+	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{
+		Name: n.Name, CreationTimestamp: metav1.NewTime(n.created), Labels: map[string]string{v1.LabelTopologyZone: fmt.Sprint(n.Rack)},
+	}}
+	if n.Starting {
+		node.Spec.Taints = []v1.Taint{{Key: v1.TaintNodeNotReady, Effect: v1.TaintEffectNoSchedule}}
+	}
+	return node
 }
 
 func (c *Cluster) nodeChanged(name string) {

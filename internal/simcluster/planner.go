@@ -23,6 +23,15 @@ type request struct {
 	pods []*v1.Pod
 }
 
+func (r request) Nodes() (nodes []*v1.Node) {
+	for _, node := range r.cluster.nodes {
+		nodes = append(nodes, node.object())
+	}
+	return nodes
+}
+
+func (request) HasLocalVolume(*v1.Pod) bool { return false }
+
 func (r request) Pods(nodes sets.Set[string], include func(*v1.Pod) bool) []*preemption.Pod {
 	c := r.cluster
 	var pods []*v1.Pod
@@ -102,8 +111,9 @@ func (t *trial) Problem() placement.Problem {
 	p := placement.Problem{Root: t.group(t.goal, pods), Nodes: make([]placement.Node, len(t.free)), Budget: t.cluster.args.SearchBudget, Tree: t.cluster.Tree}
 	free := slices.Clone(t.free)
 	var open []int
+	toleratesStartup := slices.ContainsFunc(t.pods[0].Spec.Tolerations, func(t v1.Toleration) bool { return t.Key == v1.TaintNodeNotReady })
 	for i, node := range t.cluster.nodes {
-		if p.Nodes[i].Free, p.Nodes[i].Used = free[i:i+1], free[i] < node.GPUs; !node.Cordoned {
+		if p.Nodes[i].Free, p.Nodes[i].Used = free[i:i+1], free[i] < node.GPUs; !node.Cordoned && (!node.Starting || toleratesStartup) {
 			open = append(open, i)
 		}
 	}
@@ -175,12 +185,21 @@ func (t *trial) place() []*v1.Pod {
 	if result.Verdict != placement.Placed {
 		return nil
 	}
-	t.found = nil
-	for _, step := range result.Steps {
-		t.found = append(t.found, placedOn(t.members[step.Lot][0], t.cluster.nodes[step.Node].Name))
+	t.found = t.assign(result.Steps)
+	return t.found
+}
+
+func (t *trial) assign(steps []placement.Step) (plan []*v1.Pod) {
+	for _, step := range steps {
+		plan = append(plan, placedOn(t.members[step.Lot][0], t.cluster.nodes[step.Node].Name))
 		t.members[step.Lot] = t.members[step.Lot][1:]
 	}
-	return t.found
+	return plan
+}
+
+func (t *trial) PlaceMost(closed []int) []*v1.Pod {
+	defer t.change(closed, nil)()
+	return t.assign(placement.Plan(t, t.Problem()).Steps)
 }
 
 func (t *trial) Without(gone []*contention.Candidate) (nodes []int, fits bool) {
@@ -196,14 +215,20 @@ func (t *trial) FitsOutside(closed []int, gone []*contention.Candidate) bool {
 }
 
 func (t *trial) placeWithout(closed []int, gone []*contention.Candidate) []*v1.Pod {
-	defer func(before []int64) { t.free, t.placed = before, nil }(slices.Clone(t.free))
+	defer t.change(closed, gone)()
+	return t.place()
+}
+
+// change closes some nodes, and frees the room of some pods.
+func (t *trial) change(closed []int, gone []*contention.Candidate) (undo func()) {
+	before := slices.Clone(t.free)
 	for _, c := range gone {
 		t.free[c.Node] += c.Takes[0]
 	}
 	for _, node := range closed {
 		t.free[node] = 0
 	}
-	return t.place()
+	return func() { t.free, t.placed = before, nil }
 }
 
 func (*trial) Candidate(p *preemption.Pod) *contention.Candidate {

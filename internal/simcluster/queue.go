@@ -106,7 +106,7 @@ func (c *Cluster) subscribe(id gang.ID) {
 
 // wouldPlanInVain reports that a gang lacks GPUs, and can do nothing about that. Most of a long replay would go to such plans.
 func (c *Cluster) wouldPlanInVain(id gang.ID) bool {
-	if c.args.Preemption.Mode != config.Disabled || c.Order.IsFair() || c.Gang(id) == nil || c.machine.MayReserve(id, c.now) {
+	if c.args.Preemption.Mode != config.Disabled || c.args.Autoscaling.Mode == config.Enabled || c.Order.IsFair() || c.Gang(id) == nil || c.machine.MayReserve(id, c.now) {
 		return false
 	}
 	return int64(c.Gang(id).Tally().Need) > c.free // Each member needs a GPU.

@@ -35,9 +35,9 @@ type Workload struct {
 	Delay time.Duration
 	// Inseparable is set if its user has declared that its members are only of use together.
 	Inseparable bool
-	// InOneRack is a required topology. It becomes a preference after TopologyWait, unless that is zero.
-	InOneRack    bool
-	TopologyWait time.Duration
+	// InOneRack and InOneZone are required topologies. They become preferences after TopologyWait, unless that is zero.
+	InOneRack, InOneZone bool
+	TopologyWait         time.Duration
 
 	// Runtime is how long each pod runs, and Declared what it says of that. Zero is for ever, or nothing.
 	Runtime, Declared time.Duration
@@ -71,6 +71,9 @@ func (w *Workload) resolution() sources.Resolution {
 	d.DeclareInseparable(w.Inseparable)
 	if w.InOneRack {
 		d.Topology.Required, d.TopologyWait = "rack", w.TopologyWait
+	}
+	if w.InOneZone {
+		d.Topology.Required, d.TopologyWait = v1.LabelTopologyZone, w.TopologyWait
 	}
 	if w.Parent != "" {
 		d.Min, d.MinParts, d.Parts = gang.Unstated, w.MinGroups, []gang.Part{{Kind: "PodGroup", Name: w.Name, Min: gang.Minimum(w.Min)}}

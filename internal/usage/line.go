@@ -14,7 +14,6 @@ import (
 	"muster.dev/muster/internal/estimate"
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/internal/order"
-	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/sources"
@@ -74,7 +73,7 @@ func podsOn(node fwk.NodeInfo, ledger *holds.Ledger) (pods []*v1.Pod) {
 	}
 	for _, h := range ledger.Of(node.Node().Name) {
 		isThere := slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return pod.UID == h.Pod.Pod.UID })
-		if h.Purpose != contention.Reservation && h.Purpose != contention.Preemption && !isThere {
+		if !h.Purpose.IsForWaitingGang() && !isThere {
 			pods = append(pods, h.Pod.Pod)
 		}
 	}

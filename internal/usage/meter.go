@@ -94,6 +94,9 @@ func (m *Meter) Accelerators(pod *v1.Pod) (count int64) {
 	return count
 }
 
+// IsAccelerator takes the name of a resource or of a DeviceClass.
+func (m *Meter) IsAccelerator(name string) bool { return m.isAccelerator(m.acceleratorSet(), name) }
+
 func (m *Meter) isAccelerator(set accelerator.Set, name string) bool {
 	if class := m.Devices.ClassOf(v1.ResourceName(name)); class != "" && set.Has(class) {
 		return true

@@ -12,6 +12,7 @@ schedulerNames: [muster]
 
 # See docs/configuration.md. For example: {preemption: {mode: Report}}
 # For a training fleet, see docs/recipes/job.md and set {defaultDisruption: All}.
+# With Karpenter or Cluster Autoscaler, see docs/autoscaling.md and set {autoscaling: {mode: Enabled}}.
 musterArgs: {}
 
 # Further plugins to enable, or other weights: [{name: AcceleratorPacking, weight: 8}]

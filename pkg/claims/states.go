@@ -62,6 +62,21 @@ func (r Reader) HasUnboundVolume(pod *v1.Pod) bool {
 	return slices.ContainsFunc(Of(pod), func(c Claim) bool { return c.Kind == volumeKind && r.read(pod.Namespace, c).pending })
 }
 
+// HasLocalVolume reports whether a pod has a PVC that is not bound yet, or whose volume only some nodes can reach.
+func (r Reader) HasLocalVolume(pod *v1.Pod) bool {
+	return slices.ContainsFunc(Of(pod), func(c Claim) bool {
+		if c.Kind != volumeKind {
+			return false
+		}
+		claim, err := r.Volumes.PersistentVolumeClaims(pod.Namespace).Get(c.Name)
+		if err != nil {
+			return true
+		}
+		volume, err := r.Supply.Get(claim.Spec.VolumeName)
+		return err != nil || volume.Spec.NodeAffinity != nil || volume.Labels[v1.LabelTopologyZone] != ""
+	})
+}
+
 func (r Reader) read(namespace string, claim Claim) *state {
 	if claim.Kind == deviceKind {
 		c, err := r.Devices.Get(namespace, claim.Name)

@@ -23,10 +23,20 @@ const (
 	Preemption Purpose = "preemption"
 	// Reservation is the room that is saved for a gang that has waited long.
 	Reservation Purpose = "reservation"
+	// Provisioning is the room on new nodes, while a gang waits for the rest of them.
+	Provisioning Purpose = "provisioning"
+	// Daemon is the room of a DaemonSet's pod that has yet to reach a new node. It is held for no gang.
+	Daemon Purpose = "daemon"
 )
 
 // Purposes lists every purpose.
-var Purposes = []Purpose{Start, Executors, Replacement, Preemption, Reservation}
+var Purposes = []Purpose{Start, Executors, Replacement, Preemption, Reservation, Provisioning, Daemon}
+
+// GoesByRank reports whether the room is open to all that come earlier in the queue, and not only to higher priorities.
+func (p Purpose) GoesByRank() bool { return p == Reservation || p == Provisioning }
+
+// IsForWaitingGang reports whether the room is for a gang that has no plan yet.
+func (p Purpose) IsForWaitingGang() bool { return p == Preemption || p.GoesByRank() }
 
 // HoldTerms say for whom room is held, and who may use it meanwhile.
 type HoldTerms struct {
@@ -59,16 +69,20 @@ type Requester struct {
 	Ends time.Time
 	// Queued is set when a queue such as Kueue has admitted it.
 	Queued bool
+	// IsDaemon is set for the pod of a DaemonSet.
+	IsDaemon bool
 }
 
 // Bars reports whether the requester must leave the held room free.
 func (t *HoldTerms) Bars(r Requester) bool {
 	switch {
+	case t.Purpose == Daemon:
+		return !r.IsDaemon
 	case r.Gang == t.Gang && t.Purpose != Start, t.SparesWorkload && r.Gang.Ref == t.Gang.Ref:
 		return false
 	case t.SparesEquals && r.Rank.Priority == t.Rank.Priority:
 		return false
-	case t.Purpose != Reservation:
+	case !t.Purpose.GoesByRank():
 		return r.Rank.Priority <= t.Rank.Priority
 	}
 	comesFirst := r.Rank.Before(t.Rank)

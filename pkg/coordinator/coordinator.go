@@ -61,6 +61,8 @@ type Config struct {
 	// Planner and Evictor make room. If the Planner is nil, no gang preempts or reserves.
 	Planner whatif.Planner
 	Evictor *evict.Evictor
+	// Autoscaler is nil if autoscaling is disabled.
+	Autoscaler Autoscaler
 	// NoneBelow, unless nil, reports that no pod on a node has a lower priority. It spares a look at them all.
 	NoneBelow func(priority int32) bool
 	// BoundPods, unless nil, describes pods in the place of the Coordinator's own index.
@@ -115,6 +117,9 @@ func New(cfg Config) *Coordinator {
 	args := *cfg.Args
 	if cfg.Planner == nil {
 		args.Preemption.Mode, args.Reservation.Mode = config.Disabled, config.Disabled
+	}
+	if cfg.Planner == nil || cfg.Autoscaler == nil {
+		args.Autoscaling.Mode = config.Disabled
 	}
 	c.machine = lifecycle.New(&args, cluster{c.index, cfg.Scheduler})
 	return c

@@ -11,6 +11,7 @@ import (
 
 	"muster.dev/muster/internal/clusterview"
 	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/sources"
@@ -53,7 +54,8 @@ func (c *Coordinator) BeginCycle(pod *v1.Pod) Cycle {
 	if r := c.config.Resolve(pod); !r.Member {
 		now := time.Now()
 		rank := c.order.OfPod(pod, r.Lifespan, now)
-		return Cycle{Task: Plain, Requester: contention.Requester{Gang: sources.PodID(pod), Rank: rank, Ends: r.Lifespan.End(now), Queued: r.Queued}}
+		requester := contention.Requester{Gang: sources.PodID(pod), Rank: rank, Ends: r.Lifespan.End(now), Queued: r.Queued, IsDaemon: preemption.IsDaemon(pod)}
+		return Cycle{Task: Plain, Requester: requester}
 	}
 	c.mu.Lock()
 	defer c.unlock()

@@ -36,6 +36,10 @@ func (c *Coordinator) apply(effect lifecycle.Effect) {
 
 	case lifecycle.ChangeHolds:
 		c.config.Holds.Change(e.Release, e.Hold)
+	case lifecycle.AskForNodes:
+		c.config.Autoscaler.Ask(e.Gang, e.Ask)
+	case lifecycle.KeepNodes:
+		c.config.Autoscaler.Keep(e.Gang, e.Nodes)
 
 	case lifecycle.AttemptBegan:
 		a := newAttempt(e.Attempt, &c.mu)
@@ -141,5 +145,9 @@ func countAnnouncement(a lifecycle.Announce, args *config.MusterArgs) {
 		status.Victims.WithLabelValues(string(args.Preemption.Mode)).Add(float64(a.Victims))
 	case lifecycle.ReasonRepairing, lifecycle.ReasonWouldRepair:
 		status.Repairs.WithLabelValues(string(args.Repair.Mode)).Inc()
+	case lifecycle.ReasonTryingAnotherDomain:
+		status.ProvisioningTimeouts.WithLabelValues(status.OutcomeAnotherDomain).Inc()
+	case lifecycle.ReasonProvisioningGaveUp:
+		status.ProvisioningTimeouts.WithLabelValues(status.OutcomeGaveUp).Inc()
 	}
 }

@@ -25,7 +25,18 @@ const (
 	Preparing        Reason = "Preparing"
 	BindingFailed    Reason = "BindingFailed"
 	StartFailed      Reason = "StartFailed"
+	// Provisioning is a lack of room for which placeholders ask the autoscaler, and ProvisioningDeferred one for which nothing does.
+	Provisioning         Reason = "Provisioning"
+	ProvisioningDeferred Reason = "ProvisioningDeferred"
 )
+
+// LacksRoom reports whether a gang would start if there were more room.
+func (r Reason) LacksRoom() bool {
+	return r == NoRoom || r == Preempting || r == Provisioning || r == ProvisioningDeferred
+}
+
+// AdviceNodeSelector follows the cause of a gang that finds no room in one domain.
+const AdviceNodeSelector = ". An autoscaler cannot see this constraint, but it can see a node selector"
 
 // Wait explains why a gang has not started. Its zero value means no wait.
 type Wait struct {
@@ -58,6 +69,12 @@ func (w Wait) Noting(clause string) Wait {
 	if w.Cause += ". " + sentence; w.Figures != "" {
 		w.Figures += " " + sentence + "."
 	}
+	return w
+}
+
+// Without removes advice that does not apply.
+func (w Wait) Without(advice string) Wait {
+	w.Cause, w.Figures = strings.Replace(w.Cause, advice, "", 1), strings.Replace(w.Figures, advice, "", 1)
 	return w
 }
 

@@ -31,6 +31,9 @@ func (h Hold) Node() string { return h.Pod.Pod.Spec.NodeName }
 
 // Describe completes "room is" for a reader in a namespace, who is not told the names of another's gangs.
 func (h Hold) Describe(namespace string) string {
+	if h.Purpose == contention.Daemon {
+		return "held for the pods of DaemonSets"
+	}
 	verb := "held"
 	if h.Purpose == contention.Reservation {
 		verb = "reserved"
@@ -211,5 +214,5 @@ func appendBarring(barring, holds []Hold, r contention.Requester) []Hold {
 // waitsBehind reports whether a hold that is newer than a preemptor's, on the same node, must let the preemptor
 // go first. Such a hold waits for other pods to leave. Until they have, it would seem to take the room that the preemptor has freed.
 func waitsBehind(newer Hold, preemptor contention.Requester) bool {
-	return newer.Purpose != contention.Start && newer.Rank.Priority <= preemptor.Rank.Priority
+	return newer.Purpose != contention.Start && newer.Purpose != contention.Daemon && newer.Rank.Priority <= preemptor.Rank.Priority
 }

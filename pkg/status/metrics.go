@@ -62,11 +62,24 @@ var (
 		Name:      "reservations",
 		Help:      "Gangs that have a reservation" + modeHelp,
 	}, []string{"mode"})
+
+	// ProvisioningTimeouts counts how often a gang's nodes have stopped coming.
+	ProvisioningTimeouts = metrics.NewCounterVec(&metrics.CounterOpts{
+		Subsystem: subsystem,
+		Name:      "provisioning_timeouts_total",
+		Help:      "Times that no node came for a gang within autoscaling.timeout, by outcome: another_domain or gave_up.",
+	}, []string{"outcome"})
+)
+
+// The outcomes of ProvisioningTimeouts.
+const (
+	OutcomeAnotherDomain = "another_domain"
+	OutcomeGaveUp        = "gave_up"
 )
 
 const (
 	modeHelp    = ", by mode: Enabled, or Report for what would have been done."
-	purposeHelp = ", by the hold's purpose: start, executors, replacement, preemption or reservation."
+	purposeHelp = ", by the hold's purpose: start, executors, replacement, preemption, reservation, provisioning or daemon."
 )
 
 func counterByMode(name, help string) *metrics.CounterVec {
@@ -74,7 +87,7 @@ func counterByMode(name, help string) *metrics.CounterVec {
 }
 
 func init() {
-	legacyregistry.MustRegister(PlanDuration, StartDuration, PlansDropped, Preemptions, Victims, Repairs, HoldsLost, Reservations)
+	legacyregistry.MustRegister(PlanDuration, StartDuration, PlansDropped, Preemptions, Victims, Repairs, HoldsLost, Reservations, ProvisioningTimeouts)
 	// A rate misses the first count of a series that did not begin at zero.
 	for _, mode := range []string{string(config.Enabled), string(config.Report)} {
 		Preemptions.WithLabelValues(mode)
@@ -82,6 +95,8 @@ func init() {
 		Repairs.WithLabelValues(mode)
 		Reservations.WithLabelValues(mode)
 	}
+	ProvisioningTimeouts.WithLabelValues(OutcomeAnotherDomain)
+	ProvisioningTimeouts.WithLabelValues(OutcomeGaveUp)
 	for _, purpose := range contention.Purposes {
 		HoldsLost.WithLabelValues(string(purpose))
 	}

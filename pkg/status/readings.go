@@ -74,8 +74,10 @@ type Readings struct {
 	HeldIdle   func() map[holds.Use]float64
 	// Parked counts the members that wait outside the scheduling queue.
 	Parked func() int
-	// Degraded may be nil.
-	Degraded func() []DegradedGang
+	// The rest may be nil. RentedIdle is the free accelerators on nodes that are kept for gangs that have not started.
+	Degraded     func() []DegradedGang
+	RentedIdle   func() accelerator.Amounts
+	Placeholders func() int
 
 	// Deprecated: Set CountGangs, which has the phases too.
 	Gangs func() map[Condition]int
@@ -91,6 +93,9 @@ var (
 	heldIdle = describe("held_idle_resources", "Free room that is held for gangs, in cores, bytes or pieces"+purposeHelp, "purpose", "resource")
 	parked   = describe("parked_pods", "Pending members that are outside the scheduling queue until their gang needs them.")
 
+	rentedIdle   = describe("rented_idle_accelerators", "Free accelerators on nodes that the autoscaler must keep for gangs that have not started, by resource or DeviceClass.", "resource")
+	placeholders = describe("placeholder_pods", "Pods that ask the autoscaler for nodes on behalf of gangs.")
+
 	degradedGangs = describe("degraded_gangs", "Gangs that have members bound but have lost their minimum, or never reached it, by cause.", "cause")
 	degradedTime  = describe("degraded_longest_seconds", "The longest time for which one of the degraded gangs has been so, by cause.", "cause")
 	degradedIdle  = describe("degraded_idle_accelerators", "Accelerators that the bound members of degraded gangs hold, by cause and by resource or DeviceClass.", "cause", "resource")
@@ -105,6 +110,8 @@ func (*Readings) DescribeWithStability(descriptions chan<- *metrics.Desc) {
 	descriptions <- held
 	descriptions <- heldIdle
 	descriptions <- parked
+	descriptions <- rentedIdle
+	descriptions <- placeholders
 	descriptions <- degradedGangs
 	descriptions <- degradedTime
 	descriptions <- degradedIdle
@@ -132,6 +139,15 @@ func (r *Readings) CollectWithStability(samples chan<- metrics.Metric) {
 		gauge(heldIdle, amount, string(use.Purpose), string(use.Resource))
 	}
 	gauge(parked, float64(r.Parked()))
+	if r.RentedIdle != nil {
+		gauge(rentedIdle, 0, "") // A sum is then never absent.
+		for name, amount := range r.RentedIdle() {
+			gauge(rentedIdle, float64(amount), name)
+		}
+	}
+	if r.Placeholders != nil {
+		gauge(placeholders, float64(r.Placeholders()))
+	}
 	if r.Degraded != nil {
 		collectDegraded(r.Degraded(), gauge)
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
@@ -52,6 +53,11 @@ var _ contention.WhatIf = (*DryRun)(nil)
 // Nodes returns the nodes of the snapshot on which a request is planned.
 func (p Planner) Nodes(req Request) ([]fwk.NodeInfo, error) {
 	return p.profile(req).SnapshotSharedLister().NodeInfos().List()
+}
+
+// HasLocalVolume is as in a claims.Reader, for a pod of a request.
+func (p Planner) HasLocalVolume(req Request, pod *v1.Pod) bool {
+	return p.profile(req).claims.HasLocalVolume(pod)
 }
 
 // DryRun prepares the plans of a gang that does not fit.
@@ -141,12 +147,30 @@ func (d *DryRun) Without(gone []*contention.Candidate) (nodes []int, fits bool) 
 
 // FitsOutside is like Without, and keeps the plan off some nodes.
 func (d *DryRun) FitsOutside(closed []int, gone []*contention.Candidate) bool {
-	defer func() { d.request.closed = nil }()
-	for _, node := range closed {
-		d.request.closed = append(d.request.closed, d.nodes[node].Node().Name)
-	}
+	defer d.closeNodes(closed)()
 	_, fits := d.Without(gone)
 	return fits
+}
+
+// PlaceMost returns as many members as fit in the free room outside some nodes.
+func (d *DryRun) PlaceMost(closed []int) (plan []*framework.PodInfo) {
+	defer d.closeNodes(closed)()
+	d.err = errors.Join(d.err, d.planner.withModel(d.ctx, d.request, func(m *model) {
+		steps, placed := m.search(d.request).Steps, map[*placement.ShapeCount]int{}
+		for i, step := range steps {
+			steps[i].Member = placed[step.Lot] // A search that fails does not choose them.
+			placed[step.Lot]++
+		}
+		plan = m.assign(steps)
+	}))
+	return plan
+}
+
+func (d *DryRun) closeNodes(nodes []int) (reopen func()) {
+	for _, node := range nodes {
+		d.request.closed = append(d.request.closed, d.nodes[node].Node().Name)
+	}
+	return func() { d.request.closed = nil }
 }
 
 func (d *DryRun) leaveOut(gone sets.Set[*contention.Candidate]) (err error) {

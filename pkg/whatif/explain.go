@@ -102,7 +102,7 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 	var advice string
 	if short.Confined != nil {
 		confined := m.goals[short.Confined]
-		advice = ". An autoscaler cannot see this constraint, but it can see a node selector"
+		advice = gang.AdviceNodeSelector
 		if ofSegments := inUnits != "" && confined.OfSegment; !ofSegments {
 			what, figures = what+" in one domain of "+confined.Required, figures+m.bestDomain(short)
 		} else if inUnits += ", each in one domain of " + confined.Required; short.Domain == placement.NoDomain {

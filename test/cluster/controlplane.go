@@ -16,6 +16,7 @@ import (
 // controllers leaves out those that watch over kubelets (node lifecycle, taint
 // eviction, pod garbage collection): they would undo the writes of a caller that acts as one.
 var controllers = []string{
+	"daemonset-controller",
 	"deployment-controller",
 	"disruption-controller",
 	"ephemeral-volume-controller",

@@ -15,6 +15,9 @@ import (
 // for the given Go duration. A pod without it runs until it is deleted.
 const RunTimeAnnotation = "simulation.muster.dev/run-time"
 
+// SlowStopAnnotation keeps a deleted pod on a simulated kubelet terminating, until it is deleted without a grace period.
+const SlowStopAnnotation = "simulation.muster.dev/slow-stop"
+
 // Node returns a node that takes pods as soon as it is created, with or without
 // Options.Kubelets. It has room for 110 pods unless allocatable says otherwise.
 func Node(name string, allocatable corev1.ResourceList) *corev1.Node {

@@ -93,6 +93,7 @@ spec:
     matchExpressions:
     - jq: {key: .metadata.deletionTimestamp, operator: Exists}
     - jq: {key: .status.phase, operator: In, values: [Pending, Running]}
+    - jq: {key: '.metadata.annotations["simulation.muster.dev/slow-stop"]', operator: DoesNotExist}
   steps:
   - patch:
       subresource: status

@@ -119,7 +119,15 @@ func TestChartAndKustomizeGiveTheSameObjects(t *testing.T) {
 	if diff := cmp.Diff(f.normalized(overlay), f.normalized(f.renderChart("flowSchema: true"))); diff != "" {
 		t.Errorf("with the FlowSchema (-kustomize +chart):\n%s", diff)
 	}
-	_, err := f.Helm(f.ctx, allMonitoring+"flowSchema: true", "lint", "--strict", cluster.Chart(), "--kube-version="+version.String()+".0", "--values=-")
+	const autoscaling = "musterArgs: {autoscaling: {mode: Enabled}}\n"
+	added := f.renderChart(autoscaling)
+	for key := range f.renderChart("") {
+		delete(added, key)
+	}
+	if diff := cmp.Diff(f.normalized(f.parse(f.readFile(autoscalingManifest))), f.normalized(added)); diff != "" {
+		t.Errorf("with autoscaling (-kustomize +chart):\n%s", diff)
+	}
+	_, err := f.Helm(f.ctx, allMonitoring+autoscaling+"flowSchema: true", "lint", "--strict", cluster.Chart(), "--kube-version="+version.String()+".0", "--values=-")
 	f.must(err)
 }
 

@@ -207,6 +207,7 @@ func (f *fixture) clear() {
 	f.must(f.Client.BatchV1().Jobs(f.namespace).DeleteCollection(f.ctx, now, all))
 	f.must(f.Client.AppsV1().StatefulSets(f.namespace).DeleteCollection(f.ctx, now, all))
 	f.must(f.Client.AppsV1().Deployments(f.namespace).DeleteCollection(f.ctx, now, all))
+	f.must(f.Client.AppsV1().DaemonSets(f.namespace).DeleteCollection(f.ctx, now, all))
 	f.must(f.Client.AppsV1().ReplicaSets(f.namespace).DeleteCollection(f.ctx, now, all))
 	f.eventually(func() error {
 		f.must(pods.DeleteCollection(f.ctx, now, all))

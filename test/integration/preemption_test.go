@@ -350,9 +350,9 @@ func TestPreemptorDoesNotCountOnRoomThatWillBeKeptForAnEqual(t *testing.T) {
 func TestGangPreemptsAgainWhenItsNodeIsTaintedButSparesDaemons(t *testing.T) {
 	f := newFixture(t)
 	f.configure(musterProfile("preemption: {otherSchedulers: true}"))
-	f.apply(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {a: b}},
+	f.apply(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {a: b}}, updateStrategy: {type: OnDelete},
 		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: main, image: busybox}]}}}}`)
-	f.pods("daemon", 1, boundTo(f.nodes(1, "cpu=1")), f.owner("daemonset/agent").owns)
+	f.pods("daemon", 1, boundTo(f.nodes(1, "cpu=1")), f.owner("daemonset/agent").owns, label("a", "b"))
 	medium := f.priority("medium", 500, v1.PreemptLowerPriority)
 	f.pods("low", 1, runningOn(f.nodes(1, "cpu=1")), medium)
 	f.pods("low2", 1, runningOn(f.nodes(1, "cpu=1")), medium)

@@ -7,7 +7,6 @@ import (
 	"muster.dev/muster/internal/estimate"
 	"muster.dev/muster/internal/order"
 	"muster.dev/muster/internal/usage"
-	"muster.dev/muster/pkg/gang"
 )
 
 // useOrder has the gangs ranked as the scheduler would.
@@ -36,7 +35,7 @@ func (s *Scheduler) estimateLine(ctx context.Context) estimate.Line {
 			requester := g.Requester(g.Goal())
 			waiting = append(waiting, estimate.Waiting{
 				ID: g.ID, Rank: requester.Rank, Goal: g.Tally().Goal, Pods: g.Goal(),
-				Lifespan: g.Members().Lifespan(g.Goal()), Queued: requester.Queued, Refused: reason == gang.NoRoom || reason == gang.Preempting,
+				Lifespan: g.Members().Lifespan(g.Goal()), Queued: requester.Queued, Refused: reason.LacksRoom(),
 			})
 		}
 	}

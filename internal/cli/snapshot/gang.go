@@ -98,7 +98,7 @@ func (g *Gang) Wait() (reason gang.Reason, message string) {
 // WaitsForRoom reports whether the gang lacks its minimum for want of room, or has yet to be planned.
 func (g *Gang) WaitsForRoom() bool {
 	reason, _ := g.scheduledCondition()
-	return g.Tally().Goal != nil && !g.Tally().HasMinimum && (reason == "" || reason == gang.NoRoom || reason == gang.Preempting)
+	return g.Tally().Goal != nil && !g.Tally().HasMinimum && (reason == "" || reason.LacksRoom())
 }
 
 // Members returns the gang as the scheduler's index has it.

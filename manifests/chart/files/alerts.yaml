@@ -31,6 +31,15 @@ spec:
       annotations:
         summary: For 15 minutes, some gang has been below its minimum ({{ $labels.cause }}).
         description: Gangs with this cause hold {{ $value }} accelerators idle. "kubectl muster get -A" names them, and the pods that they have lost.
+    - alert: MusterRentedAcceleratorsIdle
+      # It is twice the default of autoscaling.timeout, after which a gang that gets no more nodes lets its own go.
+      expr: sum(muster_rented_idle_accelerators{job="muster-scheduler"}) > 0
+      for: 30m
+      labels:
+        severity: warning
+      annotations:
+        summary: For 30 minutes, accelerators have been rented for gangs that have not started.
+        description: There are {{ $value }} now. "kubectl muster get -A" shows those gangs as Provisioning, Reserved or Preempting.
     - alert: MusterStartsFail
       expr: sum(muster_gangs{job="muster-scheduler", reason=~"BindingFailed|StartFailed|Preparing"}) > 0
       for: 30m

@@ -20,6 +20,15 @@ app.kubernetes.io/component: scheduler
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag }}{{ end }}
 {{- end }}
 
+{{/* Placeholder pods go to the release's namespace, unless another is named. */}}
+{{- define "muster.args" -}}
+{{- $args := deepCopy (.Values.musterArgs | default dict) }}
+{{- if and $args.autoscaling (ne .Release.Namespace "muster-system") }}
+{{- $_ := set $args.autoscaling "namespace" ($args.autoscaling.namespace | default .Release.Namespace) }}
+{{- end }}
+{{- toYaml $args }}
+{{- end }}
+
 {{- define "muster.config" -}}
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
@@ -40,7 +49,7 @@ profiles:
       {{- end }}
   pluginConfig:
   - name: Muster
-    args: {{- toYaml ($.Values.musterArgs | default dict) | nindent 6 }}
+    args: {{- include "muster.args" $ | nindent 6 }}
   {{- with $.Values.pluginConfig }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -59,6 +59,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+# Leaving room for their pods on new nodes.
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [list, watch]
 # Saying why pods are missing.
 - apiGroups: [""]
   resources: [events, resourcequotas]

@@ -28,6 +28,14 @@ type MusterArgs struct {
 	Preemption  Preemption
 	Reservation Reservation
 	Repair      Repair
+	Autoscaling Autoscaling
+}
+
+// Autoscaling configures how gangs get nodes from an autoscaler.
+type Autoscaling struct {
+	Mode      Mode
+	Timeout   time.Duration
+	Namespace string
 }
 
 // Topology describes the cluster's network.

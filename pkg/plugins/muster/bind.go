@@ -79,6 +79,9 @@ func (p *Plugin) confirmPlan(ctx context.Context, c *cycle) error {
 			return err
 		}
 	}
+	if p.autoscaling != nil {
+		p.autoscaling.AwaitGone(ctx, c.Gang)
+	}
 	return p.recheck(ctx, c.Attempt.Seats)
 }
 
@@ -99,7 +102,7 @@ func (p *Plugin) bindMember(ctx context.Context, state fwk.CycleState, pod *v1.P
 		}
 		tried = true
 		var status *fwk.Status
-		p.bindSlots.use(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
+		p.bindSlots.use(func() { status = p.runBindPlugins(ctx, state, pod, c.Assignment, c.Attempt.Tally) })
 		if status.IsSuccess() {
 			return nil
 		}

@@ -8,10 +8,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/internal/devices"
+	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/relist"
@@ -54,12 +56,19 @@ func (c cacheWrapper) AssumePod(logger klog.Logger, pod *v1.Pod) error {
 	return c.Cache.AssumePod(logger, pod)
 }
 
+// AddNode lets room be held on a new node before anyone can take it.
+func (c cacheWrapper) AddNode(logger klog.Logger, node *v1.Node) {
+	defer c.engine.changeNode(logger, nil, node, fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add})()
+	c.Cache.AddNode(logger, node)
+}
+
 // UpdateNode tells the gangs that are freeing room on a node that it may no longer suit them.
 func (c cacheWrapper) UpdateNode(logger klog.Logger, old, node *v1.Node) {
-	c.Cache.UpdateNode(logger, old, node)
-	if len(framework.NodeSchedulingPropertiesChange(node, old)) > 0 {
-		c.engine.coordinator.NodeChanged(node.Name)
+	if changes := framework.NodeSchedulingPropertiesChange(node, old); len(changes) > 0 {
+		defer c.engine.changeNode(logger, old, node, changes...)()
+		defer c.engine.coordinator.NodeChanged(node.Name)
 	}
+	c.Cache.UpdateNode(logger, old, node)
 }
 
 // RemoveNode does the same for a node that is gone.
@@ -80,6 +89,9 @@ func (c cacheWrapper) UpdatePod(logger klog.Logger, old, pod *v1.Pod) error {
 func (c cacheWrapper) AddPod(logger klog.Logger, pod *v1.Pod) error {
 	defer c.engine.coordinator.NodeChanged(pod.Spec.NodeName)
 	c.engine.lowest.note(pod)
+	if preemption.IsDaemon(pod) {
+		defer c.engine.daemons.Sync(pod.Spec.NodeName)
+	}
 	if c.engine.ours(pod) {
 		return c.Cache.AddPod(logger, pod)
 	}
@@ -88,7 +100,7 @@ func (c cacheWrapper) AddPod(logger klog.Logger, pod *v1.Pod) error {
 	err := c.Cache.AddPod(logger, pod)
 	after, lost := c.engine.idle(held), sets.New[contention.Purpose]()
 	for use, amount := range before {
-		if after[use] < amount {
+		if after[use] < amount && (use.Purpose != contention.Daemon || !preemption.IsDaemon(pod)) {
 			lost.Insert(use.Purpose)
 		}
 	}

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,6 +25,7 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"muster.dev/muster/internal/daemons"
 	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/internal/diagnose"
 	"muster.dev/muster/internal/gatedqueue"
@@ -72,6 +75,8 @@ type Engine struct {
 	bindSlots   semaphore
 	// gangPermitted is set when the last cycle has let a whole gang pass Permit. It belongs to the scheduling goroutine.
 	gangPermitted bool
+	// nodeCame is set when a node has become usable that a gang may wait for, until the next cycle begins.
+	nodeCame atomic.Bool
 	// succeeded watches the pods that the scheduler's own informer hides.
 	succeeded cache.SharedIndexInformer
 
@@ -82,14 +87,18 @@ type Engine struct {
 	staleMu sync.Mutex
 	// templates is nil without a dynamic client. It may be forbidden, under a role from an earlier release.
 	templates *watch.Resource[resourcev1.ResourceClaimTemplate]
+	// autoscaling is nil unless it is enabled.
+	autoscaling *autoscaling
 
-	// These are set by Attach.
-	devices   *devices.Inventory
-	meter     *usage.Meter
-	order     order.Order
-	queue     *gatedqueue.Queue
-	planner   whatif.Planner
-	scheduler *scheduler.Scheduler
+	// These are set by Attach. Like templates, daemonSets may be nil or forbidden.
+	daemons    *daemons.Keeper
+	daemonSets *watch.Resource[appsv1.DaemonSet]
+	devices    *devices.Inventory
+	meter      *usage.Meter
+	order      order.Order
+	queue      *gatedqueue.Queue
+	planner    whatif.Planner
+	scheduler  *scheduler.Scheduler
 }
 
 // NewEngine starts Muster's caches. It writes nothing before the scheduler leads.
@@ -98,10 +107,14 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	e.scheduled = status.NewScheduledEvents(cfg.Client, &e.quiet)
 	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
 	e.evictor = &evict.Evictor{Client: cfg.Client, Recorder: cfg.Recorder, Lister: cfg.Informers.Policy().V1().PodDisruptionBudgets().Lister()}
-	e.coordinator = coordinator.New(coordinator.Config{
+	shell := coordinator.Config{
 		Args: cfg.Args, Resolve: resolve, Holds: &e.holds, Herald: status.Announcer{Recorder: cfg.Recorder}, Scheduler: adapter{ctx, e},
 		Planner: e.planner, Evictor: e.evictor, NoneBelow: e.lowest.noneBelow,
-	})
+	}
+	if e.autoscaling = e.newAutoscaling(); e.autoscaling != nil {
+		shell.Autoscaler = e.autoscaling
+	}
+	e.coordinator = coordinator.New(shell)
 
 	var err error
 	env := sources.Env{Dynamic: cfg.Dynamic, Informers: cfg.Informers, Changed: e.coordinator.ObjectChanged}
@@ -167,11 +180,12 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 		}
 		logSlowPath(klog.FromContext(ctx), whatIf)
 		e.planner[name] = whatIf
-		sched.Profiles[name] = frameworkWrapper{profile, e.scheduled.Recorder(name, profile.EventRecorder())}
+		sched.Profiles[name] = frameworkWrapper{profile, e.scheduled.Recorder(name, profile.EventRecorder()), e}
 	}
 	e.planner.Configure(e.config.Args)
 	e.devices = e.planner.UseDevices(e.findTemplate, nil)
 	sched.Cache = cacheWrapper{sched.Cache, e}
+	e.watchDaemonSets(ctx)
 	e.queue = gatedqueue.New(sched.SchedulingQueue, gatekeeper{e})
 	sched.SchedulingQueue = e.queue
 	if err := errors.Join(e.attachOrder(ctx), e.watchBudgets()); err != nil {
@@ -221,5 +235,8 @@ func (e *Engine) Finish(ctx context.Context, timeout time.Duration) {
 	})
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	if e.autoscaling != nil {
+		e.autoscaling.ReleaseAll(ctx)
+	}
 	e.scheduled.Flush(ctx)
 }

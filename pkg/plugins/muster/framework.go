@@ -18,13 +18,23 @@ import (
 type frameworkWrapper struct {
 	framework.Framework
 	recorder events.EventRecorderLogger
+	engine   *Engine
 }
 
 func (f frameworkWrapper) EventRecorder() events.EventRecorderLogger { return f.recorder }
 
-// RunPreBindPlugins ends when a member is cancelled. A volume that never comes
-// would keep its pod's room for minutes more.
+// RunPreBindPlugins does not fail while it is in doubt whether the pod's devices have been allocated.
 func (f frameworkWrapper) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	status := f.preBind(ctx, state, pod, node)
+	if !status.IsSuccess() {
+		f.engine.awaitClaims(ctx, pod)
+	}
+	return status
+}
+
+// preBind ends when a member is cancelled. A volume that never comes
+// would keep its pod's room for minutes more.
+func (f frameworkWrapper) preBind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	c := cycleOf(state)
 	ctx, cancel := c.untilCancelled(ctx)
 	defer cancel()

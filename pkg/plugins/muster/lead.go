@@ -21,7 +21,8 @@ import (
 
 // lead rebuilds all gangs from the caches, and starts the workers.
 func (e *Engine) lead(ctx context.Context) error {
-	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced, func() bool { return e.templates == nil || e.templates.HasSynced() }) {
+	optionalHaveSynced := func() bool { return e.config.Dynamic == nil || e.templates.HasSynced() && e.daemonSets.HasSynced() }
+	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced, optionalHaveSynced) {
 		return ctx.Err()
 	}
 	failed, err := e.startFailedInformer(ctx)
@@ -38,7 +39,13 @@ func (e *Engine) lead(ctx context.Context) error {
 	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(true))
 	readings := &status.Readings{
 		CountGangs: e.coordinator.CountGangs, Parked: e.queue.Len, Holds: e.holds.Count, Degraded: e.degradedGangs,
-		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) },
+		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) }, RentedIdle: e.rentedIdle,
+		Placeholders: func() int {
+			if e.autoscaling == nil {
+				return 0
+			}
+			return e.autoscaling.Count()
+		},
 	}
 	if err := errors.Join(activeErr, succeededErr, readings.Serve()); err != nil {
 		return err
@@ -57,6 +64,10 @@ func (e *Engine) lead(ctx context.Context) error {
 	e.planner.Network(ctx) // This logs its levels.
 	if err := e.coordinator.RestoreHolds(ctx); err != nil {
 		utilruntime.HandleErrorWithContext(ctx, err, "Could not hold room again for pods that are still to be made")
+	}
+	e.daemons.SyncAll()
+	if err := e.runAutoscaling(ctx); err != nil {
+		return err
 	}
 	e.status.Run(ctx)
 	degradedWriter.Run(ctx)

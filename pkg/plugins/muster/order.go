@@ -47,11 +47,15 @@ func (o queueOrder) Places() map[string]int {
 }
 
 // isOvertaken reports whether a pod should go back to the queue before it takes room that was freed for another.
-// That happens when a job ends pod by pod, while the gangs that its first pods have woken are still being planned.
+// That happens when a job ends pod by pod, while the gangs that its first pods have woken are still being planned, and when nodes come.
 func (e *Engine) isOvertaken(pod *v1.Pod) bool {
-	if e.order.IsByAge() || e.coordinator.IsStarting(pod) {
+	if e.order.IsByAge() && !e.nodeCame.Load() || e.coordinator.IsStarting(pod) {
 		return false
 	}
+	nodeCame := e.nodeCame.Swap(false)
 	e.coordinator.AwaitFreed()
-	return e.queue.IsOvertaken()
+	if nodeCame && len(e.queue.PodsInActiveQ()) > 0 {
+		return true
+	}
+	return !e.order.IsByAge() && e.queue.IsOvertaken()
 }

@@ -3,11 +3,13 @@ package muster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"muster.dev/muster/internal/devices"
+	"muster.dev/muster/pkg/apicall"
 	"muster.dev/muster/pkg/claims"
 )
 
@@ -25,6 +28,28 @@ const (
 	staleSweepPeriod = 10 * time.Second
 	parallelReleases = 16
 )
+
+// awaitClaims returns once the scheduler's cache shows each allocation that the API server has for a pod whose PreBind has failed.
+// A write may have taken effect although it has failed, and the plugin is about to count its devices as free again.
+func (e *Engine) awaitClaims(ctx context.Context, pod *v1.Pod) {
+	names := claims.Devices(pod)
+	if extended := e.devices.Leftovers([]*v1.Pod{pod})[pod.UID]; extended != nil {
+		names = append(names, extended.Name)
+	}
+	errBehind := errors.New("the watch is behind")
+	for _, name := range names {
+		_ = apicall.Retry(ctx, apicall.Forever, apicall.Transient, func() error {
+			claim, err := e.config.Client.ResourceV1().ResourceClaims(pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+			if err != nil || claim.Status.Allocation == nil {
+				return err
+			}
+			if cached := e.devices.Claim(pod.Namespace, name); cached == nil || !equality.Semantic.DeepEqual(cached.Status.Allocation, claim.Status.Allocation) {
+				return errBehind
+			}
+			return nil
+		})
+	}
+}
 
 // releaseDevices undoes what a member's PreBind has allocated. Such a member
 // fails off the scheduling loop.

@@ -151,16 +151,24 @@ func (r *Resource[T]) Get(namespace, name string) (*T, Revision, error) {
 
 // List returns the usable objects, in no order.
 func (r *Resource[T]) List() (objects []*T, _ error) {
-	store, err := r.readable()
-	if err != nil {
+	if _, err := r.readable(); err != nil {
 		return nil, err
 	}
-	for _, item := range store.List() {
+	return r.Cached(), nil
+}
+
+// Cached is like List for a caller that can do without the resource. It does not make a missing one be looked for more often.
+func (r *Resource[T]) Cached() (objects []*T) {
+	s := r.state.Load()
+	if s == nil || s.err != nil {
+		return nil
+	}
+	for _, item := range s.store.List() {
 		if e := item.(*entry[T]); e.err == nil {
 			objects = append(objects, e.object)
 		}
 	}
-	return objects, nil
+	return objects
 }
 
 func (r *Resource[T]) readable() (cache.Indexer, error) {

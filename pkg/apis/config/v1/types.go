@@ -48,6 +48,7 @@ type MusterArgs struct {
 	Preemption  Preemption  `json:"preemption,omitzero"`
 	Reservation Reservation `json:"reservation,omitzero"`
 	Repair      Repair      `json:"repair,omitzero"`
+	Autoscaling Autoscaling `json:"autoscaling,omitzero"`
 }
 
 // Topology describes the cluster's network.
@@ -74,6 +75,7 @@ func (a *MusterArgs) DeepCopyObject() runtime.Object {
 		Preemption:        a.Preemption,
 		Reservation:       a.Reservation.deepCopy(),
 		Repair:            Repair{Mode: a.Repair.Mode, After: clone(a.Repair.After)},
+		Autoscaling:       Autoscaling{Mode: a.Autoscaling.Mode, Timeout: clone(a.Autoscaling.Timeout), Namespace: a.Autoscaling.Namespace},
 	}
 }
 
@@ -86,6 +88,7 @@ func (a *MusterArgs) Default() {
 	setDefault(&a.SearchBudget, 2_000_000)
 	a.DefaultDisruption = spelled(cmp.Or(a.DefaultDisruption, config.DisruptionByKind), config.Disruptions)
 	a.defaultContention()
+	a.Autoscaling.setDefaults()
 }
 
 // ConvertTo writes the arguments, with their defaults, into the internal type.
@@ -101,6 +104,7 @@ func (a *MusterArgs) ConvertTo(out *config.MusterArgs) {
 	out.DefaultDisruption, out.Accelerators = in.DefaultDisruption, trimmed(in.Accelerators)
 	out.Topology.Levels = trimmed(in.Topology.Levels)
 	in.convertContentionTo(out)
+	out.Autoscaling = in.Autoscaling.internal()
 }
 
 // ConvertFrom reads the arguments from the internal type.
@@ -114,6 +118,7 @@ func (a *MusterArgs) ConvertFrom(in *config.MusterArgs) {
 	a.DefaultDisruption, a.Accelerators = in.DefaultDisruption, in.Accelerators
 	a.Topology.Levels = in.Topology.Levels
 	a.convertContentionFrom(in)
+	a.Autoscaling = autoscalingOf(in.Autoscaling)
 }
 
 // trimmed keeps an empty list apart from one that is not set.

@@ -19,6 +19,8 @@ const (
 	maxPermitTimeout = 15 * time.Minute
 	maxTimeout       = time.Hour
 	maxDelay         = 30 * 24 * time.Hour
+	// maxAutoscalingTimeout bounds how long idle nodes are rented.
+	maxAutoscalingTimeout = 24 * time.Hour
 	// maxReservations bounds the work of planning each reservation again whenever a pod ends.
 	maxReservations = 100
 	// maxSearchBudget stops the scheduler for about ten seconds.
@@ -53,6 +55,13 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 	)
 	if args.Queue != (config.Queue{}) {
 		timeout("queue.maxDelay", args.Queue.MaxDelay, maxDelay)
+	}
+	if a := args.Autoscaling; a != (config.Autoscaling{}) {
+		errs = append(errs, oneOf(path.Child("autoscaling", "mode"), a.Mode, []config.Mode{config.Enabled, config.Disabled})...)
+		timeout("autoscaling.timeout", a.Timeout, maxAutoscalingTimeout)
+		if len(content.IsDNS1123Label(a.Namespace)) > 0 {
+			errs = append(errs, field.Invalid(path.Child("autoscaling", "namespace"), a.Namespace, "must be the name of a namespace, such as muster-system"))
+		}
 	}
 	for i, name := range args.Accelerators {
 		if !isDeviceName(name) {
