@@ -47,6 +47,12 @@ func (c Config) WouldPreempt(ctx context.Context, m *lifecycle.Machine, event li
 	return c.preview(ctx, m, time.Now(), event, request, contention.Preemption)
 }
 
+// WouldProvision previews the room on new nodes that a machine holds for a gang whose plan has failed.
+func (c Config) WouldProvision(ctx context.Context, m *lifecycle.Machine, failed lifecycle.PlanFailed, request whatif.Request) (Preview, error) {
+	m.Step(time.Now(), lifecycle.NodeStarting{})
+	return c.preview(ctx, m, time.Now(), failed, request, contention.Provisioning)
+}
+
 // WouldReserve previews a gang's reservation as if that were due, whatever the settings say.
 func (c Config) WouldReserve(ctx context.Context, args config.MusterArgs, requester contention.Requester, request whatif.Request) (Preview, error) {
 	r := &args.Reservation

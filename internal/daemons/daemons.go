@@ -12,6 +12,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"muster.dev/muster/internal/placeholder"
@@ -26,10 +27,21 @@ func remaining(node *v1.Node, now time.Time) time.Duration {
 	return node.CreationTimestamp.Add(period).Sub(now)
 }
 
+// IsNew reports whether room is held on a node.
+func IsNew(node *v1.Node, now time.Time) bool { return remaining(node, now) > 0 }
+
+// PodsOf returns those on a node.
+func PodsOf(node fwk.NodeInfo) (pods []*v1.Pod) {
+	for _, info := range node.GetPods() {
+		pods = append(pods, info.GetPod())
+	}
+	return pods
+}
+
 // Holds returns the room of each DaemonSet that should run on a new node, and has none of the pods that are there.
 func Holds(node *v1.Node, present []*v1.Pod, sets []*appsv1.DaemonSet, now time.Time) contention.HoldSet {
 	held := contention.HoldSet{Terms: contention.HoldTerms{Purpose: contention.Daemon}}
-	if remaining(node, now) <= 0 {
+	if !IsNew(node, now) {
 		return held
 	}
 	for _, set := range sets {

@@ -78,7 +78,7 @@ func (k *Keeper) update(node string) (freed *v1.Pod) {
 	if n == nil {
 		return nil
 	}
-	if remaining(n.Node, now) <= 0 {
+	if !IsNew(n.Node, now) {
 		delete(k.nodes, node)
 	}
 	last := n.held

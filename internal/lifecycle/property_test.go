@@ -41,10 +41,14 @@ type randomCluster struct {
 	// heldSince has when each hold began. A preemption's is renewed when its room is chosen anew, and a reservation's when it lacks less.
 	heldSince map[holdKey]heldFor
 	lacking   map[gang.ID]float64
+	// arrived is how many members of each gang last had room on new nodes. More of them renew its hold.
+	arrived map[gang.ID]int
 	// expired counts each gang's reservations that have run out of patience.
 	expired map[gang.ID]int
 	// preemptions counts each gang's evictions.
 	preemptions map[gang.ID]int
+	// placeholders and kept are what each gang asks of the autoscaler.
+	placeholders, kept map[gang.ID]int
 }
 
 type holdKey struct {
@@ -70,6 +74,8 @@ func newRandomCluster(t *testing.T, seed int) *randomCluster {
 	c := &randomCluster{t: t, rng: rand.New(rand.NewPCG(uint64(seed), 0)), args: simcluster.DefaultArgs(), heldSince: map[holdKey]heldFor{}, lacking: map[gang.ID]float64{}, preemptions: map[gang.ID]int{}, expired: map[gang.ID]int{}}
 	c.args.Repair.After = pick(c, 20*time.Second, 10*time.Minute)
 	c.args.Reservation.After = pick(c, time.Second, 5*time.Minute)
+	c.args.Autoscaling.Mode = pick(c, config.Disabled, config.Enabled)
+	c.arrived, c.placeholders, c.kept = map[gang.ID]int{}, map[gang.ID]int{}, map[gang.ID]int{}
 	c.Cluster = simcluster.New(c.args)
 	c.trace.Cluster = c.Cluster
 	// Most things are quick, and some so slow that much else comes between.
@@ -124,6 +130,8 @@ func (c *randomCluster) submitAnything() {
 	w := c.randomWorkload(0, 1, 2)
 	pods := max(w.Min, 1) + pick(c, 0, 0, 1, 2)
 	switch c.rng.IntN(8) {
+	case 4:
+		w.Min, w.InOneZone, w.Inseparable = max(w.Min, 1), true, false
 	case 0:
 		w.Runtime = c.upTo(10*time.Minute) + time.Second
 		w.Declared = pick(c, 0, w.Runtime, w.Runtime/2)
@@ -141,7 +149,14 @@ func (c *randomCluster) submitAnything() {
 // disturb does one thing that users, other schedulers or faults do.
 func (c *randomCluster) disturb() {
 	node, pods := pick(c, c.Nodes()...), c.Pods()
-	switch action := c.rng.IntN(11); {
+	switch action := c.rng.IntN(12); {
+	case action == 11:
+		name := fmt.Sprint("n", len(c.Nodes()))
+		c.logf("%s comes", name)
+		c.AddNode(name, gpusPerNode)
+		c.Node(name).Rack = c.rng.IntN(2)
+		c.SetStarting(name, true)
+		c.At(c.Now().Add(c.upTo(pick(c, time.Second, 10*time.Minute))), func() { c.SetStarting(name, false) })
 	case action < 3 || len(pods) == 0:
 		c.submitAnything()
 	case action < 5:
@@ -202,13 +217,24 @@ func (c *randomCluster) observe(event lifecycle.Event, effects []lifecycle.Effec
 			c.heldSince[key] = heldFor{held.gang, slices.MaxFunc([]time.Time{held.since, c.Now()}, time.Time.Compare)}
 		}
 	}
-	if found, ok := event.(lifecycle.ReservationFound); ok {
-		c.lacking[found.Gang] = found.Lacking
+	switch e := event.(type) {
+	case lifecycle.ReservationFound:
+		c.lacking[e.Gang] = e.Lacking
+	case lifecycle.NodesSurveyed:
+		c.arrived[e.Gang] = len(e.Arrived)
 	}
 	for _, effect := range effects {
 		switch e := effect.(type) {
 		case lifecycle.ChangeHolds:
 			c.noteHolds(e)
+		case lifecycle.AskForNodes:
+			c.placeholders[e.Gang] = e.Ask.Size()
+		case lifecycle.KeepNodes:
+			c.kept[e.Gang] = len(e.Nodes)
+		case lifecycle.StageChanged:
+			if id := e.Attempt.Gang(); e.Attempt.Err == nil && c.placeholders[id] > 0 {
+				c.t.Fatalf("%s is being bound while it has placeholders", id)
+			}
 		case lifecycle.Preempt:
 			c.preemptions[e.Gang]++
 		case lifecycle.Announce:
@@ -247,6 +273,9 @@ func (c *randomCluster) renews(event lifecycle.Event, id gang.ID, purpose conten
 		return purpose == contention.Preemption && e.Gang == id && e.Room != nil && !e.Continues
 	case lifecycle.PreemptionEnded:
 		return purpose == contention.Preemption && e.Gang == id && e.Evicted
+	case lifecycle.NodesSurveyed:
+		more := len(e.Arrived) > c.arrived[e.Gang]
+		return purpose == contention.Provisioning && e.Gang == id && more
 	case lifecycle.ReservationFound:
 		last, renewed := c.lacking[e.Gang]
 		return purpose == contention.Reservation && e.Gang == id && renewed && e.Lacking < last
@@ -263,6 +292,8 @@ func (c *randomCluster) bound(purpose contention.Purpose, id gang.ID) time.Durat
 		contention.Replacement: c.args.Repair.After,
 		contention.Preemption:  maxGrace + preemption.TerminationSlack + 30*time.Minute,
 		contention.Reservation: c.args.Reservation.Patience << c.expired[id],
+		// A gang that is backing off cannot be planned at its timeout, and is given one more.
+		contention.Provisioning: 2 * c.args.Autoscaling.Timeout,
 	}[purpose]
 }
 
@@ -270,7 +301,7 @@ func (c *randomCluster) bound(purpose contention.Purpose, id gang.ID) time.Durat
 func (c *randomCluster) behind() (names []string) {
 	for _, p := range c.Pods() {
 		w := p.Workload
-		if !p.IsPending() {
+		if !p.IsPending() || w.InOneZone { // Counting GPUs does not tell whether it fits.
 			continue
 		}
 		need, requester := 1, contention.Requester{Gang: sources.PodID(p.Pod), Rank: gang.Rank{Priority: w.Priority, Created: p.CreationTimestamp.Time}}
@@ -358,6 +389,11 @@ func TestHoldsEndInTimeAndNobodyStaysBehindLowerPriorities(t *testing.T) {
 		c.Run(maxGrace + time.Second)
 		if m := c.Machine(); !c.Holds.Empty() || m.Reservations() > 0 || m.Gangs() > 0 {
 			c.t.Errorf("with no pods left, the machine has the holds %v, %d reservations and %d gangs", c.Holds.Count(), m.Reservations(), m.Gangs())
+		}
+		for _, w := range c.workloads {
+			if id := w.Gang(); c.placeholders[id]+c.kept[id] > 0 {
+				c.t.Errorf("%s is gone, but has %d placeholders and keeps %d nodes", id, c.placeholders[id], c.kept[id])
+			}
 		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -62,7 +63,11 @@ func explain(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.Ga
 	}
 	e.Users, e.Held = usersOf(gangSet, competing(pods, g.Goal()), g.Namespace), map[string]int{}
 	for _, h := range held {
-		e.Held[snapshot.Mention(h.Gang, g.Namespace)+"'s "+string(h.Purpose)]++
+		holder := "DaemonSets"
+		if h.Purpose != contention.Daemon {
+			holder = snapshot.Mention(h.Gang, g.Namespace) + "'s " + string(h.Purpose)
+		}
+		e.Held[holder]++
 	}
 	_, ahead := dryRun.Line(ctx).Of(g.ID)
 	for _, id := range ahead {

@@ -50,6 +50,7 @@ func TestPlaceholdersGrowOneZoneAndAreGoneBeforeTheGangIsBound(t *testing.T) {
 	}
 	f.pods("later", 1, requests("gpu=1")).waits(1, "Unschedulable", `held for gang "train"`)
 	f.plugin().says("get", 0, "Provisioning")
+	f.plugin().says("why later-0 "+f.flags[2], 0, "train's provisioning")
 	f.metricReaches(`muster_rented_idle_accelerators{resource="nvidia.com/gpu"}`, 8)
 	f.metricReaches("muster_placeholder_pods", 3)
 

@@ -27,13 +27,11 @@ func (e *Engine) watchDaemonSets(ctx context.Context) {
 	}
 }
 
-func (e *Engine) podsOn(node string) (pods []*v1.Pod) {
+func (e *Engine) podsOn(node string) []*v1.Pod {
 	if info, err := e.scheduler.Cache.GetNode(node); err == nil {
-		for _, pod := range info.GetPods() {
-			pods = append(pods, pod.GetPod())
-		}
+		return daemons.PodsOf(info)
 	}
-	return pods
+	return nil
 }
 
 // changeNode is called before the scheduler's cache shows a node, or changes to one, and its result afterwards. The old node may be nil.
