@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -52,6 +53,10 @@ type Placeholders struct {
 	asks map[gang.ID]provision.Ask
 	// mayExist are the gangs that may have placeholders. It is nil until those of an earlier leader have been dealt with.
 	mayExist sets.Set[gang.ID]
+	// running is set by Run, and stopping by WithdrawAll.
+	running, stopping bool
+	// withdrawn is set when placeholders are to go that a start may wait for. Creating others can wait.
+	withdrawn atomic.Bool
 }
 
 // NewPlaceholders calls refused for a gang whose placeholders the API server will not have.
@@ -63,11 +68,16 @@ func NewPlaceholders(client kubernetes.Interface, namespace string, refused func
 func (p *Placeholders) Ask(id gang.ID, ask provision.Ask) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.asks[id] = ask; ask.Size() == 0 {
+	if p.asks[id] = ask; ask.Size() == 0 || p.stopping {
 		delete(p.asks, id)
+		p.withdrawn.Store(true)
 	} else if p.mayExist != nil {
 		p.mayExist.Insert(id)
 	}
+	p.signal()
+}
+
+func (p *Placeholders) signal() {
 	select {
 	case p.changed <- struct{}{}:
 	default:
@@ -87,15 +97,39 @@ func (p *Placeholders) Count() (count int) {
 // AwaitGone returns once a gang that asks for nothing has no placeholders, or after a short while. If its
 // members were bound first, the autoscaler would find no room for the placeholders, and add all the nodes again.
 func (p *Placeholders) AwaitGone(ctx context.Context, id gang.ID) {
-	_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, withdrawTimeout, true, func(context.Context) (bool, error) {
+	p.await(ctx, func() bool { return !p.mayExist.Has(id) })
+}
+
+// WithdrawAll is for a scheduler that stops, whose successor may have autoscaling disabled.
+func (p *Placeholders) WithdrawAll(ctx context.Context) {
+	p.mu.Lock()
+	running := p.running
+	p.stopping = true
+	clear(p.asks)
+	p.mu.Unlock()
+	if running {
+		p.withdrawn.Store(true)
+		p.signal()
+		p.await(ctx, func() bool { return p.mayExist.Len() == 0 })
+	}
+}
+
+func (p *Placeholders) await(ctx context.Context, areGone func() bool) {
+	err := wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, withdrawTimeout, true, func(context.Context) (bool, error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		return p.mayExist != nil && !p.mayExist.Has(id), nil
+		return p.mayExist != nil && areGone(), nil
 	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		utilruntime.HandleErrorWithContext(ctx, err, "Going on although placeholder pods may be left", "namespace", p.namespace)
+	}
 }
 
 // Run is for the leader. It returns when the context ends.
 func (p *Placeholders) Run(ctx context.Context) {
+	p.mu.Lock()
+	p.running = true
+	p.mu.Unlock()
 	for {
 		var again <-chan time.Time
 		if err := p.sync(ctx); err != nil && ctx.Err() == nil {
@@ -117,6 +151,7 @@ func (p *Placeholders) Run(ctx context.Context) {
 func (p *Placeholders) sync(ctx context.Context) error {
 	p.mu.Lock()
 	asks := maps.Clone(p.asks)
+	p.withdrawn.Store(false)
 	p.mu.Unlock()
 	list, err := p.client.CoreV1().Pods(p.namespace).List(ctx, metav1.ListOptions{LabelSelector: provision.LabelPlaceholder})
 	if err != nil {
@@ -134,18 +169,18 @@ func (p *Placeholders) sync(ctx context.Context) error {
 			delete(unwanted, pod.Name)
 		}
 	}
-	if err := inParallel(ctx, slices.Collect(maps.Values(unwanted)), p.delete); err != nil {
-		return err
+	errs := inParallel(ctx, slices.Collect(maps.Values(unwanted)), p.delete)
+	if errs == nil {
+		p.mu.Lock()
+		p.mayExist = sets.KeySet(asks).Union(sets.KeySet(p.asks))
+		p.mu.Unlock()
 	}
-	p.mu.Lock()
-	p.mayExist = sets.KeySet(asks).Union(sets.KeySet(p.asks))
-	p.mu.Unlock()
-
-	var errs error
 	for id, pods := range wanted {
-		if err := p.create(ctx, id, pods); apicall.Transient(err) {
+		switch err := p.create(ctx, id, asks[id], pods); {
+		case err == nil:
+		case apicall.Transient(err) && !errors.Is(err, errOverQuota):
 			errs = errors.Join(errs, err)
-		} else if err != nil {
+		default:
 			p.refused(id, err)
 		}
 	}
@@ -160,9 +195,12 @@ func (p *Placeholders) delete(ctx context.Context, pod *v1.Pod) error {
 }
 
 // create makes those of a gang's placeholders that have no UID yet, and marks all as unschedulable.
-func (p *Placeholders) create(ctx context.Context, id gang.ID, pods []*v1.Pod) error {
-	if pods = slices.DeleteFunc(pods, isMarked); len(pods) == 0 {
+func (p *Placeholders) create(ctx context.Context, id gang.ID, ask provision.Ask, pods []*v1.Pod) error {
+	if pods = slices.DeleteFunc(pods, isMarked); len(pods) == 0 || p.withdrawn.Load() {
 		return nil
+	}
+	if err := p.checkQuotas(ctx, id.Namespace, ask.Demand.Expected()); err != nil {
+		return err
 	}
 	owner, err := p.client.CoreV1().ConfigMaps(p.namespace).Get(ctx, OwnerName, metav1.GetOptions{})
 	if err != nil {
@@ -171,6 +209,9 @@ func (p *Placeholders) create(ctx context.Context, id gang.ID, pods []*v1.Pod) e
 	api := p.client.CoreV1().Pods(p.namespace)
 	return inParallel(ctx, pods, func(ctx context.Context, pod *v1.Pod) (err error) {
 		if pod.UID == "" {
+			if p.withdrawn.Load() {
+				return nil // The next sync begins at once.
+			}
 			pod.Annotations = map[string]string{annotationGang: fmt.Sprintf("%s in namespace %s", id, id.Namespace)}
 			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}}
 			if pod, err = api.Create(ctx, pod, metav1.CreateOptions{}); err != nil {

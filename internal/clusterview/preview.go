@@ -49,7 +49,6 @@ func (c Config) WouldPreempt(ctx context.Context, m *lifecycle.Machine, event li
 
 // WouldProvision previews the room on new nodes that a machine holds for a gang whose plan has failed.
 func (c Config) WouldProvision(ctx context.Context, m *lifecycle.Machine, failed lifecycle.PlanFailed, request whatif.Request) (Preview, error) {
-	m.Step(time.Now(), lifecycle.NodeStarting{})
 	return c.preview(ctx, m, time.Now(), failed, request, contention.Provisioning)
 }
 

@@ -18,7 +18,7 @@ import (
 // ask is empty unless the gang asks through placeholders. They go before it is bound, or they would get nodes of their own.
 func (g *gangState) ask() provision.Ask {
 	t := g.turn()
-	if t == nil || !t.isSurveyed || g.start.attempt != nil || !g.reliesOnPlaceholders() {
+	if t == nil || !t.isSurveyed || g.start.attempt != nil || !g.asksThroughPlaceholders() {
 		return provision.Ask{}
 	}
 	return provision.Ask{Demand: g.room.provisioning.demand, Domain: t.survey.Domain, Tried: t.tried}
@@ -85,8 +85,8 @@ func (m *Machine) publishProvisioning(g *gangState) {
 	}
 }
 
-// reliesOnPlaceholders reports whether the gang has some, or will when its turn comes.
-func (g *gangState) reliesOnPlaceholders() bool {
+// asksThroughPlaceholders reports whether the gang has some, or will when its turn comes.
+func (g *gangState) asksThroughPlaceholders() bool {
 	p := g.room.provisioning
 	return p != nil && p.demand.NeedsPlaceholders() && p.pause == nil && (p.turn == nil || p.turn.refusal == "" && p.turn.survey.Obstacle == "")
 }

@@ -56,7 +56,7 @@ func (m *Machine) syncDriver(g *gangState, members *gangindex.Gang, tally gang.T
 	}
 
 	// An autoscaler cannot see pods that do not exist, so waiting may never help, unless placeholders are created for them.
-	timedOut := d.pending && !g.preemptsForPlaceholders() && (d.mayStartAlone || !g.reliesOnPlaceholders()) && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
+	timedOut := d.pending && !g.preemptsForPlaceholders() && (d.mayStartAlone || !g.asksThroughPlaceholders()) && !m.waitUntil(g, tally.Since.Add(m.args.DriverTimeout))
 	alone := timedOut && !slices.ContainsFunc(m.drivers, g.waitsForDriver)
 	if alone && !d.mayStartAlone {
 		g.planning.retry = true
@@ -158,7 +158,7 @@ func (m *Machine) Explain(plan FindPlan, wait gang.Wait, expectedDevices v1.Reso
 		return wait
 	}
 	wayOut := fmt.Sprintf(". After %s, its first pod may start without the rest, in turn with other such gangs", m.args.DriverTimeout)
-	if g := m.gangs[plan.Gang]; g != nil && g.reliesOnPlaceholders() {
+	if g := m.gangs[plan.Gang]; g != nil && g.asksThroughPlaceholders() {
 		wait, wayOut = wait.Without(gang.AdviceNodeSelector), ""
 	}
 	if !slices.ContainsFunc(plan.Pods, placeholder.Is) {

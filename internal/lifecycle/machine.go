@@ -297,5 +297,13 @@ func (m *Machine) IsSurplus(id gang.ID, pod types.UID) bool {
 	return g != nil && g.surplus.admits(pod)
 }
 
+// AnchorsOf returns the topologies that a surplus member must keep to.
+func (m *Machine) AnchorsOf(id gang.ID, pod types.UID) []gang.Anchor {
+	if !m.IsSurplus(id, pod) {
+		return nil
+	}
+	return m.gangs[id].surplus.anchorsOf(pod)
+}
+
 // Gangs returns the number of gangs that the machine has state for.
 func (m *Machine) Gangs() int { return len(m.gangs) }

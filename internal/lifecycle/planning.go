@@ -10,6 +10,7 @@ import (
 	"muster.dev/muster/internal/attempt"
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/internal/placeholder"
+	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/placement"
@@ -177,7 +178,7 @@ func (e CycleBegan) apply(m *Machine) {
 
 func (m *Machine) answerCycle(g *gangState, uid types.UID) {
 	members := m.cluster.Gang(g.id)
-	requester := contention.Requester{Gang: g.id, Rank: g.rank}
+	requester := contention.Requester{Gang: g.id, Rank: g.rank, AsksForNodes: g.turn() != nil}
 	switch {
 	case members == nil:
 	case g.planning.activePod == uid && g.start.attempt != nil:
@@ -219,6 +220,9 @@ func (e PlanFound) apply(m *Machine) {
 		}
 		g.planning.current = nil
 		m.forgetFailedPlan(g)
+		if g.room.provisioning != nil && g.turn() == nil {
+			m.endProvisioning(g)
+		}
 		m.beginAttempt(g, plan, e)
 		m.sync(g)
 		if g.start.attempt != nil {
@@ -247,6 +251,10 @@ func (e PlanFailed) apply(m *Machine) {
 			m.endSearch(g, nil) // It may yet fit.
 		case e.Wait.Reason == gang.NoRoom && !plan.Tally.HasMinimum:
 			m.seekRoom(g, roomRequest{Requester: plan.Requester, tally: plan.Tally, pods: plan.Pods})
+		case e.Wait.Reason == gang.NoRoom && m.args.Autoscaling.Mode == config.Enabled:
+			// A further group of a gang that runs may ask for nodes, though it neither preempts nor reserves.
+			g.room.request, g.room.member = &roomRequest{Requester: plan.Requester, tally: plan.Tally, pods: plan.Pods}, plan.Pods[0]
+			m.seekNodes(g)
 		default:
 			m.giveUpRoom(g)
 			m.endSearch(g, nil)

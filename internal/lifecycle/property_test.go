@@ -274,8 +274,8 @@ func (c *randomCluster) renews(event lifecycle.Event, id gang.ID, purpose conten
 	case lifecycle.PreemptionEnded:
 		return purpose == contention.Preemption && e.Gang == id && e.Evicted
 	case lifecycle.NodesSurveyed:
-		more := len(e.Arrived) > c.arrived[e.Gang]
-		return purpose == contention.Provisioning && e.Gang == id && more
+		// A node that one gang takes may have come for another.
+		return purpose == contention.Provisioning && len(e.Arrived) > c.arrived[e.Gang]
 	case lifecycle.ReservationFound:
 		last, renewed := c.lacking[e.Gang]
 		return purpose == contention.Reservation && e.Gang == id && renewed && e.Lacking < last
@@ -304,7 +304,7 @@ func (c *randomCluster) behind() (names []string) {
 		if !p.IsPending() || w.InOneZone { // Counting GPUs does not tell whether it fits.
 			continue
 		}
-		need, requester := 1, contention.Requester{Gang: sources.PodID(p.Pod), Rank: gang.Rank{Priority: w.Priority, Created: p.CreationTimestamp.Time}}
+		need, requester := 1, contention.Requester{Gang: sources.PodID(p.Pod), Rank: gang.Rank{Priority: w.Priority, Created: p.CreationTimestamp.Time, Seen: c.Now()}}
 		if w.Min > 0 {
 			tally := c.Gang(w.Gang()).Tally()
 			if tally.Goal == nil || tally.HasMinimum {

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/internal/placeholder"
 	"muster.dev/muster/internal/provision"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
@@ -28,11 +30,10 @@ type provisioningState struct {
 	turn   *provisioningTurn
 	pause  *provisioningPause
 	behind *gangState
-	// pauses counts those that it has had.
-	pauses int
 }
 
 type provisioningTurn struct {
+	began time.Time
 	// survey is the latest, once isSurveyed is set.
 	survey     provision.Survey
 	isSurveyed bool
@@ -53,7 +54,7 @@ type provisioningPause struct {
 	survey *provision.Survey
 	// note says why the gang has given up.
 	note string
-	// released is set if it has let nodes go.
+	// released is set if it has let go of nodes that were rented for it. A reservation would keep them.
 	released bool
 }
 
@@ -77,7 +78,7 @@ func (m *Machine) seekNodes(g *gangState) {
 	}
 	request := provision.Request{Ask: provision.Ask{Demand: p.demand}, Since: r.request.tally.Since, Now: m.now}
 	if t := p.turn; t != nil {
-		request.Domain, request.Tried = t.survey.Domain, t.tried
+		request.Domain, request.Tried, request.Kept, request.Began = t.survey.Domain, t.tried, provision.NodesOf(t.survey.Arrived), t.began
 	}
 	m.emit(SurveyNodes{g.id, request})
 }
@@ -100,8 +101,7 @@ func (e NodesSurveyed) apply(m *Machine) {
 				return
 			}
 		}
-		// A reservation would be a second set of holds, or would keep the nodes that the gang has just let go.
-		if p != nil && (len(g.arrived()) > 0 || p.pause != nil && p.pause.released) {
+		if p != nil && p.pause != nil && p.pause.released {
 			m.endReservation(g)
 			m.endSearch(g, nil)
 			return
@@ -113,7 +113,7 @@ func (e NodesSurveyed) apply(m *Machine) {
 // isOutdatedBy reports whether the pool has changed: more of the gang fits, or other work has given up as many nodes as it lacked.
 func (p *provisioningPause) isOutdatedBy(now provision.Survey) bool {
 	then := p.survey
-	lacked := len(then.Missing)
+	lacked := len(then.Missing) // In nodes, if each takes as many members as those that came.
 	if nodes := len(provision.NodesOf(then.Arrived)); nodes > 0 {
 		lacked = (lacked*nodes + len(then.Arrived) - 1) / len(then.Arrived)
 	}
@@ -124,9 +124,15 @@ func (m *Machine) recordSurvey(g *gangState, survey provision.Survey) {
 	t := g.room.provisioning.turn
 	if survey.Domain != t.survey.Domain {
 		m.replanBehind(g) // They may now ask in the same domain.
+		for _, follower := range m.followersOf(g) {
+			m.with(follower.id, m.replan)
+		}
 	}
 	if t.survey, t.isSurveyed = survey, true; len(survey.Arrived) > t.mostArrived {
 		t.mostArrived, t.deadline = len(survey.Arrived), m.now.Add(m.args.Autoscaling.Timeout)
+		for _, follower := range m.followersOf(g) {
+			follower.turn().deadline = t.deadline // The node may have come for them.
+		}
 	}
 	if others := m.placeholders - g.asked.Size(); t.refusal == "" && others+g.ask().Size() > provision.MaxPlaceholders {
 		t.refusal = fmt.Sprintf("no more than %d may exist", provision.MaxPlaceholders)
@@ -140,12 +146,19 @@ func (m *Machine) timeOut(g *gangState) {
 	outcome := fmt.Sprintf("it has waited %s for a node: %s", timeout, p.describeShortfall())
 	if g.ask().Domain != "" && !t.survey.Fixed && len(t.tried)+1 < maxDomains {
 		m.announceProvisioning(g, ReasonTryingAnotherDomain, fmt.Sprintf("%s lets go of its nodes and tries another domain, since %s.", g.title(), outcome))
-		p.turn = &provisioningTurn{tried: append(slices.Clone(t.tried), t.survey.Domain), deadline: m.now.Add(timeout)}
+		p.turn = &provisioningTurn{began: m.now, tried: append(slices.Clone(t.tried), t.survey.Domain), deadline: m.now.Add(timeout)}
 		return
 	}
-	until := m.now.Add(doubled(minProvisioningPause, p.pauses, maxProvisioningPause))
+	m.pauseProvisioning(g, outcome)
+}
+
+// pauseProvisioning ends a gang's turn, for a reason that follows "since".
+func (m *Machine) pauseProvisioning(g *gangState, outcome string) {
+	p := g.room.provisioning
+	until := m.now.Add(doubled(minProvisioningPause, g.room.provisioningPauses, maxProvisioningPause))
+	g.room.provisioningPauses++
 	note := fmt.Sprintf("%s, since %s. It asks again at %s, or when the pool changes", notePrefixGaveUp, outcome, until.UTC().Format(time.RFC3339))
-	p.pause, p.pauses = &provisioningPause{until: until, note: note, released: t.mostArrived > 0 || len(t.tried) > 0}, p.pauses+1
+	p.pause = &provisioningPause{until: until, note: note, released: p.turn.survey.Rented}
 	m.announceProvisioning(g, ReasonProvisioningGaveUp, g.title()+" waits: "+note+".")
 	m.endTurn(g)
 }
@@ -188,7 +201,9 @@ func (m *Machine) syncProvisioning(g *gangState) {
 			m.replan(g)
 		}
 	default:
-		m.endProvisioning(g) // It cannot even be planned, as while its starts fail.
+		// No plan has failed in all that time. So the gang is gated, or has its nodes and fails to start on them.
+		m.pauseProvisioning(g, "it has not been able to use those that came")
+		m.replan(g)
 	}
 }
 
@@ -242,5 +257,18 @@ func (m *Machine) provisioningHolds(g *gangState) contention.HoldSet {
 	if s := g.room.startup; len(s.plan) > 0 {
 		return m.holdUntil(g, contention.Provisioning, s.plan, s.heldUntil)
 	}
-	return g.hold(contention.Provisioning, g.arrived())
+	if g.room.reservation == nil {
+		return g.hold(contention.Provisioning, g.arrived())
+	}
+	// The reservation has a hold for each member already, and a pod can be counted on only one node.
+	var others []*v1.Pod
+	reserved := sets.New(provision.NodesOf(g.room.reservation.Plan)...)
+	for _, pod := range g.arrived() {
+		if !reserved.Has(pod.Spec.NodeName) {
+			standIn := placeholder.Replacing(pod)
+			standIn.Spec.NodeName = pod.Spec.NodeName
+			others = append(others, standIn)
+		}
+	}
+	return g.hold(contention.Provisioning, others)
 }

@@ -20,7 +20,7 @@ const maxPatience = 7 * 24 * time.Hour
 
 func (m *Machine) mayEverReserve(r *roomRequest) bool {
 	args := m.args.Reservation
-	return args.Mode != config.Disabled && (!r.Queued || args.IncludeKueue)
+	return args.Mode != config.Disabled && (!r.Queued || args.IncludeKueue) && !r.tally.HasMinimum
 }
 
 // mayReserve is for a gang that is searching.

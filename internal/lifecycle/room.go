@@ -51,6 +51,8 @@ type roomState struct {
 	// provisioning and startup are about new nodes, which a gang does not wait for while it preempts.
 	provisioning *provisioningState
 	startup      startupState
+	// provisioningPauses counts how often it has given up asking for nodes.
+	provisioningPauses int
 
 	// needsRecheck is set when something has happened that may have spoilt the preemption.
 	needsRecheck bool

@@ -1,5 +1,5 @@
 // Package placeholder makes pods that stand for others that do not exist yet, from their template
-// or from their total. They are planned and held for, but never created.
+// or from their total. They are planned and held for, and exist only in memory.
 package placeholder
 
 import (

@@ -49,8 +49,8 @@ func DemandOf(goal *gang.Goal, pods []*v1.Pod) *Demand {
 			continue
 		}
 		d.Members, d.shapes = append(d.Members, pod), append(d.shapes, shapeOf(pod))
-		for name := range requestsOf(pod) {
-			if accelerator.IsExtended(name) {
+		for name, amount := range requestsOf(pod) {
+			if accelerator.IsExtended(name) && !amount.IsZero() {
 				d.devices.Insert(name)
 			}
 		}
@@ -90,6 +90,11 @@ func (d *Demand) readTopologies(goal *gang.Goal) {
 // NeedsPlaceholders reports whether the gang's pending pods would not tell an autoscaler all that the gang needs.
 func (d *Demand) NeedsPlaceholders() bool {
 	return d.Label != "" || slices.ContainsFunc(d.Members, placeholder.Is)
+}
+
+// Expected adds up the requests of the members that do not exist yet, and so have passed no ResourceQuota.
+func (d *Demand) Expected() v1.ResourceList {
+	return placeholder.Requests(slices.DeleteFunc(slices.Clone(d.Members), func(pod *v1.Pod) bool { return !placeholder.Is(pod) }))
 }
 
 // Competes reports whether two gangs may draw on the same pool, and so on one limit.

@@ -67,6 +67,7 @@ func TestWhichGangsTakeTurns(t *testing.T) {
 		"one needs a zone":   {demandOf(t, zone, gpus), demandOf(t, "", gpus), true, false},
 		"both need a rack":   {demandOf(t, "rack", gpus), demandOf(t, "rack", gpus), true, false},
 		"GPUs and CPUs":      {demandOf(t, "", gpus), demandOf(t, "", cpus), false, false},
+		"zero GPUs":          {demandOf(t, "", "containers: [{resources: {requests: {nvidia.com/gpu: 0}}}]"), demandOf(t, "", cpus), true, false},
 		"only CPUs":          {demandOf(t, "", cpus), demandOf(t, "", cpus), true, true},
 		"two pools":          {demandOf(t, "", cpus, inPool+"x}"), demandOf(t, "", inPool+"z}"), false, false},
 		"a pool and any one": {demandOf(t, "", inPool+"x}"), demandOf(t, "", gpus), true, false},

@@ -19,8 +19,11 @@ import (
 type Request struct {
 	// Ask has the domain that is being grown, if one has been chosen.
 	Ask
-	// Since is when the gang began to wait. Newer nodes count as having come for it.
-	Since, Now time.Time
+	// A node counts as having come for the gang if it is newer than Since, is still starting, or is among those Kept.
+	Since time.Time
+	Kept  []string
+	// Began is when the gang began to ask.
+	Began, Now time.Time
 }
 
 // Survey is the answer to a Request.
@@ -30,6 +33,8 @@ type Survey struct {
 	Fixed  bool
 	// Arrived are the members that fit on nodes that have come, with those nodes' names set. Missing are those that fit nowhere.
 	Arrived, Missing []*v1.Pod
+	// Rented is set if any of those nodes is newer than the gang's request, and did not merely become free.
+	Rented bool
 	// Occupied is the number of nodes that suit the gang, and have work on them.
 	Occupied int
 	// Obstacle, unless empty, is what a member has that no placeholder can stand for.
@@ -64,7 +69,7 @@ func (r Request) Run(cluster preemption.Cluster) (s Survey, err error) {
 			s.Domain = domains[0]
 		}
 	}
-	s.Arrived, s.Missing = r.divide(plan, nodes)
+	r.divide(&s, plan, nodes)
 	s.Occupied = countOccupied(cluster, nodes, dryRun.Problem().Shapes)
 	return s, nil
 }
@@ -121,17 +126,20 @@ func outside(nodes []*v1.Node, label, domain string) (indexes []int) {
 	return indexes
 }
 
-func (r Request) divide(plan []*v1.Pod, nodes []*v1.Node) (arrived, missing []*v1.Pod) {
-	isNew, fits := map[string]bool{}, map[types.UID]bool{}
+// divide sorts the members into those that have a node that has come, and those that have none at all.
+func (r Request) divide(s *Survey, plan []*v1.Pod, nodes []*v1.Node) {
+	byName, kept, fits := map[string]*v1.Node{}, sets.New(r.Kept...), sets.New[types.UID]()
 	for _, node := range nodes {
-		isNew[node.Name] = !node.CreationTimestamp.Time.Before(r.Since)
+		byName[node.Name] = node
 	}
 	for _, pod := range plan {
-		if fits[pod.UID] = true; isNew[pod.Spec.NodeName] {
-			arrived = append(arrived, pod)
+		fits.Insert(pod.UID)
+		node := byName[pod.Spec.NodeName]
+		if created := node.CreationTimestamp.Time; !created.Before(r.Since) || IsStarting(node, r.Now) || kept.Has(node.Name) {
+			s.Arrived, s.Rented = append(s.Arrived, pod), s.Rented || !created.Before(r.Began.Truncate(time.Second))
 		}
 	}
-	return arrived, slices.DeleteFunc(slices.Clone(r.Demand.Members), func(pod *v1.Pod) bool { return fits[pod.UID] })
+	s.Missing = slices.DeleteFunc(slices.Clone(r.Demand.Members), func(pod *v1.Pod) bool { return fits.Has(pod.UID) })
 }
 
 // NodesOf returns the sorted names of the nodes of some pods.

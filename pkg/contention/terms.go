@@ -32,7 +32,7 @@ const (
 // Purposes lists every purpose.
 var Purposes = []Purpose{Start, Executors, Replacement, Preemption, Reservation, Provisioning, Daemon}
 
-// GoesByRank reports whether the room is open to all that come earlier in the queue, and not only to higher priorities.
+// GoesByRank reports whether the order of the queue, and not only the priority, decides who may use the room.
 func (p Purpose) GoesByRank() bool { return p == Reservation || p == Provisioning }
 
 // IsForWaitingGang reports whether the room is for a gang that has no plan yet.
@@ -69,6 +69,8 @@ type Requester struct {
 	Ends time.Time
 	// Queued is set when a queue such as Kueue has admitted it.
 	Queued bool
+	// AsksForNodes is set for a gang whose turn it is with the autoscaler.
+	AsksForNodes bool
 	// IsDaemon is set for the pod of a DaemonSet.
 	IsDaemon bool
 }
@@ -82,7 +84,9 @@ func (t *HoldTerms) Bars(r Requester) bool {
 		return false
 	case t.SparesEquals && r.Rank.Priority == t.Rank.Priority:
 		return false
-	case !t.Purpose.GoesByRank():
+	case t.Purpose == Provisioning && (r.AsksForNodes || t.Rank.Standing == gang.Surplus):
+		return !r.Rank.Before(t.Rank)
+	case t.Purpose != Reservation:
 		return r.Rank.Priority <= t.Rank.Priority
 	}
 	comesFirst := r.Rank.Before(t.Rank)

@@ -45,12 +45,10 @@ func TestPlaceholdersGrowOneZoneAndAreGoneBeforeTheGangIsBound(t *testing.T) {
 	f.placeholders(3, "b")
 	f.keeps(1)
 	train.waits(4, "Provisioning", "It asks the autoscaler for nodes in topology.kubernetes.io/zone=b.")
-	if said := conditions(second(train.list()))[0]; strings.Contains(said, "cannot see") {
-		t.Errorf("a member says %q", said)
-	}
 	f.pods("later", 1, requests("gpu=1")).waits(1, "Unschedulable", `held for gang "train"`)
 	f.plugin().says("get", 0, "Provisioning")
-	f.plugin().says("why later-0 "+f.flags[2], 0, "train's provisioning")
+	f.plugin().says("why later-0", 0, "train's provisioning")
+	f.plugin().says("why train", 0, "1 of 3 pods fit", "!cannot see")
 	f.metricReaches(`muster_rented_idle_accelerators{resource="nvidia.com/gpu"}`, 8)
 	f.metricReaches("muster_placeholder_pods", 3)
 
@@ -60,9 +58,10 @@ func TestPlaceholdersGrowOneZoneAndAreGoneBeforeTheGangIsBound(t *testing.T) {
 	if n := atBinding.Load(); n > 0 {
 		t.Errorf("the bindings have met %d placeholders", n)
 	}
+	train.waitsPartlyBound(3, 1, "ProvisioningDeferred", "It asks for no node")
+	f.nodes(1, "cpu=8 gpu=9", inZone("b"))
+	train.runs(4)
 }
-
-func second[T any](_, value T) T { return value }
 
 func TestPlaceholdersStandForPodsThatAreStillToBeMade(t *testing.T) {
 	f := newFixture(t)
@@ -79,6 +78,16 @@ func TestPlaceholdersStandForPodsThatAreStillToBeMade(t *testing.T) {
 	f.keeps(2) // No pending pod tells the autoscaler that these are needed.
 }
 
+func TestPlaceholdersRentNothingBeyondTheTenantsQuota(t *testing.T) {
+	f := newFixture(t)
+	f.enableAutoscaling("15m")
+	f.startMuster()
+	f.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {requests.nvidia.com/gpu: 8}}}`)
+	f.apply(`{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: spark}, spec: {minMember: 1, minResources: {nvidia.com/gpu: 256}}}`)
+	f.pods("driver", 1, inCoschedulingGroup("spark")).waits(1, "Unschedulable", `would exceed ResourceQuota "team"`)
+	f.placeholders(0, "")
+}
+
 func TestGangAsksThroughItsOwnPodsWherePlaceholdersCannotHelp(t *testing.T) {
 	t.Parallel()
 	for says, options := range map[string]func(*fixture) []podOption{
@@ -89,7 +98,7 @@ func TestGangAsksThroughItsOwnPodsWherePlaceholdersCannotHelp(t *testing.T) {
 			f.devices("elsewhere", "nodeName: elsewhere", 1)
 			return []podOption{inOneZone, f.deviceTemplate()}
 		},
-		"its placeholders cannot be created": func(f *fixture) []podOption {
+		"its placeholders cannot be created: configmaps": func(f *fixture) []podOption {
 			f.inMusterSystem("delete", "configmap", "muster-placeholders")
 			return []podOption{inOneZone}
 		},
@@ -124,7 +133,7 @@ func TestNewLeaderUndoesOnlyWhatMusterHasDoneForAGangThatIsGone(t *testing.T) {
 	}
 }
 
-func TestUninstallLeavesNoPlaceholderAndKeepsNoNode(t *testing.T) {
+func TestStoppedOrUninstalledMusterLeavesNoPlaceholder(t *testing.T) {
 	f := newFixture(t)
 	f.enableAutoscaling("15m")
 	f.startMuster()
@@ -134,9 +143,14 @@ func TestUninstallLeavesNoPlaceholderAndKeepsNoNode(t *testing.T) {
 	f.keeps(1)
 
 	f.muster.Stop()
-	f.inMusterSystem("delete", "--filename", autoscalingManifest)
 	f.placeholders(0, "")
 	f.keeps(0)
+
+	f.startMuster()
+	f.placeholders(2, "a")
+	f.muster.Kill()
+	f.inMusterSystem("delete", "--filename", autoscalingManifest)
+	f.placeholders(0, "")
 }
 
 func TestBindingsProtectTheMinimumFromTheAutoscaler(t *testing.T) {

@@ -8,16 +8,28 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 )
 
 // gate blocks the callers of wait while it is closed. It starts open. Tests use it to delay an answer to Muster.
-type gate struct{ mu sync.RWMutex }
+type gate struct {
+	mu     sync.RWMutex
+	closed atomic.Bool
+}
 
-func (g *gate) close() { g.mu.Lock() }
-func (g *gate) open()  { g.mu.Unlock() }
+func (g *gate) close() {
+	g.mu.Lock()
+	g.closed.Store(true)
+}
+
+func (g *gate) open() {
+	if g.closed.Swap(false) {
+		g.mu.Unlock()
+	}
+}
 
 func (g *gate) wait() {
 	g.mu.RLock()
@@ -29,7 +41,6 @@ func (f *fixture) gate() *gate {
 	// A test that fails may leave it closed. This opens it before the clean-ups, which would wait for blocked requests.
 	go func() {
 		<-f.t.Context().Done()
-		g.mu.TryLock()
 		g.open()
 	}()
 	return g

@@ -23,6 +23,9 @@ type planning struct {
 // beginPlan is for a gang that has a goal. Each plan has a machine of its own, so that no answer depends on an earlier question.
 func (s *Scheduler) beginPlan(g *snapshot.Gang) planning {
 	args, gangs, now := s.argsFor(g.Rank()), clusterview.Gangs{}, time.Now()
+	if g.Activity() == lifecycle.Provisioning {
+		args.Autoscaling.Mode = config.Enabled // Its pods say so, whichever configuration has been read.
+	}
 	m := lifecycle.New(args, gangs)
 	m.UseOrder(s.gangSet.Order)
 	add := func(g *snapshot.Gang) {

@@ -237,6 +237,7 @@ func (e *Engine) Finish(ctx context.Context, timeout time.Duration) {
 	defer cancel()
 	if e.autoscaling != nil {
 		e.autoscaling.ReleaseAll(ctx)
+		e.autoscaling.WithdrawAll(ctx)
 	}
 	e.scheduled.Flush(ctx)
 }

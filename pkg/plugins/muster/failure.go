@@ -54,6 +54,9 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 				e.releaseDevices(ctx, pod, claims.Devices(pod))
 			}
 			e.coordinator.Requeued(sources.PodID(pod))
+			if e.autoscaling != nil && e.coordinator.IsConfined(pod) {
+				f = withoutNewNodes{f, conditionWriter{ctx: ctx, client: e.config.Client}}
+			}
 			stock(ctx, f, info, status, nominating, start)
 			e.coordinator.SurplusFinished(pod, "")
 		}
