@@ -49,8 +49,32 @@ func TestBars(t *testing.T) {
 	}
 }
 
+func TestWhoMayUseNewNodes(t *testing.T) {
+	earlier, later, urgent := rank(5, -20), rank(5, -5), rank(6, -5)
+	for name, tc := range map[string]struct {
+		purpose   Purpose
+		requester Requester
+		want      bool
+	}{
+		"earlier work":                 {Provisioning, Requester{Rank: earlier}, true},
+		"an earlier gang that asks":    {Provisioning, Requester{Rank: earlier, AsksForNodes: true}, false},
+		"a later gang that asks":       {Provisioning, Requester{Rank: later, AsksForNodes: true}, true},
+		"a higher priority":            {Provisioning, Requester{Rank: urgent}, false},
+		"the same, in a daemon's room": {Daemon, Requester{Rank: urgent}, true},
+		"a daemon":                     {Daemon, Requester{Rank: later, IsDaemon: true}, false},
+	} {
+		terms := HoldTerms{Purpose: tc.purpose, Gang: id("owner"), Rank: rank(5, -10)}
+		if got := terms.Bars(tc.requester); got != tc.want {
+			t.Errorf("%s: barred is %v, want %v", name, got, tc.want)
+		}
+	}
+}
+
 func TestSparesEquals(t *testing.T) {
 	for _, purpose := range Purposes {
+		if purpose == Daemon {
+			continue // It has no priority.
+		}
 		for name, tc := range map[string]struct {
 			rank gang.Rank
 			want bool

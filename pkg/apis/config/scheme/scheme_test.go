@@ -47,6 +47,9 @@ func TestArgsAreDefaultedAndSurviveBeingWrittenOut(t *testing.T) {
 			a.Queue = config.Queue{Order: config.OrderSmallest, MaxDelay: time.Hour, FairShare: config.Enabled}
 			a.Preemption.MinRuntime, a.Preemption.Delay, a.Preemption.DisruptionBudgets = time.Second, 2*time.Second, config.BudgetsStrict
 		},
+		"{autoscaling: {mode: ' enabled', timeout: 1m, namespace: 'rent '}}": func(a *config.MusterArgs) {
+			a.Autoscaling = config.Autoscaling{Mode: config.Enabled, Timeout: time.Minute, Namespace: "rent"}
+		},
 		"{reservation: {mode: Report, after: 1s, patience: 2s, overstay: 4s, limit: 3, includeKueue: true}}": func(a *config.MusterArgs) {
 			a.Reservation = config.Reservation{Mode: config.Report, After: time.Second, Patience: 2 * time.Second, Overstay: 4 * time.Second, Limit: 3, IncludeKueue: true}
 		},
@@ -57,6 +60,7 @@ func TestArgsAreDefaultedAndSurviveBeingWrittenOut(t *testing.T) {
 			Preemption:  config.Preemption{Mode: config.Enabled, DisruptionBudgets: config.BudgetsBestEffort},
 			Reservation: config.Reservation{Mode: config.Enabled, After: 5 * time.Minute, Patience: 30 * time.Minute, Overstay: time.Minute, Limit: 2},
 			Repair:      config.Repair{Mode: config.Enabled, After: 10 * time.Minute},
+			Autoscaling: config.Autoscaling{Mode: config.Disabled, Timeout: 15 * time.Minute, Namespace: "muster-system"},
 		}
 		change(want)
 		whole, got := decode(t, withArgs(text))

@@ -48,10 +48,12 @@ func TestContentionArgsAreChecked(t *testing.T) {
 	var args config.MusterArgs
 	(&v1.MusterArgs{}).ConvertTo(&args)
 	args.Preemption.Mode, args.Reservation, args.Repair = "On", config.Reservation{}, config.Repair{}
+	args.Autoscaling = config.Autoscaling{Mode: config.Report, Namespace: "a/b"}
 	err := ValidateMusterArgs(field.NewPath("args"), &args)
 	for _, want := range []string{
 		`preemption.mode: Unsupported value: "On": supported values: "Enabled", "Report", "Disabled"`,
 		"reservation.mode", "reservation.after", "reservation.patience", "reservation.overstay", "reservation.limit", "repair.mode", "repair.after",
+		"autoscaling.mode", "autoscaling.timeout", "autoscaling.namespace",
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want it to say %s", err, want)
