@@ -21,7 +21,8 @@ func (f *fixture) pauseAttempt(pod string, createGang func()) *gate {
 	g, started := f.gate(), make(chan struct{})
 	var reached atomic.Bool
 	f.configure(musterProfile("") + f.extender(func(name, _ string) bool {
-		if <-started; name == pod && f.metric(plans) > 0 {
+		// A later cycle of the member asks for no metrics, since the test may end and kill Muster meanwhile.
+		if <-started; name == pod && (reached.Load() || f.metric(plans) > 0) {
 			reached.Store(true)
 			g.wait()
 		}

@@ -182,9 +182,14 @@ func TestGangWaitsWholeWhileAnAutoscalersNodesComeOneByOne(t *testing.T) {
 		n.Status.Conditions[0].Status = v1.ConditionFalse
 	}
 	train := f.gang("train", 3, f.checkedAsGang("train", 3))
-	for _, getsReady := range []bool{true, false, true, false, true} {
+	for nodes, getsReady := range []bool{true, false, true, false, true} {
 		train.waits(3, "Unschedulable")
-		f.holdsNothing()
+		// It holds room only once it would fit if all nodes got ready.
+		if nodes < 3 {
+			f.holdsNothing()
+		} else {
+			f.metricReaches(`muster_holds{purpose="provisioning"}`, 3)
+		}
 		if node := f.nodes(1, "cpu=1", booting); getsReady {
 			f.changeAndAwait("NodeUpdateNodeTaint", func() { f.kubectl("taint", "node", node, v1.TaintNodeNotReady+"-") })
 		}
