@@ -45,10 +45,21 @@ func create(ctx context.Context, client kubernetes.Interface, o objects) error {
 	if err := createEach(ctx, o.nodes, client.CoreV1().Nodes().Create); err != nil {
 		return err
 	}
+	if err := createEach(ctx, o.slices, client.ResourceV1().ResourceSlices().Create); err != nil {
+		return err
+	}
 	if err := createEach(ctx, o.groups, client.SchedulingV1beta1().PodGroups(namespace).Create); err != nil {
 		return err
 	}
-	return createEach(ctx, o.pods, client.CoreV1().Pods(namespace).Create)
+	return inParallel(ctx, len(o.pods), func(ctx context.Context, i int) error { return createPod(ctx, client, o.pods[i]) })
+}
+
+func createPod(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) error {
+	created, err := client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
+	if err != nil || len(pod.Spec.ResourceClaims) == 0 {
+		return err
+	}
+	return createClaim(ctx, client, created)
 }
 
 func createEach[T any](ctx context.Context, items []T, create func(context.Context, T, metav1.CreateOptions) (T, error)) error {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	spareNodes    = 4
+	spareNodes    = 16
 	smallGangSize = 3
 	// freeInterval is the time between a node's freeing and the next one's.
 	freeInterval = time.Second
@@ -41,7 +41,7 @@ func (t *trial) runBacklog(ctx context.Context) (sample, error) {
 
 		<-halfInterval
 		freed = time.Now()
-		if err := t.client.CoreV1().Pods(namespace).Delete(ctx, fillerName(i), *metav1.NewDeleteOptions(0)); err != nil {
+		if err := t.deleteFiller(ctx); err != nil {
 			return sample{}, err
 		}
 	}
@@ -50,6 +50,12 @@ func (t *trial) runBacklog(ctx context.Context) (sample, error) {
 		return sample{}, err
 	}
 	return startTimes(bindings, arrived, freed)
+}
+
+// deleteFiller frees the next node.
+func (t *trial) deleteFiller(ctx context.Context) error {
+	t.deleted++
+	return t.client.CoreV1().Pods(namespace).Delete(ctx, fillerName(t.deleted-1), *metav1.NewDeleteOptions(0))
 }
 
 // startTimes measures each small gang from its arrival, and the waiting gang

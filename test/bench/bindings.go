@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -13,8 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
 // A binding is a pod getting its node, at the time that the watch showed it.
@@ -25,6 +23,9 @@ type binding struct {
 
 // A bindingLog lists the bindings since it was opened, oldest first.
 type bindingLog struct {
+	// version is where the watch resumes. Only its goroutine uses it.
+	version string
+
 	mu       sync.Mutex
 	bindings []binding
 	err      error // Why the watch has ended.
@@ -38,19 +39,13 @@ func watchBindings(ctx context.Context, client kubernetes.Interface) (*bindingLo
 	if err != nil {
 		return nil, err
 	}
-	// The API server closes a watch that falls behind; this one resumes.
-	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, now.ResourceVersion, &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.FieldSelector = "spec.nodeName!="
-			return pods.Watch(ctx, options)
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-	log := &bindingLog{}
+	log := &bindingLog{version: now.ResourceVersion}
 	go func() {
-		err := log.follow(watcher.ResultChan())
+		// The API server closes a watch that falls behind. A RetryWatcher would resume only after a second, which would distort the times.
+		var err error
+		for err == nil {
+			err = log.follow(ctx, pods)
+		}
 		log.mu.Lock()
 		defer log.mu.Unlock()
 		log.err = fmt.Errorf("watching the bindings: %w", err)
@@ -58,19 +53,26 @@ func watchBindings(ctx context.Context, client kubernetes.Interface) (*bindingLo
 	return log, nil
 }
 
-func (l *bindingLog) follow(events <-chan watch.Event) error {
-	for event := range events {
-		switch event.Type {
-		case watch.Error:
+// follow returns nil when the API server closes the watch.
+func (l *bindingLog) follow(ctx context.Context, pods typedcorev1.PodInterface) error {
+	watcher, err := pods.Watch(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!=", ResourceVersion: l.version})
+	if err != nil {
+		return err
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		if event.Type == watch.Error {
 			return apierrors.FromObject(event.Object)
-		case watch.Added:
-			pod := event.Object.(*corev1.Pod)
+		}
+		pod := event.Object.(*corev1.Pod)
+		l.version = pod.ResourceVersion
+		if event.Type == watch.Added {
 			l.mu.Lock()
 			l.bindings = append(l.bindings, binding{pod: pod.Name, gang: gangOf(pod), at: time.Now()})
 			l.mu.Unlock()
 		}
 	}
-	return errors.New("the watch has ended")
+	return nil
 }
 
 // read returns the bindings so far, which the caller must not change.

@@ -9,7 +9,7 @@ import (
 // The chart's measures, in pixels.
 const (
 	margin     = 20
-	labelWidth = 230
+	labelWidth = 350
 	panelWidth = 320
 	valueWidth = 60 // Kept free for the figure after the longest bar.
 	barHeight  = 14
@@ -36,11 +36,16 @@ type bar struct {
 
 func (r loadResult) chartRows() []chartRow {
 	nodes, pods, _ := strings.Cut(r.title(), "; ")
-	if r.Kind == backlog {
+	switch r.Kind {
+	case backlog:
 		return []chartRow{
 			{pods, "the slowest small gang", [2][]bar{r.bars(smallGangTime), r.bars(cpuTime)}},
 			{pods, "the gang that finally fits", [2][]bar{r.bars(waitingGangTime)}},
 		}
+	case turnover:
+		return []chartRow{{pods, "the slowest start", [2][]bar{r.bars(waitingGangTime), r.bars(cpuTime)}}}
+	case stall:
+		return []chartRow{{pods, "the slowest urgent pod beside it", [2][]bar{r.bars(urgentPodTime), r.bars(cpuTime)}}}
 	}
 	return []chartRow{{pods, nodes, [2][]bar{r.bars(placingTime), r.bars(cpuTime)}}}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -23,13 +24,16 @@ func checkPlacement(o objects, wantBound int) error {
 	for _, pod := range o.pods {
 		if node := pod.Spec.NodeName; node != "" {
 			podsByNode[node] = append(podsByNode[node], pod)
-			bound++
+			if !strings.HasPrefix(pod.Name, fillerPrefix) {
+				bound++
+			}
 		}
 	}
 	if bound != wantBound {
 		faults = append(faults, fmt.Errorf("%d pods are bound, not %d", bound, wantBound))
 	}
 	faults = append(faults, partialGangs(o)...)
+	faults = append(faults, brokenRules(o)...)
 	for _, node := range o.nodes {
 		faults = append(faults, overcommitted(node, podsByNode[node.Name])...)
 		faults = append(faults, misplaced(node, podsByNode[node.Name])...)
@@ -54,6 +58,50 @@ func partialGangs(o objects) (faults []error) {
 	for _, group := range o.groups {
 		if n, minimum := bound[group.Name], group.Spec.SchedulingPolicy.Gang.MinCount; n > 0 && n < minimum {
 			faults = append(faults, fmt.Errorf("gang %s has %d of %d pods bound", group.Name, n, minimum))
+		}
+	}
+	return faults
+}
+
+// brokenRules checks the spread and the required affinity of gangs, which select just their own members.
+func brokenRules(o objects) (faults []error) {
+	nodeLabels := map[string]map[string]string{}
+	for _, node := range o.nodes {
+		nodeLabels[node.Name] = node.Labels
+	}
+	members := map[string][]*corev1.Pod{}
+	for _, pod := range o.pods {
+		if pod.Spec.NodeName != "" {
+			members[gangOf(pod)] = append(members[gangOf(pod)], pod)
+		}
+	}
+	for _, gang := range slices.Sorted(maps.Keys(members)) {
+		countBy := func(key string) map[string]int {
+			counts := map[string]int{}
+			for _, pod := range members[gang] {
+				counts[nodeLabels[pod.Spec.NodeName][key]]++
+			}
+			return counts
+		}
+		spec := members[gang][0].Spec
+		for _, c := range spec.TopologySpreadConstraints {
+			counts := countBy(c.TopologyKey)
+			for _, node := range o.nodes {
+				if domain, has := node.Labels[c.TopologyKey]; has {
+					counts[domain] += 0
+				}
+			}
+			if all := slices.Collect(maps.Values(counts)); slices.Max(all)-slices.Min(all) > int(c.MaxSkew) {
+				faults = append(faults, fmt.Errorf("gang %s is not spread: %v", gang, counts))
+			}
+		}
+		if spec.Affinity == nil || spec.Affinity.PodAffinity == nil {
+			continue
+		}
+		for _, term := range spec.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			if counts := countBy(term.TopologyKey); len(counts) > 1 {
+				faults = append(faults, fmt.Errorf("gang %s is not together: %v", gang, counts))
+			}
 		}
 	}
 	return faults

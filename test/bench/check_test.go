@@ -19,6 +19,7 @@ func twoGangsOfTwo(s shape) load { return load{Nodes: 4, Gangs: 2, Size: 2, Shap
 func TestCheckPlacement(t *testing.T) {
 	wrongPool := placed(twoGangsOfTwo(small), 0, 1)
 	wrongPool.pods[1].Spec.NodeSelector = map[string]string{poolLabel: sparePool}
+	inTwoRacks := func(r rule) load { return load{Nodes: 40, Racks: true, Gangs: 1, Size: 2, Shape: allGPUs, Rule: r} }
 	crowd := load{Nodes: 1, Size: 111, Shape: small}
 
 	for name, test := range map[string]struct {
@@ -30,6 +31,8 @@ func TestCheckPlacement(t *testing.T) {
 		"a gang that waits whole":      {placed(twoGangsOfTwo(small), 0, 0), 2, ""},
 		"strangers that share a node":  {placed(twoGangsOfTwo(apart), 0, 1, 0, 1), 4, ""},
 		"as many pods as a node takes": {placed(crowd, make([]int, 110)...), 110, ""},
+		"a gang that spreads":          {placed(inTwoRacks(spreadOverZones), 0, 20), 2, ""},
+		"a gang in its rack":           {placed(inTwoRacks(requireOwnRack), 0, 1), 2, ""},
 
 		"a gang left out":        {placed(twoGangsOfTwo(small), 0, 0), 4, "2 pods are bound, not 4"},
 		"a gang too many":        {placed(twoGangsOfTwo(small), 0, 0, 0, 0), 2, "4 pods are bound, not 2"},
@@ -37,6 +40,8 @@ func TestCheckPlacement(t *testing.T) {
 		"too few GPUs":           {placed(twoGangsOfTwo(wholeNode), 0, 1, 2, 0), 4, "node main-00000 has 8 nvidia.com/gpu, and its pods ask for 16"},
 		"too many pods":          {placed(crowd, make([]int, 111)...), 111, "has 110 pods, and its pods ask for 111"},
 		"members on one node":    {placed(twoGangsOfTwo(apart), 0, 1, 2, 2), 4, "shares node main-00002 with gang-00001-00001"},
+		"a gang in one zone":     {placed(inTwoRacks(spreadOverZones), 0, 1), 2, "gang gang-00000 is not spread"},
+		"a gang in two racks":    {placed(inTwoRacks(requireOwnRack), 0, 20), 2, "gang gang-00000 is not together"},
 		"the wrong pool":         {wrongPool, 2, "pod gang-00000-00001 does not select its node"},
 		"a node that is missing": {placed(twoGangsOfTwo(small), 0, 9), 2, "node main-00009, which does not exist"},
 		"a flood of faults":      {placed(load{Nodes: 1, Gangs: 1, Size: 4, Shape: apart}, 0, 0, 0, 0), 4, "and 2 more faults"},
@@ -52,10 +57,10 @@ func TestCheckPlacement(t *testing.T) {
 	}
 }
 
-func TestEveryBurstFitsAtAnyScale(t *testing.T) {
+func TestBareBindingsAreValidAtAnyScale(t *testing.T) {
 	for _, scale := range []float64{0.0001, 0.01, 0.04, 1} {
 		for _, l := range loads {
-			if l.Kind != burst {
+			if !l.hasFloor() {
 				continue
 			}
 			l = l.scaled(scale)

@@ -70,12 +70,21 @@ profiles:
       defaultingType: List
 `
 
+// musterOptions are empty for bin/muster-scheduler with its built-in profile.
+type musterOptions struct {
+	binary, config string
+}
+
 // startScheduler runs either scheduler as an administrator, like the floor.
 // Under its ServiceAccount, Muster alone would be queued by API Priority and Fairness.
-func (c contestant) startScheduler(ctx context.Context, in *cluster.Cluster) (*cluster.Process, error) {
+func (c contestant) startScheduler(ctx context.Context, in *cluster.Cluster, o musterOptions) (*cluster.Process, error) {
 	const alone = "--leader-elect=false"
 	if c == muster {
-		return in.StartMusterAsAdmin(ctx, alone, fmt.Sprint("--kube-api-qps=", clientLimit), fmt.Sprint("--kube-api-burst=", clientLimit))
+		flags := []string{alone, fmt.Sprint("--kube-api-qps=", clientLimit), fmt.Sprint("--kube-api-burst=", clientLimit), "--config=" + o.config}
+		if o.binary != "" {
+			return in.StartAsAdmin(ctx, o.binary, flags...)
+		}
+		return in.StartMusterAsAdmin(ctx, flags...)
 	}
 	config := filepath.Join(in.Dir, "kube-scheduler.yaml")
 	if err := os.WriteFile(config, fmt.Appendf(nil, stockConfig, in.Kubeconfig, clientLimit), 0o600); err != nil {

@@ -29,6 +29,7 @@ type options struct {
 	scale       float64
 	patience    time.Duration
 	profileDir  string
+	muster      musterOptions
 
 	in, out, svg, markdown string
 }
@@ -49,6 +50,9 @@ func parseFlags() (o options, err error) {
 	names := flag.String("contestants", "stock,muster,floor", "a comma-separated `list` of who runs")
 	flag.IntVar(&o.runs, "runs", 3, "how often each contestant runs each load")
 	flag.Float64Var(&o.scale, "scale", 1, "multiply the nodes and pods by this `factor`; the targets are meant for 1")
+	racks := flag.Bool("racks", false, "put the nodes of every load in racks and zones")
+	flag.StringVar(&o.muster.binary, "binary", "", "run this `program` as Muster, such as an earlier release")
+	flag.StringVar(&o.muster.config, "config", "", "give Muster the KubeSchedulerConfiguration in this `file`")
 	flag.DurationVar(&o.patience, "patience", 5*time.Minute, "fail if a scheduler binds nothing, or does not cease to write, for this `long`")
 	flag.StringVar(&o.profileDir, "profile", "", "run Muster once more on each load, and save its CPU and heap profiles in this `directory`")
 	flag.StringVar(&o.out, "out", "", "save the results as JSON in this `file`")
@@ -77,6 +81,7 @@ func parseFlags() (o options, err error) {
 	}
 	for _, l := range loads {
 		if wanted.MatchString(l.Name) {
+			l.Racks = l.Racks || *racks
 			o.loads = append(o.loads, l.scaled(o.scale))
 		}
 	}

@@ -37,10 +37,10 @@ func measureLoad(ctx context.Context, l load, o options) (loadResult, error) {
 	// The contestants take turns, so that a slow spell of the machine hits them alike.
 	for run := range o.runs {
 		for _, c := range o.contestants {
-			if c == floor && l.Kind == backlog {
+			if c == floor && !l.hasFloor() {
 				continue
 			}
-			s, err := runTrial(ctx, byScheduler, &trial{load: l, contestant: c, patience: o.patience}, fmt.Sprintf("run %d of %d", run+1, o.runs))
+			s, err := runTrial(ctx, byScheduler, &trial{load: l, contestant: c, muster: o.muster, patience: o.patience}, fmt.Sprintf("run %d of %d", run+1, o.runs))
 			if err != nil {
 				return result, err
 			}
@@ -52,7 +52,7 @@ func measureLoad(ctx context.Context, l load, o options) (loadResult, error) {
 	}
 	busy, _ := result.spread(muster, busyTime)
 	p := newProfiler(filepath.Join(o.profileDir, l.Name), busy.max)
-	_, err := runTrial(ctx, byScheduler, &trial{load: l, contestant: muster, patience: o.patience, profiler: p}, "profiled")
+	_, err := runTrial(ctx, byScheduler, &trial{load: l, contestant: muster, muster: o.muster, patience: o.patience, profiler: p}, "profiled")
 	return result, err
 }
 

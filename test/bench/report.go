@@ -40,8 +40,8 @@ func (r results) caption() string {
 }
 
 var reported = []figure{
-	placingTime, throughput, smallGangTime, waitingGangTime,
-	cpuTime, peakMemory, allWrites, writesPerPod, boundPods, scheduledEvents,
+	placingTime, throughput, smallGangTime, waitingGangTime, urgentPodTime,
+	cpuTime, turnoverCPUTime, peakMemory, allWrites, writesPerPod, boundPods, scheduledEvents,
 }
 
 // figures has a column for each contestant that ran, and for Muster's ratio to it.
@@ -89,8 +89,13 @@ func cell[T any](format func(T) string) func(T, bool) string {
 // brief sums up a trial in a line.
 func brief(l load, s sample) string {
 	text := number(s.Seconds) + " s"
-	if l.Kind == backlog {
+	switch l.Kind {
+	case backlog:
 		text = fmt.Sprintf("small gang %s s, waiting gang %s s", number(s.SmallGangSeconds), number(s.WaitingGangSeconds))
+	case turnover:
+		text = fmt.Sprintf("slowest start %s s, CPU meanwhile %s s", number(s.WaitingGangSeconds), number(s.TurnoverCPUSeconds))
+	case stall:
+		text = fmt.Sprintf("slowest urgent pod %s s", number(s.UrgentPodSeconds))
 	}
 	if s.CPUSeconds > 0 {
 		text += fmt.Sprintf(", CPU %s s, writes %s", number(s.CPUSeconds), s.Writes)

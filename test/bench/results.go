@@ -29,8 +29,13 @@ type sample struct {
 	// Seconds run from the start of the scheduler's process to a burst's last binding.
 	Seconds float64 `json:"seconds,omitempty"`
 	// The start times in a backlog: the slowest small gang's, and that of the gang that finally fits.
+	// In a turnover, the second is that of the slowest gang.
 	SmallGangSeconds   float64 `json:"smallGangSeconds,omitempty"`
 	WaitingGangSeconds float64 `json:"waitingGangSeconds,omitempty"`
+	// UrgentPodSeconds is the longest wait in a stall.
+	UrgentPodSeconds float64 `json:"urgentPodSeconds,omitempty"`
+	// TurnoverCPUSeconds leave out what it took to turn all gangs down at first.
+	TurnoverCPUSeconds float64 `json:"turnoverCPUSeconds,omitempty"`
 
 	// These cover the scheduler's whole life. BusySeconds end with its last write.
 	BusySeconds     float64 `json:"busySeconds,omitempty"`

@@ -30,6 +30,8 @@ var (
 	}}
 	smallGangTime   = figure{"Slowest small gang (s)", func(_ load, s sample) float64 { return s.SmallGangSeconds }}
 	waitingGangTime = figure{"Gang that finally fits (s)", func(_ load, s sample) float64 { return s.WaitingGangSeconds }}
+	urgentPodTime   = figure{"Slowest urgent pod (s)", func(_ load, s sample) float64 { return s.UrgentPodSeconds }}
+	turnoverCPUTime = figure{"CPU while nodes free up (s)", func(_ load, s sample) float64 { return s.TurnoverCPUSeconds }}
 	busyTime        = figure{"Time to the last write (s)", func(_ load, s sample) float64 { return s.BusySeconds }}
 	cpuTime         = figure{"CPU (s)", func(_ load, s sample) float64 { return s.CPUSeconds }}
 	peakMemory      = figure{"Peak memory (MiB)", func(_ load, s sample) float64 { return float64(s.PeakMemoryBytes) / (1 << 20) }}

@@ -23,7 +23,7 @@ func TestVerdictsCompareMediansWithTheTargets(t *testing.T) {
 	ours := sample{Bound: 30, Seconds: 2, CPUSeconds: 3, PeakMemoryBytes: 125, Writes: writes{"POST pods/binding": 30, "POST events": 50}}
 	outlier := sample{Bound: 30, Seconds: 99, CPUSeconds: 0.1, PeakMemoryBytes: 999, Writes: writes{"POST events": 999}}
 	r := loadResult{
-		load: load{Gangs: 10, Size: 3, Targets: gangTargets(4)},
+		load: load{Gangs: 10, Size: 3, Targets: uniformTargets(4)},
 		Samples: map[contestant][]sample{
 			muster: {ours, outlier, ours},
 			stock:  {{Bound: 30, Seconds: 10, CPUSeconds: 10, PeakMemoryBytes: 100}},

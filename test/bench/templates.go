@@ -6,6 +6,7 @@ import (
 	"os"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -24,17 +25,37 @@ func (s templates) get(ctx context.Context, l load, schedulerName string) (*clus
 	if err != nil {
 		return nil, err
 	}
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
-	if _, err = client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{}); err == nil {
-		err = create(ctx, client, l.objects(schedulerName))
-	}
-	if err != nil {
+	if err := createLoad(ctx, client, l, schedulerName); err != nil {
 		template.Stop()
 		return nil, fmt.Errorf("creating the load: %w", err)
 	}
 	template.Freeze()
 	s[schedulerName] = template
 	return template, nil
+}
+
+func createLoad(ctx context.Context, client kubernetes.Interface, l load, schedulerName string) error {
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
+	if _, err := client.CoreV1().Namespaces().Create(ctx, ns, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	classes := []*schedulingv1.PriorityClass{
+		{ObjectMeta: metav1.ObjectMeta{Name: highPriority}, Value: 1000},
+		{ObjectMeta: metav1.ObjectMeta{Name: urgentPriority}, Value: 2000},
+	}
+	if err := createEach(ctx, classes, client.SchedulingV1().PriorityClasses().Create); err != nil {
+		return err
+	}
+	if l.Shape == allDevices {
+		if err := createDeviceClass(ctx, client); err != nil {
+			return err
+		}
+	}
+	o := l.objects(schedulerName)
+	if l.Kind == stall {
+		o.groups = nil // They come once the scheduler runs.
+	}
+	return create(ctx, client, o)
 }
 
 func (s templates) remove() {

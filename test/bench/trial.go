@@ -18,6 +18,7 @@ const quietPeriod = 2 * time.Second
 type trial struct {
 	load       load
 	contestant contestant
+	muster     musterOptions
 	template   *cluster.Cluster // Frozen, with the load in it.
 	patience   time.Duration    // How long it may go without a binding, or go on writing.
 	profiler   *profiler        // Nil if the trial is for its figures.
@@ -28,6 +29,8 @@ type trial struct {
 	scheduler *cluster.Process // Nil for the floor.
 	started   time.Time
 	lastWrite time.Time
+	// These count the fillers that the trial itself has deleted, and the urgent pods that it has created.
+	deleted, urgentPods int
 }
 
 func (t *trial) run(ctx context.Context) (s sample, err error) {
@@ -50,8 +53,13 @@ func (t *trial) run(ctx context.Context) (s sample, err error) {
 		return s, err
 	}
 	runLoad, quiet := t.runBurst, quietPeriod
-	if t.load.Kind == backlog {
+	switch t.load.Kind {
+	case backlog:
 		runLoad, quiet = t.runBacklog, backlogQuietPeriod
+	case turnover:
+		runLoad = t.runTurnover
+	case stall:
+		runLoad = t.runStall
 	}
 	if s, err = runLoad(ctx); err != nil {
 		return s, err
@@ -69,7 +77,7 @@ func (t *trial) start(ctx context.Context, initial objects) (err error) {
 		t.started = time.Now()
 		return bindRoundRobin(ctx, t.client, initial)
 	}
-	if t.scheduler, err = t.contestant.startScheduler(ctx, t.cluster); err != nil {
+	if t.scheduler, err = t.contestant.startScheduler(ctx, t.cluster, t.muster); err != nil {
 		return err
 	}
 	t.started = t.scheduler.Started
@@ -88,22 +96,28 @@ func (t *trial) runBurst(ctx context.Context) (sample, error) {
 }
 
 // awaitBindings returns the first n bindings.
-func (t *trial) awaitBindings(ctx context.Context, n int) (bindings []binding, err error) {
+func (t *trial) awaitBindings(ctx context.Context, n int) ([]binding, error) {
+	bindings, err := t.await(ctx, fmt.Sprint(n, " pods"), func(bindings []binding) bool { return len(bindings) >= n })
+	if err != nil {
+		return nil, err
+	}
+	return bindings[:n], nil
+}
+
+// await returns the bindings once they have what is wanted.
+func (t *trial) await(ctx context.Context, wanted string, done func([]binding) bool) (bindings []binding, err error) {
 	progress := time.Now()
-	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (done bool, err error) {
+	err = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (_ bool, err error) {
 		seen := len(bindings)
-		if bindings, err = t.log.read(); err != nil || len(bindings) >= n {
+		if bindings, err = t.log.read(); err != nil || done(bindings) {
 			return true, err
 		}
 		if len(bindings) > seen {
 			progress = time.Now()
 		}
-		return false, t.checkAlive(progress, fmt.Sprintf("%d of %d pods are bound", len(bindings), n))
+		return false, t.checkAlive(progress, fmt.Sprintf("%d pods are bound in a wait for %s", len(bindings), wanted))
 	})
-	if err != nil {
-		return nil, err
-	}
-	return bindings[:n], nil
+	return bindings, err
 }
 
 // awaitQuiet returns the scheduler's writes once it has made some, and then none for a while.
@@ -114,6 +128,9 @@ func (t *trial) awaitQuiet(ctx context.Context, quiet time.Duration) (w writes, 
 		before, asked := w.total(), time.Now()
 		if w, err = readWrites(ctx, t.client); err != nil {
 			return false, err
+		}
+		if w[podDeletions] -= t.deleted; w[podDeletions] == 0 {
+			delete(w, podDeletions)
 		}
 		if w.total() != before {
 			t.lastWrite = time.Now()
@@ -171,7 +188,7 @@ func (t *trial) verify(ctx context.Context, s *sample) error {
 	if err != nil {
 		return err
 	}
-	if err := checkPlacement(final, t.load.boundAtEnd()); err != nil || t.contestant == floor {
+	if err := checkPlacement(final, t.load.boundAtEnd()+t.urgentPods); err != nil || t.contestant == floor {
 		return err
 	}
 	announced, err := podsWithScheduledEvent(ctx, t.client)

@@ -16,18 +16,23 @@ func (r loadResult) verdicts() []verdict {
 		if !ok || bound == 0 {
 			return
 		}
-		relation, met := "at most", ratio <= bound
-		if atLeast {
-			relation, met = "at least", ratio >= bound
+		v := verdict{fmt.Sprintf("%s: at most %g× %s", what, bound, other.title()), times(ratio), ratio <= bound}
+		switch {
+		case atLeast:
+			v.target, v.met = fmt.Sprintf("%s: at least %g× %s", what, bound, other.title()), ratio >= bound
+		case bound < 1:
+			v.target, v.measured = fmt.Sprintf("%s: %s needs at least %.3g× as much", what, other.title(), 1/bound), times(1/ratio)
 		}
-		verdicts = append(verdicts, verdict{fmt.Sprintf("%s: %s %g× %s", what, relation, bound, other.title()), times(ratio), met})
+		verdicts = append(verdicts, v)
 	}
 	const atLeast, atMost = true, false
 	t := r.Targets
 	compare("Pods a second", throughput, stock, t.Speedup, atLeast)
 	compare("Slowest small gang", smallGangTime, stock, t.StartTime, atMost)
 	compare("Gang that finally fits", waitingGangTime, stock, t.StartTime, atMost)
+	compare("Slowest urgent pod", urgentPodTime, stock, t.StartTime, atMost)
 	compare("CPU", cpuTime, stock, t.CPU, atMost)
+	compare("CPU while nodes free up", turnoverCPUTime, stock, t.CPU, atMost)
 	compare("Memory", peakMemory, stock, t.Memory, atMost)
 	compare("Writes", allWrites, stock, t.Writes, atMost)
 	if written, ok := r.spread(muster, allWrites); ok && t.WritesEach > 0 {

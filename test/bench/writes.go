@@ -15,6 +15,9 @@ import (
 // writes counts requests, refused ones too, by a key such as "POST pods/binding".
 type writes map[string]int
 
+// podDeletions counts the benchmark's own as well as those of victims.
+const podDeletions = "DELETE pods"
+
 func (w writes) total() int {
 	var total int
 	for _, n := range w {
@@ -69,15 +72,15 @@ func parseWrites(metrics string) (writes, error) {
 }
 
 // isSchedulersWrite leaves out the API server's housekeeping, and what the
-// benchmark itself creates and deletes.
+// benchmark itself creates.
 func isSchedulersWrite(verb, group, resource, subresource string) bool {
 	switch {
 	case verb == "GET" || verb == "LIST" || verb == "WATCH":
 		return false
-	case resource == "events" || resource == "bindings":
+	case resource == "events" || resource == "bindings" || resource == "resourceclaims":
 		return true
 	case resource == "pods" || resource == "nodes" || group == "scheduling.k8s.io":
-		return subresource != "" || verb != "POST" && verb != "DELETE"
+		return subresource != "" || verb != "POST"
 	}
 	return false
 }

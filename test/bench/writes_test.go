@@ -24,7 +24,7 @@ func TestOnlyTheSchedulersWritesCount(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := writes{"POST pods/binding": 3002, "POST events": 1200000, "APPLY podgroups/status": 5}
+	want := writes{"POST pods/binding": 3002, "POST events": 1200000, "APPLY podgroups/status": 5, podDeletions: 16}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -39,6 +39,11 @@ func (c *Cluster) StartMusterAsAdmin(ctx context.Context, args ...string) (*Proc
 	if err != nil {
 		return nil, err
 	}
+	return c.StartAsAdmin(ctx, binary, args...)
+}
+
+// StartAsAdmin is StartMusterAsAdmin for another build of Muster.
+func (c *Cluster) StartAsAdmin(ctx context.Context, binary string, args ...string) (*Process, error) {
 	return c.startScheduler(ctx, binary, c.Kubeconfig, args)
 }
 
