@@ -92,6 +92,7 @@ linters:
           - "**/pkg/holds/**"
           - "**/pkg/whatif/**"
           - "**/internal/daemons/**"
+          - "**/internal/related/**"
           - "**/internal/preemption/**"
           - "**/internal/provision/**"
           - "!$test"
@@ -120,6 +121,7 @@ linters:
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/provision
           - muster.dev/muster/internal/daemons
+          - muster.dev/muster/internal/related
           deny: *upward
         layer-4-lifecycle:
           list-mode: lax
@@ -159,6 +161,7 @@ linters:
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/provision
           - muster.dev/muster/internal/daemons
+          - muster.dev/muster/internal/related
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview
           - muster.dev/muster/internal/diagnose
@@ -201,6 +204,7 @@ linters:
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/provision
           - muster.dev/muster/internal/daemons
+          - muster.dev/muster/internal/related
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview
           - muster.dev/muster/internal/diagnose

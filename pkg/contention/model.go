@@ -61,7 +61,18 @@ func newModel(p placement.Problem, lots []*placement.ShapeCount, need int, domai
 	slices.SortFunc(demands, func(a, b []int64) int { return slices.Compare(b, a) })
 	demands = slices.CompactFunc(demands, slices.Equal)
 
-	for _, demand := range demands[:min(len(demands), maxClasses)] {
+	if len(demands) > maxClasses {
+		// The last class has all members, so that their number counts whatever else is left out.
+		least := slices.Clone(demands[0])
+		for _, demand := range demands {
+			for q, amount := range demand {
+				least[q] = min(least[q], amount)
+			}
+		}
+		demands = append(demands[:maxClasses-1], least)
+	}
+
+	for _, demand := range demands {
 		c := &class{demand: demand, count: need, eligible: make([]bool, len(p.Nodes)), slots: make([]int, len(m.domains))}
 		for index, count := range counts {
 			shape := p.Shapes[index]

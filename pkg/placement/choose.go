@@ -52,7 +52,8 @@ func (s *search) chooseIn(g *Group, in scope, rest func() bool) bool {
 	s.tasks = append(s.tasks, s.newTasks(g.Lots, in)...)
 	defer func() { s.tasks = s.tasks[:first] }()
 	return s.chooseParts(g.Parts, g.NeedParts, in, func() bool {
-		return s.require(requirement{tasks: slices.Clone(s.tasks[first:]), need: g.Least()}, rest)
+		q := requirement{tasks: slices.Clone(s.tasks[first:]), need: g.Least()}
+		return (g != s.Root || s.spreadsAllow(q)) && s.require(q, rest)
 	})
 }
 

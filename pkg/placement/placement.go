@@ -13,6 +13,8 @@ type Problem struct {
 	Nodes  []Node
 	Shapes []Shape
 	Root   *Group
+	// Spreads are what is known of the members' rules about each other. The WhatIf enforces those in any case.
+	Spreads []Spread
 	// Budget is how many steps may be spent on backtracking. A step takes some
 	// tens of nanoseconds.
 	Budget int

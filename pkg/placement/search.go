@@ -183,13 +183,14 @@ func (s *search) newSlotBound(shapeCounts []*ShapeCount) slotBound {
 }
 
 func (b slotBound) on(node int, r room) (slots int) {
-	for _, shape := range b.shapes {
-		slots += b.slots(shape, node, r)
+	if len(b.shapes) == 1 {
+		return b.slots(b.shapes[0], node, r)
 	}
-	if len(b.shapes) > 1 {
-		return min(slots, Times(b.least, r[node]))
+	most := Times(b.least, r[node])
+	for i := 0; i < len(b.shapes) && slots < most; i++ {
+		slots += b.slots(b.shapes[i], node, r)
 	}
-	return slots
+	return min(slots, most)
 }
 
 func (g *Group) hasPreference() bool {

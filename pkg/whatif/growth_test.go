@@ -3,12 +3,10 @@ package whatif
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
-	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/placement"
 )
 
@@ -102,21 +100,10 @@ func BenchmarkPreempt(b *testing.B) {
 		b.Run(fmt.Sprint("among ", pods), func(b *testing.B) {
 			l := load{nodes: pods / 4, running: pods, runningCPUs: nodeCPUs / 4, members: pods / 40, cpus: nodeCPUs}
 			h, s := l.apply(b)
-			nodes, err := h.snapshot().List()
-			h.must(err)
 			for b.Loop() {
-				dryRun, err := h.planner().DryRun(b.Context(), s.request(budget))
-				h.must(err)
-				problem := contention.VictimProblem{Problem: dryRun.Problem, Now: time.Now()}
-				for i, node := range nodes {
-					for _, pod := range node.GetPods() {
-						problem.Occupants = append(problem.Occupants, dryRun.Candidate(i, pod))
-					}
-				}
-				if victims, _ := contention.Preempt(dryRun, problem); len(victims) != 4*l.members {
+				if victims := h.preempt(s); len(victims) != 4*l.members {
 					b.Fatalf("%d victims, want %d", len(victims), 4*l.members)
 				}
-				h.must(dryRun.Close())
 			}
 		})
 	}

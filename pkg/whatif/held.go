@@ -28,13 +28,14 @@ func (v *view) assumeHeld(profile *Profile, req Request) {
 	for _, h := range req.Held {
 		// A hold may outlast its node, and plugins expect a pod's node to exist.
 		pod := h.Pod.Pod
-		if node, err := v.snapshot.Get(h.Node()); err != nil || seen.Has(pod.UID) || Hosts(node, pod.UID) {
+		node, err := v.snapshot.Get(h.Node())
+		if err != nil || seen.Has(pod.UID) || Hosts(node, pod.UID) {
 			continue
 		}
 		seen.Insert(pod.UID)
 		profile.DeleteNominatedPodIfExists(pod) // It would count twice.
 		v.fail(v.snapshot.AssumePod(h.Pod))
-		v.held = append(v.held, h)
+		v.held, v.heldNodes = append(v.held, h), append(v.heldNodes, node)
 		if profile.blocksVolumes(h) {
 			v.holdsWithVolumes[h.Node()] = h
 		}

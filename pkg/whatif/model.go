@@ -67,16 +67,20 @@ func (m *model) buildProblem(nodes []fwk.NodeInfo, req Request) {
 	for i := range everywhere {
 		everywhere[i] = i
 	}
-	for _, s := range m.shapes {
-		eligible := m.eligible(s, everywhere)
-		m.Shapes = append(m.Shapes, placement.Shape{
-			Nodes: eligible, Most: m.maxBySharedDevices(s, eligible, m.maxMembers(s, eligible)),
-			Drawn: s.nonMonotonic, Picks: s.cycle.scope == stateful || s.demand != nil, Sociable: hasCrossNodeScore(s.next()),
-		})
-	}
+	m.Shapes = make([]placement.Shape, len(m.shapes))
 	m.addQuantities()
+	hasChoice := false
+	for i, s := range m.shapes {
+		s.classes = scoreClasses{}
+		shape := &m.Shapes[i]
+		shape.Nodes = m.eligible(i, everywhere)
+		shape.Most = m.maxBySharedDevices(s, shape.Nodes, m.maxMembers(s, shape.Nodes))
+		shape.Drawn, shape.Picks, shape.Sociable = s.nonMonotonic, s.cycle.scope == stateful || s.demand != nil, hasCrossNodeScore(s.next())
+		hasChoice = hasChoice || len(s.resolvableNodes) > 1
+	}
+	m.addSpreads()
 	m.findEquivalentNodes()
-	if m.followsTree && len(nodes) == len(m.all) {
+	if m.followsTree && hasChoice && len(nodes) == len(m.all) {
 		m.addTree()
 		m.Placed, m.Following, m.Near = m.siblingNodes, m.following, map[*placement.ShapeCount][]int{}
 	}
@@ -137,6 +141,9 @@ func (m *model) newShape(profile *Profile, pod *v1.Pod, gated *fwk.Status) *shap
 	s.info, _ = framework.NewPodInfo(pod) // A term that does not parse fails in PreFilter.
 	s.info.CalculateResource()            // The copies that are placed then share the sum.
 	s.demand = profile.demandOf(s.info, m.claims.SharesDevice)
+	if hasCrossNodeScore(pod) {
+		m.sociable = append(m.sociable, s)
+	}
 	if !gated.IsSuccess() {
 		s.cycle = &cycle{pod: pod, state: framework.NewCycleState(), blocked: gated}
 		m.record(gated)
@@ -147,34 +154,6 @@ func (m *model) newShape(profile *Profile, pod *v1.Pod, gated *fwk.Status) *shap
 		}
 	}
 	return s
-}
-
-// eligible returns the nodes that can ever take a shape. It skips the plugins that may accept a node
-// once another member is placed.
-func (m *model) eligible(s *shape, nodes []int) []int {
-	s.resolvableNodes = nil
-	if !m.preFilter(s) {
-		if s.cycle.blocked.Code() == fwk.Unschedulable {
-			s.resolvableNodes = nodes
-		}
-		return nil
-	}
-	s.scoring = s.cycle
-	static := *s.cycle
-	static.countsOnly = true
-	if skipped := m.nonMonotonicPlugins(s); skipped.Len() > 0 {
-		s.nonMonotonic = true
-		m.unschedulablePlugins.Insert(skipped.UnsortedList()...)
-		static.state = static.state.Clone()
-		static.state.SetSkipFilterPlugins(static.state.GetSkipFilterPlugins().Union(skipped))
-	}
-	statuses := m.filterUnlessCached(s, &static, nodes)
-	for i, node := range nodes {
-		if statuses[i].Code() != fwk.UnschedulableAndUnresolvable {
-			s.resolvableNodes = append(s.resolvableNodes, node)
-		}
-	}
-	return m.askExtenders(s, passed(nodes, statuses))
 }
 
 func (m *model) group(goal *gang.Goal) *placement.Group {

@@ -34,6 +34,8 @@ type Network struct {
 	indexes   map[string]int
 	forSearch placement.Tree
 	divisions map[string]*topology.Division
+	// byLabel has, for some label keys, the nodes by their value.
+	byLabel map[string]map[string][]int
 }
 
 // Configure gives the profiles one network, as the arguments describe it. Without that, each has the default.
@@ -77,6 +79,7 @@ func (n *Network) refresh(logger klog.Logger, infos []fwk.NodeInfo) {
 	if relabelled {
 		before := n.Tree.Labels()
 		n.Tree, n.divisions, n.indexes = n.levels.Find(n.nodes), map[string]*topology.Division{}, nil
+		n.byLabel = map[string]map[string][]int{}
 		n.forSearch = n.Tree.ForSearch()
 		if labels := n.Tree.Labels(); first || !slices.Equal(before, labels) {
 			logger.Info("Found the levels of the network, the widest first", "levels", labels)
@@ -93,13 +96,39 @@ func (n *Network) division(label string) *topology.Division {
 	if d := n.Tree.Level(label); d != nil {
 		return d
 	}
-	if n.divisions[label] == nil {
+	return n.divide(label, n.levels.Level(label))
+}
+
+// divisionByValue is like division, for a label's value alone, whatever wider levels there are.
+func (n *Network) divisionByValue(label string) *topology.Division {
+	return n.divide("value of "+label, topology.Level{Label: label})
+}
+
+func (n *Network) divide(key string, level topology.Level) *topology.Division {
+	if n.divisions[key] == nil {
 		if len(n.divisions) == maxDivisions {
 			clear(n.divisions)
 		}
-		n.divisions[label] = n.levels.Level(label).Divide(n.nodes)
+		n.divisions[key] = level.Divide(n.nodes)
 	}
-	return n.divisions[label]
+	return n.divisions[key]
+}
+
+// labelled returns, in ascending order, the nodes that have a label. The caller must not change them.
+func (n *Network) labelled(key, value string) []int {
+	if n.byLabel[key] == nil {
+		if len(n.byLabel) == maxDivisions {
+			clear(n.byLabel)
+		}
+		byValue := map[string][]int{}
+		for i, node := range n.nodes {
+			if value, has := node.Labels[key]; has {
+				byValue[value] = append(byValue[value], i)
+			}
+		}
+		n.byLabel[key] = byValue
+	}
+	return n.byLabel[key][value]
 }
 
 // index returns the place of a node in the snapshot's list.

@@ -3,11 +3,13 @@ package whatif
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -16,6 +18,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"muster.dev/muster/internal/devices"
+	"muster.dev/muster/internal/related"
 	"muster.dev/muster/pkg/claims"
 )
 
@@ -68,6 +71,8 @@ type Profile struct {
 	cacheUses int
 	// refreshCredit is, by cacheKey, how many nodes Suggest may refresh for plain pods.
 	refreshCredit map[string]int
+	// related is nil if the plugins that count pods must be shown all nodes.
+	related *related.Plugins
 	// gates are the profile's other PreEnqueue plugins.
 	gates  []fwk.PreEnqueuePlugin
 	fit    config.NodeResourcesFitArgs
@@ -126,6 +131,12 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 		}
 	}
 	p.opaqueFilters = p.opaqueFilters || slices.ContainsFunc(f.Extenders(), fwk.Extender.IsFilter)
+	if !p.opaqueFilters {
+		var err error
+		if p.related, err = related.New(context.Background(), f, pluginConfig); err != nil {
+			utilruntime.HandleError(fmt.Errorf("pod affinity and topology spread will be slow: %w", err))
+		}
+	}
 	for _, gate := range f.PreEnqueuePlugins() {
 		if gate.Name() != planner {
 			p.gates = append(p.gates, gate)

@@ -95,7 +95,7 @@ func demands(s *shape, add func(name string, amount int64, q quantity)) {
 		of := func(r fwk.Resource) int64 { return r.GetScalarResources()[name] }
 		fit(name, of, func(n fwk.NodeInfo) int64 {
 			allocatable := of(n.GetAllocatable())
-			if allocatable == 0 {
+			if allocatable == 0 && s.demand != nil {
 				return placement.Unlimited // Such a node is eligible only if DRA serves the resource.
 			}
 			return allocatable - of(n.GetRequested())

@@ -34,6 +34,8 @@ const maxCaches = 64
 // resultCache holds the cached plugins' result for each node, for pods with one cacheKey. It outlives
 // gangs: the plugins run again on a node only when its generation has changed.
 type resultCache struct {
+	// anySize is set if it leaves out NodeResourcesFit and the scores.
+	anySize bool
 	// nodes are in the order of the snapshot's list.
 	nodes []cacheEntry
 	// refusals and feasible hold each distinct result once. Nodes with the same result share it.
@@ -76,30 +78,42 @@ func cacheKey(pod *v1.Pod) string {
 	return specKey(spec)
 }
 
-func (p *Profile) cacheFor(pod *v1.Pod) *resultCache {
+func (p *Profile) cacheFor(pod *v1.Pod) *resultCache { return p.cacheByKey(cacheKey(pod), false) }
+
+// cacheForAnySize returns the cache of the pods that differ from one only in what their containers ask for.
+func (p *Profile) cacheForAnySize(pod *v1.Pod) *resultCache {
+	sizeless := &v1.Pod{Spec: pod.Spec}
+	for _, containers := range []*[]v1.Container{&sizeless.Spec.InitContainers, &sizeless.Spec.Containers} {
+		*containers = slices.Clone(*containers)
+		for i := range *containers {
+			(*containers)[i].Resources, (*containers)[i].Image = v1.ResourceRequirements{}, ""
+		}
+	}
+	return p.cacheByKey("any size "+cacheKey(sizeless), true)
+}
+
+func (p *Profile) cacheByKey(key string, anySize bool) *resultCache {
 	// A node's generation does not change when it gets devices, but its score does.
 	if revision := p.devices.Catalog().Revision; revision != p.devicesRevision {
 		p.devicesRevision = revision
 		clear(p.caches)
 	}
-	key := cacheKey(pod)
 	if p.caches[key] == nil {
 		if len(p.caches) == maxCaches {
 			delete(p.caches, slices.MinFunc(slices.Collect(maps.Keys(p.caches)), func(a, b string) int {
 				return cmp.Compare(p.caches[a].lastUse, p.caches[b].lastUse)
 			}))
 		}
-		p.caches[key] = &resultCache{refusals: map[string]*nodeResult{}, feasible: map[rawScores]*nodeResult{}}
+		p.caches[key] = &resultCache{anySize: anySize, refusals: map[string]*nodeResult{}, feasible: map[rawScores]*nodeResult{}}
 	}
 	p.cacheUses++
 	p.caches[key].lastUse = p.cacheUses
 	return p.caches[key]
 }
 
-// refreshCache brings a shape's cache up to date. It leaves out the held nodes, since a hold does not
+// refreshCache brings a cache of a shape up to date. It leaves out the held nodes, since a hold does not
 // change a node's generation. It reports whether any Score plugin applies that is not cached.
-func (v *view) refreshCache(s *shape, held []int) (uncachedScores bool) {
-	c := s.resultCache
+func (v *view) refreshCache(c *resultCache, s *shape, held []int) (uncachedScores bool) {
 	c.resize(len(v.all))
 	var stale []int
 	var infos []fwk.NodeInfo
@@ -112,18 +126,28 @@ func (v *view) refreshCache(s *shape, held []int) (uncachedScores bool) {
 		}
 	}
 
-	state, pod := s.cycle.state.Clone(), s.cycle.pod
-	state.SetSkipFilterPlugins(state.GetSkipFilterPlugins().Union(s.profile.filters.Difference(cachedFilters)))
-	v.record(s.profile.RunPreScorePlugins(v.ctx, state, pod, infos))
-	others := sets.KeySet(s.profile.weights).Difference(cachedScores)
-	// These two never skip, but score only pods with devices or unbound volumes, which do not come here.
-	uncachedScores = others.Difference(state.GetSkipScorePlugins()).Delete(names.DynamicResources, names.VolumeBinding).Len() > 0
-	state.SetSkipScorePlugins(state.GetSkipScorePlugins().Union(others))
+	if c.anySize && len(stale) == 0 {
+		c.dropUnused()
+		return false
+	}
+
+	skipped := s.profile.filters.Difference(cachedFilters)
+	if c.anySize {
+		skipped.Insert(names.NodeResourcesFit)
+	}
+	state, pod := s.cycle.without(skipped).state, s.cycle.pod
+	if !c.anySize {
+		v.record(s.profile.RunPreScorePlugins(v.ctx, state, pod, infos))
+		others := sets.KeySet(s.profile.weights).Difference(cachedScores)
+		// These two never skip, but score only pods with devices or unbound volumes, which do not come here.
+		uncachedScores = others.Difference(state.GetSkipScorePlugins()).Delete(names.DynamicResources, names.VolumeBinding).Len() > 0
+		state.SetSkipScorePlugins(state.GetSkipScorePlugins().Union(others))
+	}
 
 	results := make([]nodeResult, len(stale))
 	v.each(s.profile, len(stale), func(i int) {
 		found := &results[i]
-		if found.refusal = s.profile.RunFilterPlugins(v.ctx, state, pod, infos[i]); found.refusal.IsSuccess() {
+		if found.refusal = s.profile.RunFilterPlugins(v.ctx, state, pod, infos[i]); found.refusal.IsSuccess() && !c.anySize {
 			found.raw, found.refusal = s.profile.RunRawScorePlugins(v.ctx, state, pod, infos[i])
 		}
 	})
@@ -179,11 +203,15 @@ func intern[K comparable](known map[K]*nodeResult, key K, found nodeResult) *nod
 	return known[key]
 }
 
+func (c *resultCache) dropUnused() {
+	maps.DeleteFunc(c.refusals, func(_ string, r *nodeResult) bool { return r.nodes == 0 })
+	maps.DeleteFunc(c.feasible, func(_ rawScores, r *nodeResult) bool { return r.nodes == 0 })
+}
+
 // normalize works out the total of each result. Scores are normalized by their minimum and maximum, so
 // one node with each result is as good as all nodes.
 func (c *resultCache) normalize(ctx context.Context, p *Profile, state fwk.CycleState, pod *v1.Pod) *fwk.Status {
-	maps.DeleteFunc(c.refusals, func(_ string, r *nodeResult) bool { return r.nodes == 0 })
-	maps.DeleteFunc(c.feasible, func(_ rawScores, r *nodeResult) bool { return r.nodes == 0 })
+	c.dropUnused()
 	feasible := slices.Collect(maps.Values(c.feasible))
 	if len(feasible) <= 1 {
 		return nil

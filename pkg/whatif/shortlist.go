@@ -22,8 +22,21 @@ const (
 // search takes the fast path if it can: it plans on shortlists of the best nodes by the cached
 // results. Otherwise it plans on all nodes.
 func (m *model) search(req Request) placement.Result {
-	held, cached := m.refreshCaches()
-	if !cached || hasTopology(req.Tally.Goal) {
+	if hasTopology(req.Tally.Goal) || !m.mayUseCaches() {
+		return m.searchAll(req)
+	}
+	if m.followsTree && !m.hasCaches() {
+		// Such a gang looks at all nodes to start. Caches only serve to turn it down quickly the next time.
+		result := m.searchAll(req)
+		if result.Verdict != placement.Placed {
+			for _, s := range m.shapes {
+				s.profile.cacheFor(s.cycle.pod)
+			}
+		}
+		return result
+	}
+	held := m.refreshCaches()
+	if m.err != nil {
 		return m.searchAll(req)
 	}
 	// A shortlist tells quickly whether a gang fits, but the best place in a tree may be anywhere.
@@ -40,30 +53,6 @@ func (m *model) search(req Request) placement.Result {
 func (m *model) searchAll(req Request) placement.Result {
 	m.buildProblem(m.all, req)
 	return placement.Plan(m.view, m.Problem)
-}
-
-// filterUnlessCached filters the nodes of the Problem. If that has all nodes, it takes what it can from the cache.
-func (m *model) filterUnlessCached(s *shape, c *cycle, nodes []int) []*fwk.Status {
-	if s.resultCache == nil || len(nodes) < len(m.all) {
-		return m.filter(s, c, nodes)
-	}
-	allCached := cachedFilters.IsSuperset(s.profile.active(c.state)) && c.allowed.AllNodes() && len(s.excluded) == 0
-	statuses := make([]*fwk.Status, len(nodes))
-	var unknown []int
-	for node, entry := range s.resultCache.nodes {
-		if entry.nodeResult == nil || entry.refusal == nil && !allCached {
-			unknown = append(unknown, node)
-		} else {
-			statuses[node] = entry.refusal
-		}
-	}
-	for _, r := range s.resultCache.refusals {
-		m.record(r.refusal)
-	}
-	for i, status := range m.filter(s, c, unknown) {
-		statuses[unknown[i]] = status
-	}
-	return statuses
 }
 
 // searchShortlists plans the gang on the best few nodes, and on ever more if it must.
@@ -98,20 +87,23 @@ func (m *model) searchShortlists(req Request, held []int) placement.Result {
 	}
 }
 
-// refreshCaches prepares the fast path, and reports whether the gang can take it. It returns the held nodes.
-func (m *model) refreshCaches() (held []int, ok bool) {
-	if len(m.shapes) > maxCachedShapes {
-		return nil, false
-	}
-	if slices.ContainsFunc(m.shapes, func(s *shape) bool { return !m.cacheable(s) }) {
-		return nil, false
-	}
+// mayUseCaches reports whether the gang can take the fast path.
+func (m *model) mayUseCaches() bool {
+	return len(m.shapes) <= maxCachedShapes && !slices.ContainsFunc(m.shapes, func(s *shape) bool { return !m.cacheable(s) })
+}
+
+func (m *model) hasCaches() bool {
+	return !slices.ContainsFunc(m.shapes, func(s *shape) bool { return s.profile.caches[cacheKey(s.cycle.pod)] == nil })
+}
+
+// refreshCaches prepares the fast path, and returns the held nodes.
+func (m *model) refreshCaches() (held []int) {
 	held = m.heldAmong(m.all)
 	for _, s := range m.shapes {
 		s.resultCache = s.profile.cacheFor(s.cycle.pod)
-		m.uncachedScores = m.refreshCache(s, held) || m.uncachedScores
+		m.uncachedScores = m.refreshCache(s.resultCache, s, held) || m.uncachedScores
 	}
-	return held, m.err == nil
+	return held
 }
 
 // cacheable reports whether the cached results are enough to pick a shape's best nodes.

@@ -44,7 +44,10 @@ func (p Planner) Suggest(ctx context.Context, pod *v1.Pod, request func() Reques
 	}
 	req.Tally.ByRank = nil // It matters only in the tree, and may be long.
 	err = p.withModel(ctx, req, func(m *model) {
-		if held, ok := m.refreshCaches(); ok && !m.uncachedScores {
+		if !m.mayUseCaches() {
+			return
+		}
+		if held := m.refreshCaches(); m.err == nil && !m.uncachedScores {
 			node = m.onlyNode(m.searchShortlists(req, held))
 		}
 	})

@@ -50,11 +50,16 @@ func (m *model) topology(label string, placed []string, home func(fwk.NodeInfoLi
 
 // affinityTopology returns that of a pod affinity's key, to which a domain is a label's value alone.
 func (m *model) affinityTopology(key string) *placement.Topology {
-	nodes := make([]*v1.Node, len(m.nodes))
-	for i, node := range m.nodes {
-		nodes[i] = node.Node()
+	var d *topology.Division
+	if len(m.nodes) == len(m.all) {
+		d = m.network.divisionByValue(key)
+	} else {
+		nodes := make([]*v1.Node, len(m.nodes))
+		for i, node := range m.nodes {
+			nodes[i] = node.Node()
+		}
+		d = topology.Level{Label: key}.Divide(nodes)
 	}
-	d := topology.Level{Label: key}.Divide(nodes)
 	t := &placement.Topology{Domains: d.Domains}
 	m.divisions[t] = d
 	return t

@@ -16,6 +16,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"muster.dev/muster/internal/devices"
+	"muster.dev/muster/internal/related"
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/placement"
@@ -46,7 +47,8 @@ type view struct {
 	all, nodes []fwk.NodeInfo
 	// running is the number of pods on all nodes.
 	running int
-	shapes  []*shape
+	// sociable are those of the shapes whose scores depend on other nodes.
+	shapes, sociable []*shape
 	// hasAntiAffinity is set when any member has one. It then affects members that have no rule of their own.
 	hasAntiAffinity bool
 
@@ -60,6 +62,7 @@ type view struct {
 	// held are the holds whose pods are in the snapshot. holdsWithVolumes has, by node, one for which
 	// blocksVolumes is true.
 	held             []holds.Hold
+	heldNodes        []fwk.NodeInfo
 	holdsWithVolumes map[string]holds.Hold
 
 	trials []trial
@@ -92,6 +95,9 @@ type shape struct {
 	info *framework.PodInfo
 	// resultCache is set on the fast path.
 	resultCache *resultCache
+	// related is nil until it is needed.
+	related *related.Nodes
+	classes scoreClasses
 
 	// cycle is that of the next pod, and scoring that in which scores are computed.
 	cycle, scoring *cycle
@@ -117,7 +123,9 @@ func (s *shape) next() *v1.Pod { return s.pods[min(s.placed, len(s.pods)-1)] }
 type trial struct {
 	shape *shape
 	pod   *framework.PodInfo
+	// index is the place of node among the view's.
 	node  fwk.NodeInfo
+	index int
 	// reserved is the state in which Reserve ran, if it did.
 	reserved   fwk.CycleState
 	hasDevices bool
@@ -160,7 +168,7 @@ func (v *view) trialPod(s *shape) *v1.Pod {
 func (v *view) newCycle(s *shape) *cycle {
 	c := &cycle{pod: v.trialPod(s), state: markTrial(framework.NewCycleState()), epoch: v.epoch}
 	var narrowingPlugins sets.Set[string]
-	c.allowed, c.blocked, narrowingPlugins = s.profile.RunPreFilterPlugins(v.ctx, c.state, c.pod)
+	c.allowed, c.blocked, narrowingPlugins = v.runPreFilter(s, c)
 	v.unschedulablePlugins.Insert(narrowingPlugins.UnsortedList()...)
 	v.enterDevices(s, c)
 	v.record(c.blocked)
@@ -249,15 +257,24 @@ func (v *view) Survey(index int, nodes []int) []placement.NodeScore {
 		if !v.preFilter(s) {
 			return nil
 		}
-		nodes, s.scoring = passed(nodes, v.filter(s, s.cycle, nodes)), s.cycle
+		c := s.cycle
+		if c.scope != stateful {
+			c = c.without(cachedFilters) // They have found these nodes eligible, and Fits asks them again.
+		}
+		nodes, s.scoring = passed(nodes, v.filter(s, c, nodes)), s.cycle
 	}
 	if len(nodes) == 0 || v.err != nil {
 		return nil
 	}
-	infos := v.infos(nodes)
-	v.record(s.profile.RunPreScorePlugins(v.ctx, s.scoring.state, s.scoring.pod, infos))
+	scores := v.rescore(s, nodes)
+	if scores == nil {
+		infos := v.infos(nodes)
+		v.record(s.profile.RunPreScorePlugins(v.ctx, s.scoring.state, s.scoring.pod, infos))
+		scores = v.score(s, infos)
+		v.classify(s, nodes, scores)
+	}
 	candidates := make([]placement.NodeScore, len(nodes))
-	for i, score := range v.score(s, infos) {
+	for i, score := range scores {
 		candidates[i] = placement.NodeScore{Node: nodes[i], Score: score}
 	}
 	return candidates
@@ -306,7 +323,7 @@ func (v *view) Fits(index, node int) bool {
 // Place implements placement.WhatIf.
 func (v *view) Place(index, node int) {
 	s, name := v.shapes[index], v.nodes[node].Node().Name
-	t := trial{shape: s, node: v.nodes[node], pod: s.onNode(v.trialPod(s), name)}
+	t := trial{shape: s, node: v.nodes[node], index: node, pod: s.onNode(v.trialPod(s), name)}
 	if s.demand != nil {
 		status := v.devices.Place(s.demand, t.node.Node())
 		t.hasDevices = status == nil
@@ -345,6 +362,9 @@ func (v *view) account(t trial, change int) {
 	t.shape.placed += change
 	v.epoch++
 	v.steps += filterSteps
+	for _, s := range v.sociable {
+		s.classes.separate(t.index)
+	}
 	if len(v.shapes) > maxIncrementalShapes {
 		return
 	}

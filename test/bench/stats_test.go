@@ -32,7 +32,7 @@ func TestVerdictsCompareMediansWithTheTargets(t *testing.T) {
 	}
 	want := []verdict{
 		{"Pods a second: at least 4× kube-scheduler", "5.00×", true},
-		{"CPU: at most 0.25× kube-scheduler", "0.30×", false},
+		{"CPU: kube-scheduler needs at least 4× as much", "3.33×", false},
 		{"Memory: at most 1.25× kube-scheduler", "1.25×", true},
 		{"Writes: at most 2 a pod and 2 a gang (80)", "80", true},
 		{"Goal for the time: at most 1.5× bare bindings", "2.00×", false},

@@ -23,6 +23,14 @@ type frameworkWrapper struct {
 
 func (f frameworkWrapper) EventRecorder() events.EventRecorderLogger { return f.recorder }
 
+// RunPreFilterPlugins spares each member of a starting gang a look at the pods of every node.
+func (f frameworkWrapper) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod) (*fwk.PreFilterResult, *fwk.Status, sets.Set[string]) {
+	if f.engine.coordinator.IsStarting(pod) {
+		return f.engine.planner[f.ProfileName()].PreFilter(ctx, state, pod)
+	}
+	return f.Framework.RunPreFilterPlugins(ctx, state, pod)
+}
+
 // RunPreBindPlugins does not fail while it is in doubt whether the pod's devices have been allocated.
 func (f frameworkWrapper) RunPreBindPlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
 	status := f.preBind(ctx, state, pod, node)

@@ -1,0 +1,176 @@
+package whatif
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"muster.dev/muster/pkg/placement"
+)
+
+// A shape's eligible nodes are those that can ever take one of its members. Too many do no harm, since a member
+// passes every Filter before it is placed on trial. So as few Filters as possible run here.
+
+// fewNodesDivisor says which part of the nodes is so few that filtering them is cheaper than a cache of all.
+const fewNodesDivisor = 8
+
+// eligible returns them in ascending order. It skips the plugins that may accept a node once another member is placed.
+func (m *model) eligible(index int, nodes []int) []int {
+	s := m.shapes[index]
+	s.resolvableNodes = nil
+	if !m.preFilter(s) {
+		if s.cycle.blocked.Code() == fwk.Unschedulable {
+			s.resolvableNodes = nodes
+		}
+		return nil
+	}
+	s.scoring = s.cycle
+	static := *s.cycle
+	static.countsOnly = true
+	if skipped := m.nonMonotonicPlugins(s); skipped.Len() > 0 {
+		s.nonMonotonic = true
+		m.unschedulablePlugins.Insert(skipped.UnsortedList()...)
+		static = *static.without(skipped)
+	}
+	var statuses []*fwk.Status
+	switch selected, few := m.selectedNodes(s); {
+	case few:
+		nodes, statuses = selected, m.filter(s, &static, selected)
+	case len(nodes) < len(m.all) || !s.profile.ReusesResults() || m.devices != nil:
+		statuses = m.filter(s, &static, nodes)
+	default:
+		statuses = m.filterWithCache(index, &static)
+	}
+	for i, node := range nodes {
+		if statuses[i].Code() != fwk.UnschedulableAndUnresolvable {
+			s.resolvableNodes = append(s.resolvableNodes, node)
+		}
+	}
+	return m.askExtenders(s, passed(nodes, statuses))
+}
+
+// without returns a copy of a cycle that skips some Filters. A stateful plugin shares its state with the copy.
+func (c cycle) without(plugins sets.Set[string]) *cycle {
+	c.state = c.state.Clone()
+	c.state.SetSkipFilterPlugins(c.state.GetSkipFilterPlugins().Union(plugins))
+	return &c
+}
+
+// These stand for what NodeResourcesFit would say.
+var (
+	noRoomNow  = fwk.NewStatus(fwk.Unschedulable)
+	noRoomEver = fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
+)
+
+// filterWithCache filters all nodes. Without a cache for just this kind of pod, it takes one that
+// pods of all sizes share, and lets the model's quantities decide where there is room.
+func (m *model) filterWithCache(index int, c *cycle) []*fwk.Status {
+	s, cached := m.shapes[index], m.shapes[index].resultCache
+	if cached == nil {
+		cached = s.profile.cacheForAnySize(c.pod)
+		m.refreshCache(cached, s, m.heldAmong(m.all))
+	}
+	for _, r := range cached.refusals {
+		m.record(r.refusal)
+	}
+	allCached := cachedFilters.IsSuperset(s.profile.active(c.state)) && c.allowed.AllNodes() && len(s.excluded) == 0
+	statuses := make([]*fwk.Status, len(m.all))
+	var unknown, passedCached []int
+	for node, entry := range cached.nodes {
+		switch {
+		case entry.nodeResult == nil:
+			unknown = append(unknown, node)
+		case entry.refusal != nil:
+			statuses[node] = entry.refusal
+		case cached.anySize && !m.hasRoom(index, node):
+			statuses[node] = m.lackOfRoom(index, node)
+		case !allCached:
+			passedCached = append(passedCached, node)
+		}
+	}
+	for i, status := range m.filter(s, c, unknown) {
+		statuses[unknown[i]] = status
+	}
+	if len(passedCached) > 0 {
+		for i, status := range m.filter(s, c.without(cachedFilters), passedCached) {
+			statuses[passedCached[i]] = status
+		}
+	}
+	return statuses
+}
+
+func (m *model) hasRoom(shape, node int) bool {
+	return placement.Times(m.Shapes[shape].Demand, m.Nodes[node].Free) > 0
+}
+
+func (m *model) lackOfRoom(shape, node int) *fwk.Status {
+	for d, amount := range m.Shapes[shape].Demand {
+		if taken := m.quantities[d].taken; taken != nil && amount > m.Nodes[node].Free[d] && amount > taken(m.nodes[node].GetAllocatable()) {
+			return noRoomEver
+		}
+	}
+	return noRoomNow
+}
+
+// selectedNodes returns some nodes outside of which a shape's node selector or affinity allows none, if those are few.
+func (m *model) selectedNodes(s *shape) (nodes []int, few bool) {
+	if len(m.nodes) < len(m.all) || !s.profile.filters.Has(names.NodeAffinity) {
+		return nil, false
+	}
+	consider := func(selected []int) {
+		if len(selected) <= len(m.all)/fewNodesDivisor && (!few || len(selected) < len(nodes)) {
+			nodes, few = selected, true
+		}
+	}
+	spec := &s.next().Spec
+	for key, value := range spec.NodeSelector {
+		consider(m.network.labelled(key, value))
+	}
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		if selected, ok := m.network.selectedByAny(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms); ok {
+			consider(selected)
+		}
+	}
+	if few {
+		m.unschedulablePlugins.Insert(names.NodeAffinity)
+	}
+	return slices.Clone(nodes), few
+}
+
+// selectedByAny returns nodes outside of which none of some terms matches. It fails unless each term lists values or names.
+func (n *Network) selectedByAny(terms []v1.NodeSelectorTerm) (nodes []int, ok bool) {
+	listsValues := func(r v1.NodeSelectorRequirement) bool { return r.Operator == v1.NodeSelectorOpIn }
+	for _, term := range terms {
+		if i := slices.IndexFunc(term.MatchFields, listsValues); i >= 0 {
+			for _, name := range term.MatchFields[i].Values {
+				if node, exists := n.index(name); exists {
+					nodes = append(nodes, node)
+				}
+			}
+			continue
+		}
+		var fewest []int
+		found := false
+		for _, r := range term.MatchExpressions {
+			if !listsValues(r) {
+				continue
+			}
+			var selected []int
+			for _, value := range r.Values {
+				selected = append(selected, n.labelled(r.Key, value)...)
+			}
+			if !found || len(selected) < len(fewest) {
+				fewest, found = selected, true
+			}
+		}
+		if !found {
+			return nil, false
+		}
+		nodes = append(nodes, fewest...)
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes), true
+}
