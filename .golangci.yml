@@ -92,6 +92,7 @@ linters:
           - "**/pkg/holds/**"
           - "**/pkg/whatif/**"
           - "**/internal/daemons/**"
+          - "**/internal/freeroom/**"
           - "**/internal/related/**"
           - "**/internal/preemption/**"
           - "**/internal/provision/**"
@@ -121,6 +122,7 @@ linters:
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/provision
           - muster.dev/muster/internal/daemons
+          - muster.dev/muster/internal/freeroom
           - muster.dev/muster/internal/related
           deny: *upward
         layer-4-lifecycle:
@@ -161,6 +163,7 @@ linters:
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/provision
           - muster.dev/muster/internal/daemons
+          - muster.dev/muster/internal/freeroom
           - muster.dev/muster/internal/related
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview
@@ -204,6 +207,7 @@ linters:
           - muster.dev/muster/internal/preemption
           - muster.dev/muster/internal/provision
           - muster.dev/muster/internal/daemons
+          - muster.dev/muster/internal/freeroom
           - muster.dev/muster/internal/related
           - muster.dev/muster/internal/lifecycle
           - muster.dev/muster/internal/clusterview

@@ -22,7 +22,7 @@ func Request(plan lifecycle.FindPlan, held *holds.Ledger, args *config.MusterArg
 	return whatif.Request{
 		Tally: plan.Tally, Pending: plan.Pods, Refused: plan.Avoid, Resume: plan.Resume,
 		Held: held.Barring(plan.Requester), Budget: args.SearchBudget,
-	}
+	}.ForOneCycle()
 }
 
 // PlanFailed gives the machine the planner's answer, where that has no plan.

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -212,6 +213,15 @@ func (m *Machine) beginPlan(g *gangState, members *gangindex.Gang, requester con
 	m.emit(plan)
 }
 
+// ErrPlanAbandoned is the error of a plan or a search that the caller has stopped because NeedsPlan was false.
+var ErrPlanAbandoned = errors.New("the gang needs no plan any more")
+
+// NeedsPlan is false once a gang that is being planned has gone, or lacks members.
+func (m *Machine) NeedsPlan(id gang.ID) bool {
+	g := m.gangs[id]
+	return g != nil && g.planning.current != nil && g.planning.activePod != ""
+}
+
 func (e PlanFound) apply(m *Machine) {
 	m.with(e.Gang, func(g *gangState) {
 		plan := g.planning.current
@@ -239,9 +249,10 @@ func (e PlanFailed) apply(m *Machine) {
 		}
 		if e.Err != nil {
 			g.planning.current = nil
-			m.forgetFailedPlan(g)
-			g.start.lastFailure = gang.Waitf(gang.StartFailed, "planning failed: %v", e.Err)
-			m.backOff(g, 0)
+			if m.forgetFailedPlan(g); !errors.Is(e.Err, ErrPlanAbandoned) {
+				g.start.lastFailure = gang.Waitf(gang.StartFailed, "planning failed: %v", e.Err)
+				m.backOff(g, 0)
+			}
 			m.sync(g)
 			return
 		}

@@ -72,6 +72,8 @@ type roomState struct {
 	// reportedNeed is the number of pods for which the Report mode has said whom it would evict.
 	reportedNeed int
 
+	// couldReserve and neverPreempts are as of the last search. The first is set if only its place in line may keep the gang from reserving.
+	couldReserve, neverPreempts bool
 	// searchAt, unless zero, is when a search may find more, and reserveAt when the gang may begin to reserve.
 	searchAt, reserveAt time.Time
 	// member is the pod on which Events are recorded if the gang has no object.
@@ -194,8 +196,8 @@ func (m *Machine) scheduleSearch(g *gangState) {
 			r.searchAt = earliest(r.searchAt, t)
 		}
 	}
-	r.reserveAt = time.Time{}
-	if due := m.reservations.Due(g.id, g.rank); m.mayEverReserve(r.request) && due.After(m.now) {
+	r.reserveAt, r.couldReserve, r.neverPreempts = time.Time{}, m.mayEverReserve(r.request), r.request.neverPreempts()
+	if due := m.reservations.Due(g.id, g.rank); r.couldReserve && due.After(m.now) {
 		r.reserveAt = due
 	}
 }

@@ -58,6 +58,8 @@ type DryRun interface {
 	Plan() []*v1.Pod
 	// Releasing reports whether plans count on devices whose pods have gone, but that are not free yet.
 	Releasing() bool
+	// OverBudget is as in a contention.VictimProblem.
+	OverBudget() bool
 	// Close ends the dry run, and returns any error that a plan has met.
 	Close() error
 }
@@ -108,7 +110,7 @@ type chooser func(contention.WhatIf, contention.VictimProblem) (found bool)
 // choose describes the pods to a chooser, closes the dry run, and returns the plan that was found, or nil.
 func (r *Request) choose(dryRun DryRun, pods []*Pod, describe func(*Pod, *contention.Candidate), choose chooser) (plan []*v1.Pod, err error) {
 	defer func() { err = errors.Join(err, dryRun.Close()) }()
-	problem := contention.VictimProblem{Problem: dryRun.Problem(), Now: r.Now}
+	problem := contention.VictimProblem{Problem: dryRun.Problem(), Now: r.Now, OverBudget: dryRun.OverBudget}
 	problem.Trials = max(trialWork/(len(problem.Nodes)+10*r.Size), minTrials)
 	for _, pod := range pods {
 		candidate := dryRun.Candidate(pod)

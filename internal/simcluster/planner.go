@@ -250,6 +250,8 @@ func (t *trial) Plan() []*v1.Pod { return t.found }
 
 func (*trial) Releasing() bool { return false }
 
+func (*trial) OverBudget() bool { return false }
+
 func (*trial) Close() error { return nil }
 
 func (t *trial) Survey(shape int, nodes []int) (scores []placement.NodeScore) {

@@ -22,6 +22,8 @@ type VictimProblem struct {
 	Horizon time.Time
 	// Trials bounds the calls of the WhatIf that only check whether a victim can be spared.
 	Trials int
+	// OverBudget, unless nil, reports that time is short. Few more trials are then spent on pods that are on the plan's nodes.
+	OverBudget func() bool
 }
 
 // Candidate is a pod on a node that could make room by leaving.

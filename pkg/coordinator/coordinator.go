@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"muster.dev/muster/internal/clusterview"
+	"muster.dev/muster/internal/freeroom"
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/internal/order"
@@ -63,6 +64,8 @@ type Config struct {
 	Evictor *evict.Evictor
 	// Autoscaler is nil if autoscaling is disabled.
 	Autoscaler Autoscaler
+	// FreeRoom, unless nil, spares the plans of gangs for which there is too little.
+	FreeRoom *freeroom.Table
 	// NoneBelow, unless nil, reports that no pod on a node has a lower priority. It spares a look at them all.
 	NoneBelow func(priority int32) bool
 	// BoundPods, unless nil, describes pods in the place of the Coordinator's own index.
@@ -93,7 +96,9 @@ type Coordinator struct {
 	assignments map[types.UID]*Assignment
 	surplus     map[types.UID]inFlightSurplus
 	waiters     waiters
+	hinted      hintedGangs
 	cycle       cycleEvents
+	planning    *planInProgress
 	// reservations is the number that the metric shows.
 	reservations int
 	// degradationChanged is nil until WatchDegraded.
@@ -111,6 +116,7 @@ func New(cfg Config) *Coordinator {
 		attempts:    map[gang.ID]*Attempt{},
 		assignments: map[types.UID]*Assignment{},
 		surplus:     map[types.UID]inFlightSurplus{},
+		hinted:      hintedGangs{waiters: map[gang.ID]*waiter{}},
 	}
 	c.views = clusterview.Config{Planner: cfg.Planner, Holds: cfg.Holds, Evictor: cfg.Evictor, Describe: c.describe, NoneBelow: cfg.NoneBelow}
 	c.index = gangindex.New(cfg.Resolve, indexListener{c})
@@ -152,7 +158,11 @@ func (c *Coordinator) tick() bool {
 		return false
 	}
 	defer c.timers.Done(id)
-	c.send(lifecycle.Tick{Gang: id})
+	if id == wakeTimer {
+		c.stopAwaitingLast()
+	} else {
+		c.send(lifecycle.Tick{Gang: id})
+	}
 	return true
 }
 
@@ -188,6 +198,8 @@ func (c *Coordinator) step(event lifecycle.Event) lifecycle.Reply {
 // unlock releases the lock, and carries out the effects that had to wait for that. Some have answers, with effects of their own.
 func (c *Coordinator) unlock() {
 	for {
+		c.abandonPlan()
+		c.wakeNext()
 		deferred := c.deferred
 		c.deferred = deferredEffects{}
 		woken := func() {}

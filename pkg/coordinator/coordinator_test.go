@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -101,6 +102,28 @@ func TestEventBetweenTheSnapshotAndThePlansEndIsNotMissed(t *testing.T) {
 		if len(l.queue) != again {
 			t.Errorf("after an event from %s, %d pods are in the queue, want %d", plugin, len(l.queue), again)
 		}
+	}
+}
+
+func TestPlanIsAbandonedWhenItsGangLosesAMember(t *testing.T) {
+	l := newLoop(t, 1, 2)
+	pod := l.pop()
+	cycle := l.BeginCycle(pod)
+	ctx, done := l.WhileNeeded(t.Context(), cycle.Gang)
+	defer done()
+	if l.send(lifecycle.Resync{}); ctx.Err() != nil {
+		t.Fatal("the plan of a whole gang is abandoned")
+	}
+	l.PodRemoved("p1", false)
+	if l.send(lifecycle.Resync{}); !errors.Is(context.Cause(ctx), lifecycle.ErrPlanAbandoned) {
+		t.Fatalf("the plan's context has the cause %v", context.Cause(ctx))
+	}
+	l.FinishPlan(ctx, pod, cycle, whatif.Outcome{}, 0, context.Cause(ctx))
+	l.Gated(pod)
+
+	l.PodChanged(&v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "p2", UID: "p2", GenerateName: "g0"}})
+	if l.send(lifecycle.Resync{}); len(l.queue) != 1 {
+		t.Errorf("%d pods are in the queue once the gang is whole again, want one without a backoff", len(l.queue))
 	}
 }
 

@@ -81,10 +81,33 @@ func (c *Coordinator) cycleFor(id gang.ID, reply lifecycle.Reply) Cycle {
 	return Cycle{Task: NotAdmitted, Requester: contention.Requester{Gang: id}}
 }
 
+// WhileNeeded returns a context for a Planning member's request and for FinishPlan. It ends when the gang needs no plan any more.
+func (c *Coordinator) WhileNeeded(ctx context.Context, id gang.ID) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	c.mu.Lock()
+	defer c.unlock()
+	c.planning = &planInProgress{id, cancel}
+	return ctx, func() { cancel(nil) }
+}
+
+type planInProgress struct {
+	gang   gang.ID
+	cancel context.CancelCauseFunc
+}
+
+// abandonPlan runs whenever the lock is about to be released.
+func (c *Coordinator) abandonPlan() {
+	if p := c.planning; p != nil && !c.machine.NeedsPlan(p.gang) {
+		p.cancel(lifecycle.ErrPlanAbandoned)
+		c.planning = nil
+	}
+}
+
 // FinishPlan takes the outcome of a Planning member's request, and tells it what to do in the
 // rest of its cycle. If there is no plan, it makes room for the gang where it may.
 func (c *Coordinator) FinishPlan(ctx context.Context, pod *v1.Pod, cycle Cycle, outcome whatif.Outcome, cost time.Duration, err error) Cycle {
 	if err != nil || outcome.Plan == nil {
+		c.noteRefused(refusedPlan{cycle.Requester, outcome.Need})
 		c.makeRoom(ctx, cycle.Gang, cycle.Request, clusterview.PlanFailed(cycle.Gang, outcome, cost, err))
 		return Cycle{Task: NotAdmitted, Requester: cycle.Requester}
 	}

@@ -137,7 +137,7 @@ type News struct {
 func (c *Coordinator) Hear(event []News) (scouts []*v1.Pod) {
 	hinted := make([]HintedEvent, len(event))
 	for i, news := range event {
-		hinted[i] = HintedEvent{news.Topic, news.Helps}
+		hinted[i] = HintedEvent{PluginKey: news.Topic, Helps: news.Helps}
 	}
 	return c.OnClusterEvent(hinted)
 }

@@ -31,6 +31,7 @@ func (c *Coordinator) apply(effect lifecycle.Effect) {
 		c.subscribe(e)
 	case lifecycle.Unsubscribe:
 		c.waiters.remove(e.Gang)
+		delete(c.hinted.waiters, e.Gang)
 	case lifecycle.WakeAt:
 		c.timers.AddAfter(e.Gang, time.Until(e.Time))
 

@@ -6,7 +6,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"muster.dev/muster/internal/freeroom"
 	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -18,12 +20,21 @@ type HintedEvent struct {
 	PluginKey
 	// Helps asks the plugin's queueing hint whether the event may help any of some pods. It is called without the lock.
 	Helps func(pods []*v1.Pod) bool
+	// MayFreeRoom is set if the event may leave more resources free, or free on other nodes than before.
+	MayFreeRoom bool
 }
 
 // waiter is a gang that waits for an event. It is never changed, so it can be read without the lock.
 type waiter struct {
 	lifecycle.Subscribe
 	refusedBy []PluginKey
+	refusedPlan
+}
+
+// refusedPlan is what a gang has asked for in vain.
+type refusedPlan struct {
+	requester contention.Requester
+	need      freeroom.Need
 }
 
 func (w *waiter) isHelpedBy(event HintedEvent) bool {
@@ -63,6 +74,8 @@ type cycleEvents struct {
 	running      bool
 	hinted       []HintedEvent
 	changedNodes []string
+	// refused is set once the cycle's plan has failed.
+	refused refusedPlan
 }
 
 // missedEvents came too early for a waiter to be told of them.
@@ -78,9 +91,18 @@ func (c *Coordinator) InCycle(inCycle bool) {
 	c.cycle = cycleEvents{running: inCycle}
 }
 
+func (c *Coordinator) noteRefused(plan refusedPlan) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.cycle.refused = plan
+}
+
 func (c *Coordinator) subscribe(s lifecycle.Subscribe) {
 	profile := s.Shapes[0].Spec.SchedulerName
 	w := &waiter{Subscribe: s, refusedBy: []PluginKey{{Profile: profile}}}
+	if c.cycle.refused.requester.Gang == s.Gang {
+		w.refusedPlan = c.cycle.refused
+	}
 	for plugin := range s.Plugins {
 		w.refusedBy = append(w.refusedBy, PluginKey{profile, plugin})
 	}
@@ -104,7 +126,7 @@ func (c *Coordinator) OnClusterEvent(event []HintedEvent) (planningPods []*v1.Po
 			}
 		}
 	}
-	if len(helped) == 0 {
+	if len(helped) == 0 && !slices.ContainsFunc(event, func(e HintedEvent) bool { return e.MayFreeRoom }) {
 		return nil
 	}
 
@@ -114,9 +136,11 @@ func (c *Coordinator) OnClusterEvent(event []HintedEvent) (planningPods []*v1.Po
 		// A gang that has been planned since has seen the event, or has found it among those that it missed.
 		if c.waiters.byGang[w.Gang] == w {
 			c.waiters.remove(w.Gang)
-			c.step(lifecycle.Woken{Gang: w.Gang})
+			c.hinted.waiters[w.Gang] = w
 		}
 	}
+	c.hinted.stale, c.hinted.frontIsDue = true, true
+	c.wakeNext()
 	planningPods, c.deferred.activate = c.deferred.activate, nil
 	return planningPods
 }

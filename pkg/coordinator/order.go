@@ -17,7 +17,12 @@ func (c *Coordinator) UseOrder(o order.Order) {
 }
 
 // SharesChanged is called when the order of the namespaces has changed.
-func (c *Coordinator) SharesChanged() { c.send(lifecycle.SharesChanged{}) }
+func (c *Coordinator) SharesChanged() {
+	c.mu.Lock()
+	defer c.unlock()
+	c.step(lifecycle.SharesChanged{})
+	c.hinted.stale = true
+}
 
 // WeightsChanged is called when a namespace has got another weight.
 func (c *Coordinator) WeightsChanged() { c.send(lifecycle.WeightsChanged{}) }

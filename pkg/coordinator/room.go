@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -49,7 +50,8 @@ func (c *Coordinator) makeRoom(ctx context.Context, id gang.ID, request whatif.R
 		reply = c.send(c.views.Answer(ctx, search, request))
 	}
 	outcome, _ := reply.(lifecycle.SearchEnded) // There is none if the gang has gone.
-	if _, planned := event.(lifecycle.PlanFailed); planned && outcome.Err != nil {
+	abandoned := errors.Is(outcome.Err, lifecycle.ErrPlanAbandoned)
+	if _, planned := event.(lifecycle.PlanFailed); planned && outcome.Err != nil && !abandoned {
 		utilruntime.HandleErrorWithContext(ctx, outcome.Err, "Could not look for room to free", "namespace", id.Namespace, "gang", id)
 	}
 	if outcome.Node != "" {

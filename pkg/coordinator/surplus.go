@@ -53,3 +53,11 @@ func (c *Coordinator) SurplusFinished(pod *v1.Pod, node string) {
 	c.index.Assume(pod.UID, node)
 	c.step(lifecycle.SurplusFinished{Gang: s.gang, Pod: pod.UID})
 }
+
+// AsSurplus returns the gang of a surplus member, and the topologies that it must keep to.
+func (c *Coordinator) AsSurplus(pod *v1.Pod) (_ gang.ID, _ []gang.Anchor, isSurplus bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	id, _ := c.index.GangOf(pod.UID)
+	return id, c.machine.AnchorsOf(id, pod.UID), c.machine.IsSurplus(id, pod.UID)
+}

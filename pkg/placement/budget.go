@@ -7,6 +7,8 @@ type stepBudget struct {
 	// own steps are the search's, and whatIfSteps returns those of the WhatIf.
 	own         int
 	whatIfSteps func() int
+	// before are those of earlier runs.
+	before int
 	// uncharged are the steps of greedy passes on a first try, which do not count against the total.
 	uncharged int
 
@@ -19,7 +21,7 @@ type stepBudget struct {
 	gaveUp bool
 }
 
-func (b *stepBudget) spent() int { return b.own + b.whatIfSteps() - b.uncharged }
+func (b *stepBudget) spent() int { return b.own + b.whatIfSteps() - b.before - b.uncharged }
 
 // greedyPart runs a part of the greedy pass, whose steps are not charged on a first try.
 func (b *stepBudget) greedyPart(run func()) {

@@ -3,15 +3,16 @@ package placement
 import "slices"
 
 // Plan looks for room for a gang. It leaves the cluster as it found it.
-func Plan(cluster WhatIf, problem Problem) Result {
+func Plan(cluster WhatIf, problem Problem) (result Result) {
 	s := newSearch(cluster, problem)
+	defer func() { result.OwnSteps = s.own }()
 	if s.runWithPreferences() || s.run(problem.Budget) {
 		return Result{Verdict: Placed, Steps: s.inRankOrder(s.undoAll())}
 	}
 
 	s.spare = s.free // bestEffort does not use the model.
 	shortfall := s.bestEffort(problem.Root, s.everywhere(), Shortfall{})
-	result := Result{Verdict: NoFit, Steps: s.undoAll()}
+	result = Result{Verdict: NoFit, Steps: s.undoAll()}
 	switch {
 	case shortfall == nil:
 		result.Verdict, result.Steps = Placed, s.inRankOrder(result.Steps)
@@ -105,7 +106,7 @@ func newSearch(cluster WhatIf, problem Problem) *search {
 
 // run searches once. If it succeeds, the plan is left on trial.
 func (s *search) run(budget int) bool {
-	s.stepBudget = stepBudget{total: budget, whatIfSteps: s.cluster.Steps, own: -s.cluster.Steps(), firstTry: true, gaveUp: s.Resume.gaveUp}
+	s.stepBudget = stepBudget{total: budget, whatIfSteps: s.cluster.Steps, own: s.own, before: s.own + s.cluster.Steps(), firstTry: true, gaveUp: s.Resume.gaveUp}
 	return s.choose(s.Root, scope{nodes: s.everywhere()}, s.placeTasks)
 }
 

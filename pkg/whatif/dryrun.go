@@ -21,9 +21,6 @@ import (
 	"muster.dev/muster/pkg/placement"
 )
 
-// dryRunBudgetDivisor lowers the search budget of each plan, since a dry run makes many.
-const dryRunBudgetDivisor = 8
-
 // DryRun plans a gang as if some pods had left. It must be closed.
 type DryRun struct {
 	// Problem is as in a contention.VictimProblem. Its nodes are in the order of the snapshot's list.
@@ -31,13 +28,14 @@ type DryRun struct {
 	// Plan is the last that Without has found.
 	Plan []*framework.PodInfo
 
-	ctx        context.Context
-	planner    Planner
-	request    Request
-	snapshot   *cache.Snapshot
-	quantities []*quantity
-	nodes      []fwk.NodeInfo
-	pods       map[*contention.Candidate]fwk.PodInfo
+	ctx          context.Context
+	planner      Planner
+	request      Request
+	searchBudget int
+	snapshot     *cache.Snapshot
+	quantities   []*quantity
+	nodes        []fwk.NodeInfo
+	pods         map[*contention.Candidate]fwk.PodInfo
 	// held are the request's holds, and reserved has the candidates that stand for some of them.
 	held     []holds.Hold
 	reserved map[fwk.PodInfo]*contention.Candidate
@@ -62,8 +60,9 @@ func (p Planner) HasLocalVolume(req Request, pod *v1.Pod) bool {
 
 // DryRun prepares the plans of a gang that does not fit.
 func (p Planner) DryRun(ctx context.Context, req Request) (*DryRun, error) {
-	req.Budget, req.Refused, req.Resume = req.Budget/dryRunBudgetDivisor, nil, placement.Cursor{}
-	d := &DryRun{ctx: ctx, planner: p, request: req, held: req.Held, pods: map[*contention.Candidate]fwk.PodInfo{}}
+	searchBudget := req.Budget
+	req.Budget, req.Refused, req.Resume = req.shared.forDryRun(searchBudget), nil, placement.Cursor{}
+	d := &DryRun{ctx: ctx, planner: p, request: req, searchBudget: searchBudget, held: req.Held, pods: map[*contention.Candidate]fwk.PodInfo{}}
 	return d, p.withModel(ctx, req, func(m *model) {
 		if m.devices != nil {
 			d.request.devices, d.users = m.devices, m.devices.Users(m.all, p.profile(req).SharedInformerFactory().Core().V1().Pods().Lister(), req.Pending)
@@ -129,11 +128,12 @@ func (d *DryRun) Without(gone []*contention.Candidate) (nodes []int, fits bool) 
 	if d.err = errors.Join(d.err, d.leaveOut(pods)); d.err != nil {
 		return nil, false
 	}
+	d.request.Budget = d.request.shared.forDryRun(d.searchBudget)
 	d.err = d.planner.withModel(d.ctx, d.request, func(m *model) {
 		result := m.search(d.request)
 		for result.Rest != (placement.Cursor{}) {
 			m.Resume = result.Rest
-			result = placement.Plan(m.view, m.Problem)
+			result = m.plan()
 		}
 		if fits = result.Verdict == placement.Placed; fits {
 			d.Plan = m.assign(result.Steps)

@@ -27,19 +27,20 @@ func (m *model) findEquivalentNodes() {
 		return len(counted) > 0 && (slices.ContainsFunc(node.GetPods(), isCounted) || len(node.GetPodsWithRequiredAntiAffinity()) > 0)
 	}
 	classes := map[string]int{}
+	var labelValues []byte
 	for i, node := range m.nodes {
-		labelValues := ""
+		labelValues = labelValues[:0]
 		for _, key := range keys {
 			value, has := node.Node().Labels[key]
 			if key == v1.LabelHostname && !nameMatters(node) {
 				value = ""
 			}
-			labelValues += strconv.FormatBool(has) + value + " "
+			labelValues = append(append(strconv.AppendBool(labelValues, has), value...), ' ')
 		}
-		if classes[labelValues] == 0 {
-			classes[labelValues] = len(classes) + 1
+		if m.Nodes[i].Twins = classes[string(labelValues)]; m.Nodes[i].Twins == 0 {
+			m.Nodes[i].Twins = len(classes) + 1
+			classes[string(labelValues)] = m.Nodes[i].Twins
 		}
-		m.Nodes[i].Twins = classes[labelValues]
 	}
 }
 

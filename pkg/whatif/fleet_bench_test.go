@@ -100,9 +100,9 @@ func BenchmarkFleet(b *testing.B) {
 func (h *harness) preempt(s *scenario) []*contention.Candidate {
 	nodes, err := h.snapshot().List()
 	h.must(err)
-	dryRun, err := h.planner().DryRun(h.ctx, s.request(budget))
+	dryRun, err := h.planner().DryRun(h.ctx, s.request(budget).ForOneCycle())
 	h.must(err)
-	problem := contention.VictimProblem{Problem: dryRun.Problem, Now: time.Now(), Trials: 32}
+	problem := contention.VictimProblem{Problem: dryRun.Problem, Now: time.Now(), Trials: 32, OverBudget: dryRun.OverBudget}
 	for i, node := range nodes {
 		for _, pod := range node.GetPods() {
 			problem.Occupants = append(problem.Occupants, dryRun.Candidate(i, pod))

@@ -291,6 +291,27 @@ func (g *generator) rule(pod *v1.Pod, odds int, name string, add func(*v1.Pod, s
 	}
 }
 
+// spread may add any of a constraint's options.
+func (g *generator) spread(pod *v1.Pod, key string, apps ...string) {
+	spread(pod, key, apps...)
+	c := &pod.Spec.TopologySpreadConstraints[len(pod.Spec.TopologySpreadConstraints)-1]
+	switch g.IntN(10) {
+	case 0:
+		c.MaxSkew = 2
+	case 1:
+		c.MinDomains = new(int32(3))
+	case 2:
+		c.NodeAffinityPolicy = new(v1.NodeInclusionPolicyIgnore)
+	case 3:
+		c.NodeTaintsPolicy = new(v1.NodeInclusionPolicyHonor)
+	case 4:
+		c.MatchLabelKeys = []string{"app"}
+	default:
+		return
+	}
+	g.describe("  ", c)
+}
+
 func (g *generator) pod(name, app string, cpu int) *v1.Pod {
 	pod := newPod(name, app, cpu)
 	g.describe("pod", name, "app", app, "cpu", cpu)
@@ -307,7 +328,7 @@ func (g *generator) member(name string) *v1.Pod {
 	pod := g.pod(name, g.pick("a", "b"), 1+g.IntN(2))
 	g.rule(pod, 3, "near", near)
 	g.rule(pod, 12, "near", near)
-	g.rule(pod, 4, "spread with", spread)
+	g.rule(pod, 4, "spread with", g.spread)
 	if g.oneIn(6) {
 		pod.Spec.NodeSelector = map[string]string{"disk": "fast"}
 		g.describe("   needs a fast disk")
@@ -381,8 +402,40 @@ func (g *generator) similarNodes() *scenario {
 	return s
 }
 
+// spreadGang makes members of two sizes with the same constraint, among pods that it may count.
+func (g *generator) spreadGang() *scenario {
+	s, template := &scenario{}, newPod("m", "a", 1)
+	g.rule(template, 1, "spread with", func(pod *v1.Pod, key string, _ ...string) { g.spread(pod, key, "a") })
+	if g.oneIn(4) {
+		template.Spec.NodeSelector = map[string]string{"disk": "fast"}
+		g.describe("   needs a fast disk")
+	}
+	for i := range 3 + g.IntN(2) {
+		node := g.node(fmt.Sprint("n", i), 1+g.IntN(4))
+		s.nodes = append(s.nodes, node)
+		for j := range g.IntN(3) {
+			pod := newPod(fmt.Sprint("on-n", i, "-", j), g.pick("a", "x"), 0)
+			pod.Spec.NodeName, pod.Namespace = node.Name, g.pick("default", "default", "other")
+			if g.oneIn(5) {
+				pod.DeletionTimestamp = &metav1.Time{}
+			}
+			g.describe("  runs", pod.Namespace, pod.Labels, "terminating", pod.DeletionTimestamp != nil)
+			s.running = append(s.running, pod)
+		}
+	}
+	for i := range 2 + g.IntN(3) {
+		pod := newPod(fmt.Sprint("m", i), "a", 1+g.IntN(4)/3)
+		pod.Spec.TopologySpreadConstraints, pod.Spec.NodeSelector = template.Spec.TopologySpreadConstraints, template.Spec.NodeSelector
+		g.describe("pod", pod.Name, pod.Spec.Containers[0].Resources.Requests.Cpu())
+		s.members = append(s.members, pod)
+	}
+	s.need = len(s.members)
+	return s
+}
+
 func TestPlannerAgreesWithBruteForceOnTheRealPlugins(t *testing.T) {
 	t.Run("mixed clusters", func(t *testing.T) { compareWithBruteForce(t, (*generator).scenario) })
+	t.Run("members that spread", func(t *testing.T) { compareWithBruteForce(t, (*generator).spreadGang) })
 	t.Run("nodes that look alike", func(t *testing.T) { compareWithBruteForce(t, (*generator).similarNodes) })
 }
 

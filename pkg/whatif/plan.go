@@ -15,6 +15,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/internal/devices"
+	"muster.dev/muster/internal/freeroom"
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
@@ -37,6 +38,7 @@ type Request struct {
 
 	// devices, unless nil, is the view that the plans of a dry run share.
 	devices *devices.View
+	shared  *cycleBudget
 	// closed are nodes that no member may use.
 	closed []string
 }
@@ -63,6 +65,8 @@ type Outcome struct {
 	// one of these pods.
 	Refusers sets.Set[string]
 	Shapes   []*v1.Pod
+	// Need is what must be free before another plan can succeed.
+	Need freeroom.Need
 }
 
 // Planner plans gangs with the profiles of their members, by scheduler name.
@@ -86,8 +90,12 @@ func (p Planner) search(ctx context.Context, req Request) (outcome Outcome, err 
 		if result.Verdict == placement.Placed && !m.allocatorAgrees(result.Steps) {
 			result = m.search(req)
 		}
+		if m.err != nil {
+			return
+		}
 		if result.Verdict != placement.Placed {
 			outcome = m.explain(result)
+			outcome.Need = m.need(req.Tally.Goal)
 			outcome.Stale = append(m.claims.Stale(req.Pending, m.lacksDevices), m.leftovers...)
 			return
 		}
@@ -139,7 +147,9 @@ func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (
 		claims: profile.claims.States(req.Pending), trialUsers: map[claims.Claim]int{},
 	}
 	v.assumeHeld(profile, req)
+	stepsBefore := (&view{devices: req.devices}).Steps() // The plans of a dry run share their count of the allocator's calls.
 	defer func() {
+		req.shared.spend(v.Steps() - stepsBefore)
 		v.forgetHeld()
 		err = errors.Join(err, v.err)
 	}()

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"muster.dev/muster/pkg/claims"
 )
@@ -23,6 +24,15 @@ func shapeKey(pod *v1.Pod, selectedLabels []string, states claims.States) string
 	}
 	key.WriteString(states.ShapeKey(pod))
 	return key.String()
+}
+
+// RefusalKey is equal for pods that some Filter plugins refuse on the same nodes. It fails if they may read more than the spec.
+func RefusalKey(pod *v1.Pod, plugins sets.Set[string]) (key string, ok bool) {
+	key = specKey(pod.Spec)
+	for _, claim := range pod.Spec.ResourceClaims {
+		key += claim.String()
+	}
+	return key, cachedFilters.IsSuperset(plugins.Clone().Delete(names.DynamicResources))
 }
 
 // specKey encodes a spec without its claims and the fields that are known not to matter. Listing what

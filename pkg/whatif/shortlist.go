@@ -52,7 +52,7 @@ func (m *model) search(req Request) placement.Result {
 
 func (m *model) searchAll(req Request) placement.Result {
 	m.buildProblem(m.all, req)
-	return placement.Plan(m.view, m.Problem)
+	return m.plan()
 }
 
 // searchShortlists plans the gang on the best few nodes, and on ever more if it must.
@@ -81,7 +81,7 @@ func (m *model) searchShortlists(req Request, held []int) placement.Result {
 		if !complete {
 			m.Budget = 0 // More nodes help sooner than backtracking does.
 		}
-		if result := placement.Plan(m.view, m.Problem); complete || result.Verdict == placement.Placed || m.err != nil {
+		if result := m.plan(); complete || result.Verdict == placement.Placed || m.err != nil {
 			return result
 		}
 	}

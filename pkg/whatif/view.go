@@ -153,8 +153,11 @@ func (v *view) charge(c *cycle, steps int) {
 
 // preFilter brings a shape's cycle up to date, and reports whether any node is worth a look.
 func (v *view) preFilter(s *shape) bool {
+	if v.err == nil && v.ctx.Err() != nil {
+		v.fail(context.Cause(v.ctx))
+	}
 	outdated := s.cycle != nil && s.cycle.epoch != v.epoch && s.cycle.scope != nodeLocal
-	if s.cycle == nil || outdated {
+	if s.cycle == nil || outdated && v.err == nil {
 		s.cycle = v.newCycle(s)
 	}
 	return s.cycle.blocked.IsSuccess() && v.err == nil
@@ -228,7 +231,7 @@ func (v *view) each(p *Profile, count int, do func(i int)) {
 		return
 	}
 	p.Parallelizer().Until(v.ctx, count, do, p.planner)
-	v.record(fwk.AsStatus(v.ctx.Err()))
+	v.record(fwk.AsStatus(context.Cause(v.ctx)))
 }
 
 func passed(nodes []int, statuses []*fwk.Status) []int {

@@ -28,6 +28,7 @@ import (
 	"muster.dev/muster/internal/daemons"
 	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/internal/diagnose"
+	"muster.dev/muster/internal/freeroom"
 	"muster.dev/muster/internal/gatedqueue"
 	"muster.dev/muster/internal/order"
 	"muster.dev/muster/internal/usage"
@@ -70,7 +71,9 @@ type Engine struct {
 	scheduled   *status.ScheduledEvents
 	quiet       status.QuietPeriod
 	holds       holds.Ledger
+	freeRoom    *freeroom.Table
 	lowest      lowestPriority
+	alike       alikeSurplus
 	ranks       ranks
 	bindSlots   semaphore
 	// gangPermitted is set when the last cycle has let a whole gang pass Permit. It belongs to the scheduling goroutine.
@@ -107,9 +110,10 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 	e.scheduled = status.NewScheduledEvents(cfg.Client, &e.quiet)
 	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
 	e.evictor = &evict.Evictor{Client: cfg.Client, Recorder: cfg.Recorder, Lister: cfg.Informers.Policy().V1().PodDisruptionBudgets().Lister()}
+	e.freeRoom = freeroom.NewTable(e.readNode)
 	shell := coordinator.Config{
 		Args: cfg.Args, Resolve: resolve, Holds: &e.holds, Herald: status.Announcer{Recorder: cfg.Recorder}, Scheduler: adapter{ctx, e},
-		Planner: e.planner, Evictor: e.evictor, NoneBelow: e.lowest.noneBelow,
+		Planner: e.planner, Evictor: e.evictor, FreeRoom: e.freeRoom, NoneBelow: e.lowest.noneBelow,
 	}
 	if e.autoscaling = e.newAutoscaling(); e.autoscaling != nil {
 		shell.Autoscaler = e.autoscaling
@@ -184,7 +188,7 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 	}
 	e.planner.Configure(e.config.Args)
 	e.devices = e.planner.UseDevices(e.findTemplate, nil)
-	sched.Cache = cacheWrapper{sched.Cache, e}
+	sched.Cache = cacheWrapper{roomCache{sched.Cache, e.freeRoom}, e}
 	e.watchDaemonSets(ctx)
 	e.queue = gatedqueue.New(sched.SchedulingQueue, gatekeeper{e})
 	sched.SchedulingQueue = e.queue

@@ -57,6 +57,7 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 			if e.autoscaling != nil && e.coordinator.IsConfined(pod) {
 				f = withoutNewNodes{f, conditionWriter{ctx: ctx, client: e.config.Client}}
 			}
+			e.activate(ctx, e.noteRefused(pod, status))
 			stock(ctx, f, info, status, nominating, start)
 			e.coordinator.SurplusFinished(pod, "")
 		}
@@ -92,4 +93,10 @@ func describe(status *fwk.Status) string {
 
 func (e *Engine) gate(ctx context.Context, pod *v1.Pod) {
 	e.coordinator.Gated(cmp.Or(e.queue.Gate(klog.FromContext(ctx), pod), pod))
+}
+
+func (e *Engine) activate(ctx context.Context, pods []*v1.Pod) {
+	if len(pods) > 0 {
+		e.queue.Admit(klog.FromContext(ctx), pods)
+	}
 }

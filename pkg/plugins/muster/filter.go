@@ -66,22 +66,25 @@ func (e *Engine) beginCycle(ctx context.Context, pod *v1.Pod) coordinator.Cycle 
 		return c
 	}
 	began := time.Now()
-	outcome, err := e.planner.Plan(ctx, c.Request)
-	if len(outcome.Stale) > 0 {
+	planCtx, done := e.coordinator.WhileNeeded(ctx, c.Gang)
+	defer done()
+	outcome, err := e.planner.Plan(planCtx, c.Request)
+	if len(outcome.Stale) > 0 && err == nil {
 		// The gang may fit with those devices, and then nobody must be evicted for it.
 		if err = e.releaseStale(ctx, outcome.Stale...); err == nil {
-			outcome, err = e.planner.Plan(ctx, c.Request)
+			outcome, err = e.planner.Plan(planCtx, c.Request)
 		}
 	}
-	cost := time.Since(began)
-
 	verdict := verdictLabels[outcome.Verdict]
 	if err != nil {
 		verdict = status.VerdictError
 	}
-	status.PlanDuration.WithLabelValues(verdict).Observe(cost.Seconds())
-	klog.FromContext(ctx).V(3).Info("Planned a gang", "gang", c.Gang, "need", c.Request.Tally.Need, "verdict", verdict, "took", cost, "err", err)
-	return e.coordinator.FinishPlan(ctx, pod, c, outcome, cost, err)
+	next := e.coordinator.FinishPlan(planCtx, pod, c, outcome, time.Since(began), err)
+
+	took := time.Since(began)
+	status.PlanDuration.WithLabelValues(verdict).Observe(took.Seconds())
+	klog.FromContext(ctx).V(3).Info("Planned a gang", "gang", c.Gang, "need", c.Request.Tally.Need, "verdict", verdict, "took", took, "err", err)
+	return next
 }
 
 // Filter keeps a member on its planned node, and other pods out of held room.

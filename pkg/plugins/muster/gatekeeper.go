@@ -1,6 +1,8 @@
 package muster
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -23,14 +25,22 @@ func (g gatekeeper) IsMember(pod *v1.Pod) bool { return g.ours(pod) && g.sources
 
 func (g gatekeeper) Pending(pod *v1.Pod) *v1.Pod { return g.pending(pod) }
 
+// roomEvents may give a gang more resources.
+var roomEvents = []fwk.ClusterEvent{
+	{Resource: fwk.AssignedPod, ActionType: fwk.Delete | fwk.UpdatePodScaleDown},
+	{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable | fwk.UpdateNodeLabel},
+}
+
 func (g gatekeeper) Woken(logger klog.Logger, event fwk.ClusterEvent, oldObj, newObj any) []*v1.Pod {
 	var hinted []coordinator.HintedEvent
+	mayFreeRoom := slices.ContainsFunc(roomEvents, func(e fwk.ClusterEvent) bool { return framework.MatchClusterEvents(e, event) })
 	for registered, hints := range g.hints {
 		if !framework.MatchClusterEvents(registered, event) {
 			continue
 		}
 		for _, h := range hints {
-			hinted = append(hinted, coordinator.HintedEvent{PluginKey: h.PluginKey, Helps: func(pods []*v1.Pod) bool { return h.helps(logger, pods, oldObj, newObj) }})
+			helps := func(pods []*v1.Pod) bool { return h.helps(logger, pods, oldObj, newObj) }
+			hinted = append(hinted, coordinator.HintedEvent{PluginKey: h.PluginKey, Helps: helps, MayFreeRoom: mayFreeRoom})
 		}
 	}
 	return g.coordinator.OnClusterEvent(hinted)

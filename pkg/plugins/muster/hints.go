@@ -72,6 +72,9 @@ func (p *Plugin) anyHint(hints []pluginHint) fwk.QueueingHintFn {
 		if !p.coordinator.Alone(pod) {
 			return fwk.QueueSkip, nil
 		}
+		if first := p.alike.ahead(pod.UID); first != nil && p.coordinator.Alone(first) {
+			return fwk.QueueSkip, nil
+		}
 		for _, h := range hints {
 			if h.helps(logger, []*v1.Pod{pod}, oldObj, newObj) {
 				return fwk.Queue, nil

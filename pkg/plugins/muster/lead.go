@@ -35,8 +35,8 @@ func (e *Engine) lead(ctx context.Context) error {
 	if err := e.awaitCache(ctx); err != nil {
 		return err
 	}
-	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(false))
-	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(true))
+	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(ctx, false))
+	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(ctx, true))
 	readings := &status.Readings{
 		CountGangs: e.coordinator.CountGangs, Parked: e.queue.Len, Holds: e.holds.Count, Degraded: e.degradedGangs,
 		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) }, RentedIdle: e.rentedIdle,

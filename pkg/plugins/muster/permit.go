@@ -25,6 +25,7 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 		p.coordinator.Assumed(c.Gang, node)
 	case coordinator.Surplus:
 		c.cancelled = p.coordinator.SurplusPermitted(pod, node)
+		p.activate(ctx, p.alike.remove(pod.UID))
 	}
 	if c.Task != coordinator.Pinned {
 		if p.holds.Backfills(node, c.Requester) {

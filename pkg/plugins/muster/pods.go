@@ -1,6 +1,7 @@
 package muster
 
 import (
+	"context"
 	"maps"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,7 +16,7 @@ import (
 )
 
 // podHandler feeds the coordinator from the watch of active or of succeeded pods.
-func (e *Engine) podHandler(succeeded bool) cache.ResourceEventHandler {
+func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc: func(obj any) { e.coordinator.PodChanged(obj.(*v1.Pod)) },
 		UpdateFunc: func(oldObj, newObj any) {
@@ -23,6 +24,7 @@ func (e *Engine) podHandler(succeeded bool) cache.ResourceEventHandler {
 			// A plain pod needs no more room once it is bound, is leaving, or has joined a gang.
 			if old.Spec.NodeName != pod.Spec.NodeName || pod.DeletionTimestamp != nil || keysChanged(old, pod) && e.sources.Resolve(pod).Member {
 				e.coordinator.Withdraw(sources.PodID(pod))
+				e.activate(ctx, e.alike.remove(pod.UID))
 			}
 			e.coordinator.PodChanged(pod)
 		},
@@ -33,6 +35,7 @@ func (e *Engine) podHandler(succeeded bool) cache.ResourceEventHandler {
 			if pod, ok := obj.(*v1.Pod); ok {
 				e.coordinator.PodRemoved(pod.UID, succeeded)
 				e.coordinator.Withdraw(sources.PodID(pod))
+				e.activate(ctx, e.alike.remove(pod.UID))
 			}
 		},
 	}

@@ -59,5 +59,5 @@ func (e *Engine) requestAlone(pod *v1.Pod, c *cycle) whatif.Request {
 	return whatif.Request{
 		Tally:   gang.Tally{Goal: gang.GoalOfOne(pod.UID, c.Anchors), Need: 1, ByRank: c.ByRank},
 		Pending: []*v1.Pod{pod}, Held: e.holds.Barring(c.Requester), Budget: e.config.Args.SearchBudget,
-	}
+	}.ForOneCycle()
 }

@@ -1,0 +1,103 @@
+package muster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/whatif"
+)
+
+// alikeSurplus has the surplus members that have found no node, in a list for each kind. An event wakes only
+// the first of a list, and the next follows once that has a node. So a pod's end costs a cycle or two, however many wait.
+type alikeSurplus struct {
+	mu     sync.Mutex
+	kindOf map[types.UID]surplusKind
+	lists  map[surplusKind][]*v1.Pod
+}
+
+// surplusKind is equal for members of which either all or none fit on a node.
+type surplusKind struct {
+	gang gang.ID
+	key  string
+}
+
+// kindOfRefused returns false unless a surplus member was refused for reasons that hold for others like it.
+func (e *Engine) kindOfRefused(pod *v1.Pod, status *fwk.Status) (surplusKind, bool) {
+	fit, ok := errors.AsType[*framework.FitError](status.AsError())
+	if !ok || !e.ours(pod) {
+		return surplusKind{}, false
+	}
+	id, anchors, isSurplus := e.coordinator.AsSurplus(pod)
+	if !isSurplus {
+		return surplusKind{}, false
+	}
+	key, ok := whatif.RefusalKey(pod, fit.Diagnosis.UnschedulablePlugins.Clone().Delete(Name))
+	for _, a := range anchors {
+		if a.Required != "" {
+			key, ok = fmt.Sprint(key, " ", a.Part, " ", a.Required), ok && !a.OfSegment
+		}
+	}
+	return surplusKind{id, key}, ok
+}
+
+// noteRefused follows the failed cycle of a pod that is scheduled by itself. It must come before the pod is back in the queue.
+func (e *Engine) noteRefused(pod *v1.Pod, status *fwk.Status) (next []*v1.Pod) {
+	kind, alike := e.kindOfRefused(pod, status)
+	a := &e.alike
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if old, listed := a.kindOf[pod.UID]; listed && alike && old == kind {
+		return nil
+	}
+	next = a.removeLocked(pod.UID)
+	// The watch may have told of the pod's end already.
+	if alike && e.pending(pod) != nil {
+		if a.kindOf == nil {
+			a.kindOf, a.lists = map[types.UID]surplusKind{}, map[surplusKind][]*v1.Pod{}
+		}
+		a.kindOf[pod.UID], a.lists[kind] = kind, append(a.lists[kind], pod)
+	}
+	return next
+}
+
+// ahead returns the first of a pod's list, or nil if the pod is that or is in none.
+func (a *alikeSurplus) ahead(pod types.UID) *v1.Pod {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if kind, listed := a.kindOf[pod]; listed && a.lists[kind][0].UID != pod {
+		return a.lists[kind][0]
+	}
+	return nil
+}
+
+// remove returns the pod that has become the first of a list, if any. The caller must activate it.
+func (a *alikeSurplus) remove(pod types.UID) (next []*v1.Pod) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.removeLocked(pod)
+}
+
+func (a *alikeSurplus) removeLocked(pod types.UID) (next []*v1.Pod) {
+	kind, listed := a.kindOf[pod]
+	if !listed {
+		return nil
+	}
+	delete(a.kindOf, pod)
+	switch list := a.lists[kind]; {
+	case len(list) == 1:
+		delete(a.lists, kind)
+	case list[0].UID == pod:
+		a.lists[kind], next = list[1:], []*v1.Pod{list[1]}
+	default:
+		a.lists[kind] = slices.DeleteFunc(list, func(p *v1.Pod) bool { return p.UID == pod })
+	}
+	return next
+}
