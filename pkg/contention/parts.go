@@ -11,29 +11,42 @@ import (
 
 // partDomain is a domain that can take some of a gang's confined parts, such as its segments.
 type partDomain struct {
-	index  int
-	groups []*victimGroup
-	// parts is how many have their room in it, and next, unless nil, makes room for one more than that.
-	parts int
-	next  *victimSet
+	// index is its place in the model, and id its number in the topology.
+	index, id int
+	groups    []*victimGroup
+	// parts is how many have their room in it, and least how many must. next, unless nil, makes room for wanted.
+	parts, least int
+	next         *victimSet
 }
 
+func (d *partDomain) wanted() int { return max(d.parts+1, d.least) }
+
+// partRule limits the domains in which the next part may have its room. It returns nil if the parts cannot go on.
+type partRule func(domains []*partDomain) []*partDomain
+
+func anyDomain(domains []*partDomain) []*partDomain { return domains }
+
 // setsForParts returns a victim set for each of some wider domains in which all the parts can have their room.
-func (s *search) setsForParts(wider [][]int, c placement.Confinement) (found []victimSet) {
+// least has, by id, how many parts a domain must have.
+func (s *search) setsForParts(wider [][]int, c placement.Confinement, least map[int]int, rule partRule) (found []victimSet) {
 	var domains [][]int
 	within := make([][]*partDomain, len(wider))
 	for i, nodes := range wider {
 		for _, domain := range divide(nodes, c.Required) {
-			within[i], domains = append(within[i], &partDomain{index: len(domains)}), append(domains, domain)
+			id := c.Required.Domains[domain[0]]
+			within[i], domains = append(within[i], &partDomain{index: len(domains), id: id, least: least[id]}), append(domains, domain)
 		}
 	}
 	s.model = newModel(s.Problem, c.Lots, c.Count*c.Size, domains)
 	groups := s.byDomain(s.groups)
 	for i, nodes := range wider {
+		if rule(within[i]) == nil {
+			continue
+		}
 		for _, d := range within[i] {
 			d.groups = groups[d.index]
 		}
-		if v, enough := s.partByPart(within[i], c); enough {
+		if v, enough := s.partByPart(within[i], c, rule); enough {
 			v.nodes, found = nodes, append(found, v)
 		}
 	}
@@ -41,7 +54,7 @@ func (s *search) setsForParts(wider [][]int, c placement.Confinement) (found []v
 }
 
 // partByPart gives each part the domain in which it adds the least to the cost.
-func (s *search) partByPart(domains []*partDomain, c placement.Confinement) (v victimSet, enough bool) {
+func (s *search) partByPart(domains []*partDomain, c placement.Confinement, rule partRule) (v victimSet, enough bool) {
 	for _, d := range domains {
 		s.findNext(d, c)
 	}
@@ -53,10 +66,10 @@ func (s *search) partByPart(domains []*partDomain, c placement.Confinement) (v v
 			}
 		}
 	}
-	for range c.Count {
+	for parts := 0; parts < c.Count; {
 		var best *partDomain
 		var cheapest victimSet
-		for _, d := range domains {
+		for _, d := range rule(domains) {
 			if d.next == nil {
 				continue
 			}
@@ -72,7 +85,8 @@ func (s *search) partByPart(domains []*partDomain, c placement.Confinement) (v v
 		}
 		charge(best.next.groups, 1)
 		chosen.Insert(best.next.groups...)
-		v, best.parts = cheapest, best.parts+1
+		parts += best.wanted() - best.parts
+		v, best.parts = cheapest, best.wanted()
 		s.findNext(best, c)
 	}
 	v.groups = slices.SortedFunc(slices.Values(chosen.UnsortedList()), func(a, b *victimGroup) int { return cmp.Or(cheaper(a, b), cmp.Compare(a.id, b.id)) })
@@ -80,7 +94,7 @@ func (s *search) partByPart(domains []*partDomain, c placement.Confinement) (v v
 }
 
 func (s *search) findNext(d *partDomain, c placement.Confinement) {
-	d.next, s.scope, s.elsewhere = nil, d.index, (c.Count-d.parts-1)*c.Size
+	d.next, s.scope, s.elsewhere = nil, d.index, (c.Count-d.wanted())*c.Size
 	if s.shortfall() == 0 {
 		d.next = &victimSet{}
 	} else if found := s.victimSets(d.groups); len(found) > 0 {

@@ -7,7 +7,7 @@ import (
 )
 
 // search chooses the candidates that are to make room. It finds victim sets in the model
-// (victimset.go), also for segments (parts.go) and on a tree (narrow.go), and lets the WhatIf confirm one. If none is confirmed, it goes by the WhatIf alone
+// (victimset.go), also for segments (parts.go), a spread (spread.go) and a tree (narrow.go), and lets the WhatIf confirm one. If none is confirmed, it goes by the WhatIf alone
 // (bisect.go).
 type search struct {
 	VictimProblem
@@ -68,6 +68,11 @@ func numberTiers(candidates []*Candidate, compare func(a, b *Candidate) int) map
 
 func (s *search) run() ([]*Candidate, bool) {
 	found := s.setsWithin(s.domains, s.Root.AllShapeCounts())
+	if len(found) == 0 && len(s.Spreads) > 0 {
+		// That is no proof, since victims may be among the pods that a spread counts.
+		s.Spreads = nil
+		return s.run()
+	}
 	if len(found) == 0 {
 		return nil, false
 	}
@@ -92,7 +97,9 @@ func (s *search) setsWithin(domains [][]int, lots []*placement.ShapeCount) (foun
 	need := s.Root.Least() - totalCount(s.Root.AllShapeCounts()) + totalCount(lots)
 	// The model can follow only one kind of confined part, so those must be most of the gang.
 	if c := s.Root.Confinements(); len(c) > 0 && 2*c[0].Count*c[0].Size >= s.Root.Least() {
-		found = s.setsForParts(domains, c[0])
+		found = s.setsForParts(domains, c[0], nil, anyDomain)
+	} else if spread := s.spreadOfAll(lots); spread != nil {
+		found = s.setsForSpread(domains, lots, need, spread)
 	} else {
 		s.model = newModel(s.Problem, lots, need, domains)
 		for domain, groups := range s.byDomain(s.groups) {

@@ -71,7 +71,7 @@ func (p Planner) DryRun(ctx context.Context, req Request) (*DryRun, error) {
 		m.buildProblem(m.all, req)
 		d.Problem, d.snapshot, d.quantities, d.nodes = m.Problem, m.snapshot, m.quantities, m.all
 		for i, s := range m.shapes {
-			d.Problem.Shapes[i].Nodes = s.resolvableNodes
+			d.Problem.Shapes[i].Nodes = slices.DeleteFunc(slices.Clone(s.resolvableNodes), func(node int) bool { return m.isTooSmall(i, node) })
 		}
 		for i, q := range d.quantities {
 			for node, info := range d.nodes {

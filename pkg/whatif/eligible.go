@@ -20,7 +20,7 @@ const fewNodesDivisor = 8
 // eligible returns them in ascending order. It skips the plugins that may accept a node once another member is placed.
 func (m *model) eligible(index int, nodes []int) []int {
 	s := m.shapes[index]
-	s.resolvableNodes = nil
+	s.resolvableNodes, s.anySizeCache = nil, nil
 	if !m.preFilter(s) {
 		if s.cycle.blocked.Code() == fwk.Unschedulable {
 			s.resolvableNodes = nodes
@@ -59,11 +59,8 @@ func (c cycle) without(plugins sets.Set[string]) *cycle {
 	return &c
 }
 
-// These stand for what NodeResourcesFit would say.
-var (
-	noRoomNow  = fwk.NewStatus(fwk.Unschedulable)
-	noRoomEver = fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
-)
+// noRoom stands for what NodeResourcesFit would say.
+var noRoom = fwk.NewStatus(fwk.Unschedulable)
 
 // filterWithCache filters all nodes. Without a cache for just this kind of pod, it takes one that
 // pods of all sizes share, and lets the model's quantities decide where there is room.
@@ -71,6 +68,7 @@ func (m *model) filterWithCache(index int, c *cycle) []*fwk.Status {
 	s, cached := m.shapes[index], m.shapes[index].resultCache
 	if cached == nil {
 		cached = s.profile.cacheForAnySize(c.pod)
+		s.anySizeCache = cached
 		m.refreshCache(cached, s, m.heldAmong(m.all))
 	}
 	for _, r := range cached.refusals {
@@ -86,7 +84,7 @@ func (m *model) filterWithCache(index int, c *cycle) []*fwk.Status {
 		case entry.refusal != nil:
 			statuses[node] = entry.refusal
 		case cached.anySize && !m.hasRoom(index, node):
-			statuses[node] = m.lackOfRoom(index, node)
+			statuses[node] = noRoom
 		case !allCached:
 			passedCached = append(passedCached, node)
 		}
@@ -106,13 +104,52 @@ func (m *model) hasRoom(shape, node int) bool {
 	return placement.Times(m.Shapes[shape].Demand, m.Nodes[node].Free) > 0
 }
 
-func (m *model) lackOfRoom(shape, node int) *fwk.Status {
+// isTooSmall reports whether a node would lack resources for a shape even without its pods.
+func (m *model) isTooSmall(shape, node int) bool {
 	for d, amount := range m.Shapes[shape].Demand {
-		if taken := m.quantities[d].taken; taken != nil && amount > m.Nodes[node].Free[d] && amount > taken(m.nodes[node].GetAllocatable()) {
-			return noRoomEver
+		if q := m.quantities[d]; q.taken != nil && amount > m.Nodes[node].Free[d] && m.devices == nil && amount > q.taken(m.nodes[node].GetAllocatable()) {
+			return true
 		}
 	}
-	return noRoomNow
+	return false
+}
+
+// lackingResources has a bit for each of the quantities that NodeResourcesFit would find a node short of.
+func (m *model) lackingResources(shape, node int) (lacking uint) {
+	for d, amount := range m.Shapes[shape].Demand {
+		if amount > 0 && amount > m.Nodes[node].Free[d] && m.quantities[d].plugin == names.NodeResourcesFit {
+			lacking |= 1 << d
+		}
+	}
+	return lacking
+}
+
+// refusedAlike returns one of each set of nodes that refuse a shape for the same reasons, with the size of that set.
+func (m *model) refusedAlike(shape int, nodes []int) (examples, counts []int) {
+	s, onTrial := m.shapes[shape], sets.New[int]()
+	if s.anySizeCache == nil || !s.cycle.allowed.AllNodes() || len(s.excluded) > 0 || len(m.quantities) == maxQuantities {
+		return nodes, slices.Repeat([]int{1}, len(nodes))
+	}
+	for _, t := range m.trials {
+		onTrial.Insert(t.index)
+	}
+	type reasons struct {
+		cached  *nodeResult
+		lacking uint
+	}
+	places := map[reasons]int{}
+	for _, node := range nodes {
+		r := reasons{s.anySizeCache.nodes[node].nodeResult, m.lackingResources(shape, node)}
+		if r.cached != nil && (r.lacking != 0 || r.cached.refusal != nil) && !onTrial.Has(node) {
+			if place, known := places[r]; known {
+				counts[place]++
+				continue
+			}
+			places[r] = len(examples)
+		}
+		examples, counts = append(examples, node), append(counts, 1)
+	}
+	return examples, counts
 }
 
 // selectedNodes returns some nodes outside of which a shape's node selector or affinity allows none, if those are few.

@@ -118,7 +118,7 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 	figures += "; " + theOthers(need-short.Fit, members.Count, pod.Name, needs(pod, s.demand)) + ". " + gang.Quantify(len(short.Nodes)+unlisted, "node")
 
 	cause := "there is no room for " + what
-	if reasons, counted := m.refusals(s, short.Nodes); reasons != "" {
+	if reasons, counted := m.refusals(members.Shape, short.Nodes); reasons != "" {
 		cause, figures = cause+": "+reasons, figures+": "+counted
 	}
 	if result.Verdict == placement.GaveUp {
@@ -207,8 +207,8 @@ func namedClaims(pod *v1.Pod) []string {
 }
 
 // refusals lists why nodes refuse a shape, twice: sorted by text, and with counts, the most frequent first.
-func (m *model) refusals(s *shape, nodes []int) (reasons, counted string) {
-	counts := map[string]int{}
+func (m *model) refusals(shape int, nodes []int) (reasons, counted string) {
+	s, counts := m.shapes[shape], map[string]int{}
 	count := func(status *fwk.Status, nodes int) {
 		if !status.IsSuccess() {
 			for _, reason := range status.Reasons() {
@@ -216,8 +216,9 @@ func (m *model) refusals(s *shape, nodes []int) (reasons, counted string) {
 			}
 		}
 	}
-	for _, status := range m.filter(s, s.cycle, nodes) {
-		count(status, 1)
+	examples, alike := m.refusedAlike(shape, nodes)
+	for i, status := range m.filter(s, s.cycle, examples) {
+		count(status, alike[i])
 	}
 	m.unlisted(s, count)
 	var parts []string

@@ -250,3 +250,29 @@ func TestGangThatFitsStartsWhateverItsCycleHasSpent(t *testing.T) {
 	}
 	h.must(dryRun.Close())
 }
+
+func TestVictimsOfAGangThatSpreadsAreFoundIfThereAreAny(t *testing.T) {
+	h, preempted := newHarness(t), 0
+	for seed := range *seeds {
+		g := newGenerator(seed)
+		s := g.spreadGang()
+		cleanUp := h.apply(&scenario{nodes: s.nodes})
+		fitsAlone := h.plan(s, 1<<30).Verdict == placement.Placed
+		cleanUp()
+
+		for i, node := range s.nodes {
+			pod := newPod(fmt.Sprint("filler-", i), g.pick("a", "x", "x"), int(node.Status.Allocatable.Cpu().Value()))
+			pod.Spec.NodeName, s.running = node.Name, append(s.running, pod)
+		}
+		cleanUp = h.apply(s)
+		victims := h.preempt(s)
+		if len(victims) == 0 && fitsAlone {
+			t.Errorf("seed %d: no victims are found, though the gang fits without any pod\n%s", seed, &g.log)
+		}
+		preempted += min(len(victims), 1)
+		cleanUp()
+	}
+	if preempted < *seeds/5 {
+		t.Errorf("only %d gangs have preempted", preempted)
+	}
+}

@@ -77,7 +77,8 @@ func TestFastAndGeneralPathsAgree(t *testing.T) {
 			s.held = append(s.held, newPod(fmt.Sprint("held-", i), "x", 2))
 			s.held[i].Spec.NodeName = fmt.Sprint("n", g.IntN(40))
 		}
-		s.need = len(s.members)
+		// With a topology, a plan takes the cache that pods of all sizes share.
+		s.need, s.preferred = len(s.members), g.pick(zone, "", "")
 
 		fast, general := h.plan(s, 1<<30), h.planGenerally(s)
 		verdicts[fast.Verdict]++

@@ -93,8 +93,8 @@ type shape struct {
 	resolvableNodes []int
 	// info has the parsed terms and the summed requests that all the pods share.
 	info *framework.PodInfo
-	// resultCache is set on the fast path.
-	resultCache *resultCache
+	// resultCache is set on the fast path. Without it, anySizeCache is set if one has given the eligible nodes.
+	resultCache, anySizeCache *resultCache
 	// related is nil until it is needed.
 	related *related.Nodes
 	classes scoreClasses

@@ -1,6 +1,7 @@
 package muster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -30,16 +32,12 @@ type surplusKind struct {
 }
 
 // kindOfRefused returns false unless a surplus member was refused for reasons that hold for others like it.
-func (e *Engine) kindOfRefused(pod *v1.Pod, status *fwk.Status) (surplusKind, bool) {
-	fit, ok := errors.AsType[*framework.FitError](status.AsError())
-	if !ok || !e.ours(pod) {
-		return surplusKind{}, false
-	}
+func (e *Engine) kindOfRefused(pod *v1.Pod, plugins sets.Set[string]) (surplusKind, bool) {
 	id, anchors, isSurplus := e.coordinator.AsSurplus(pod)
 	if !isSurplus {
 		return surplusKind{}, false
 	}
-	key, ok := whatif.RefusalKey(pod, fit.Diagnosis.UnschedulablePlugins.Clone().Delete(Name))
+	key, ok := whatif.RefusalKey(pod, plugins.Clone().Delete(Name))
 	for _, a := range anchors {
 		if a.Required != "" {
 			key, ok = fmt.Sprint(key, " ", a.Part, " ", a.Required), ok && !a.OfSegment
@@ -49,22 +47,38 @@ func (e *Engine) kindOfRefused(pod *v1.Pod, status *fwk.Status) (surplusKind, bo
 }
 
 // noteRefused follows the failed cycle of a pod that is scheduled by itself. It must come before the pod is back in the queue.
-func (e *Engine) noteRefused(pod *v1.Pod, status *fwk.Status) (next []*v1.Pod) {
-	kind, alike := e.kindOfRefused(pod, status)
-	a := &e.alike
+func (e *Engine) noteRefused(ctx context.Context, pod *v1.Pod, status *fwk.Status) {
+	var kind surplusKind
+	fit, alike := errors.AsType[*framework.FitError](status.AsError())
+	if alike {
+		kind, alike = e.kindOfRefused(pod, fit.Diagnosis.UnschedulablePlugins)
+	}
+	if !alike {
+		e.activate(ctx, e.alike.remove(pod.UID))
+		return
+	}
+	e.activate(ctx, e.alike.add(pod, kind))
+	// The watch may have told of the pod's end or change already.
+	if current := e.pending(pod); current == nil || current.Generation != pod.Generation {
+		e.activate(ctx, e.alike.remove(pod.UID))
+	} else if e.alike.ahead(pod.UID) != nil {
+		// The queue asks only the plugins that have refused a pod whether an event is for it.
+		fit.Diagnosis.UnschedulablePlugins = sets.New(Name)
+	}
+}
+
+// add returns what remove does, for the list of another kind that the pod was in.
+func (a *alikeSurplus) add(pod *v1.Pod, kind surplusKind) (next []*v1.Pod) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if old, listed := a.kindOf[pod.UID]; listed && alike && old == kind {
+	if old, listed := a.kindOf[pod.UID]; listed && old == kind {
 		return nil
 	}
 	next = a.removeLocked(pod.UID)
-	// The watch may have told of the pod's end already.
-	if alike && e.pending(pod) != nil {
-		if a.kindOf == nil {
-			a.kindOf, a.lists = map[types.UID]surplusKind{}, map[surplusKind][]*v1.Pod{}
-		}
-		a.kindOf[pod.UID], a.lists[kind] = kind, append(a.lists[kind], pod)
+	if a.kindOf == nil {
+		a.kindOf, a.lists = map[types.UID]surplusKind{}, map[surplusKind][]*v1.Pod{}
 	}
+	a.kindOf[pod.UID], a.lists[kind] = kind, append(a.lists[kind], pod)
 	return next
 }
 

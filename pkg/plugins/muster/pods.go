@@ -26,6 +26,10 @@ func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceE
 				e.coordinator.Withdraw(sources.PodID(pod))
 				e.activate(ctx, e.alike.remove(pod.UID))
 			}
+			// With another toleration, say, it is no longer like the members that it has waited behind.
+			if old.Generation != pod.Generation && e.alike.ahead(pod.UID) != nil {
+				e.activate(ctx, append(e.alike.remove(pod.UID), pod))
+			}
 			e.coordinator.PodChanged(pod)
 		},
 		DeleteFunc: func(obj any) {
