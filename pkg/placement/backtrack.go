@@ -26,6 +26,10 @@ func (s *search) backtrack() bool {
 		s.gaveUp = true
 		return false
 	}
+	if s.FindTwins != nil {
+		s.FindTwins()
+		s.FindTwins = nil
+	}
 	b.order = s.mostConstrainedFirst(s.tasks)
 	b.findEquivalentNodes()
 	return b.from(0, 0)

@@ -13,6 +13,8 @@ type Problem struct {
 	Nodes  []Node
 	Shapes []Shape
 	Root   *Group
+	// FindTwins, unless nil, fills in the Twins of the Nodes. Few searches need them. It is called with no member on trial.
+	FindTwins func()
 	// Spreads are what is known of the members' rules about each other. The WhatIf enforces those in any case.
 	Spreads []Spread
 	// Budget is how many steps may be spent on backtracking. A step takes some

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -61,8 +62,16 @@ func (m *model) findCompactShapes(goal *gang.Goal) {
 // addTree gives the Problem, which is over all nodes, the network.
 func (m *model) addTree() {
 	m.Tree = m.network.forSearch
-	for i, node := range m.nodes {
-		m.Nodes[i].Used = m.hasAcceleratorInUse(node)
+	for _, name := range sets.List(sets.New(m.asked.Resources...)) {
+		requested := func(node fwk.NodeInfo) int64 { return node.GetRequested().GetScalarResources()[name] }
+		for i, entry := range m.column("requested "+string(name), requested) {
+			m.Nodes[i].Used = m.Nodes[i].Used || entry.value > 0
+		}
+	}
+	if m.asked.Claims || len(m.askedDevices) > 0 {
+		for i, node := range m.nodes {
+			m.Nodes[i].Used = m.Nodes[i].Used || m.hasDeviceInUse(node)
+		}
 	}
 	for i, s := range m.shapes {
 		if m.Shapes[i].Compact = s.compact; s.compact {
@@ -75,14 +84,12 @@ func (m *model) addTree() {
 	}
 }
 
-func (m *model) hasAcceleratorInUse(node fwk.NodeInfo) bool {
-	requested := node.GetRequested().GetScalarResources()
+func (m *model) hasDeviceInUse(node fwk.NodeInfo) bool {
 	inUse := func(s *devices.Selection) bool {
 		usage := m.devices.Usage(s, node.Node())
 		return usage.Free() < usage.Total
 	}
-	return slices.ContainsFunc(m.asked.Resources, func(name v1.ResourceName) bool { return requested[name] > 0 }) ||
-		slices.ContainsFunc(m.askedDevices, inUse) ||
+	return slices.ContainsFunc(m.askedDevices, inUse) ||
 		m.asked.Claims && len(m.askedDevices) == 0 && slices.ContainsFunc(node.GetPods(), func(p fwk.PodInfo) bool { return len(p.GetPod().Spec.ResourceClaims) > 0 })
 }
 
@@ -124,10 +131,14 @@ func (m *model) disfavourTainted(shape int) {
 	}
 	isSoft := func(taint *v1.Taint) bool { return taint.Effect == v1.TaintEffectPreferNoSchedule }
 	var tainted []int
-	room := 0
+	room, logger := 0, klog.FromContext(m.ctx)
+	taintCounts := m.column("taints", func(node fwk.NodeInfo) int64 { return int64(len(node.Node().Spec.Taints)) })
 	for _, node := range m.Shapes[shape].Nodes {
-		taints := m.nodes[node].Node().Spec.Taints
-		if _, found := corev1helpers.FindMatchingUntoleratedTaint(klog.FromContext(m.ctx), taints, s.next().Spec.Tolerations, isSoft, true); found {
+		var taints []v1.Taint
+		if taintCounts[node].value > 0 {
+			taints = m.nodes[node].Node().Spec.Taints
+		}
+		if _, found := corev1helpers.FindMatchingUntoleratedTaint(logger, taints, s.next().Spec.Tolerations, isSoft, true); found {
 			tainted = append(tainted, node)
 		} else if room < len(s.pods) && !m.Nodes[node].Disfavoured {
 			room += placement.Times(m.Shapes[shape].Demand, m.Nodes[node].Free)

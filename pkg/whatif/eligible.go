@@ -69,7 +69,7 @@ func (m *model) filterWithCache(index int, c *cycle) []*fwk.Status {
 	if cached == nil {
 		cached = s.profile.cacheForAnySize(c.pod)
 		s.anySizeCache = cached
-		m.refreshCache(cached, s, m.heldAmong(m.all))
+		m.refreshCache(cached, s, m.heldIndexes)
 	}
 	for _, r := range cached.refusals {
 		m.record(r.refusal)

@@ -30,6 +30,8 @@ type model struct {
 	ranking
 	// leftovers are claims that must be deleted before the gang can start.
 	leftovers []*resourcev1.ResourceClaim
+	// heldIndexes are those in the snapshot's list of the nodes that have a hold.
+	heldIndexes []int
 	// listed are the indexes of a shortlist's nodes in the snapshot's list.
 	listed []int
 	// uncachedScores is set when a Score plugin applies whose results are not cached.
@@ -41,6 +43,7 @@ func (p Planner) model(v *view, req Request) (_ *model, err error) {
 	if v.all, err = v.snapshot.List(); err != nil {
 		return nil, err
 	}
+	m.heldIndexes = v.heldAmong(v.all)
 	for _, node := range v.all {
 		v.running += len(node.GetPods())
 	}
@@ -79,7 +82,7 @@ func (m *model) buildProblem(nodes []fwk.NodeInfo, req Request) {
 		hasChoice = hasChoice || len(s.resolvableNodes) > 1
 	}
 	m.addSpreads()
-	m.findEquivalentNodes()
+	m.FindTwins = m.findEquivalentNodes
 	if m.followsTree && hasChoice && len(nodes) == len(m.all) {
 		m.addTree()
 		m.Placed, m.Following, m.Near = m.siblingNodes, m.following, map[*placement.ShapeCount][]int{}

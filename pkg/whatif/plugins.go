@@ -69,6 +69,8 @@ type Profile struct {
 	// belong to the scheduling goroutine.
 	caches    map[string]*resultCache
 	cacheUses int
+	// columns belong to that goroutine too.
+	columns map[string]column
 	// refreshCredit is, by cacheKey, how many nodes Suggest may refresh for plain pods.
 	refreshCredit map[string]int
 	// related is nil if the plugins that count pods must be shown all nodes.
@@ -94,6 +96,7 @@ func NewProfile(f framework.Framework, pluginConfig []config.PluginConfig, plann
 		Framework: f, planner: planner, unknown: sets.New[string](),
 		network: &Network{devices: f.SharedDRAManager()}, devices: devices.NewInventory(f.SharedDRAManager()),
 		filters: sets.New[string](), weights: map[string]int64{}, caches: map[string]*resultCache{}, refreshCredit: map[string]int{},
+		columns: map[string]column{},
 		claims: claims.Reader{
 			Volumes: core.PersistentVolumeClaims().Lister(),
 			Supply:  core.PersistentVolumes().Lister(),

@@ -61,8 +61,14 @@ func (m *model) addQuantities() {
 		m.quantities = append(m.quantities, q)
 		// The plugin is never run on nodes that the model rules out, so it counts as having refused them.
 		m.unschedulablePlugins.Insert(q.plugin)
-		for i, node := range m.nodes {
-			m.Nodes[i].Free[d] = m.freeOf(q, node)
+		if m.devices == nil && q.plugin == names.NodeResourcesFit {
+			for i, entry := range m.column("free "+name, q.free) {
+				m.Nodes[i].Free[d] = entry.value
+			}
+		} else {
+			for i, node := range m.nodes {
+				m.Nodes[i].Free[d] = m.freeOf(q, node)
+			}
 		}
 		for i, s := range m.shapes {
 			m.Shapes[i].Demand = append(m.Shapes[i].Demand, q.demand[s])

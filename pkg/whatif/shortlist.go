@@ -98,7 +98,7 @@ func (m *model) hasCaches() bool {
 
 // refreshCaches prepares the fast path, and returns the held nodes.
 func (m *model) refreshCaches() (held []int) {
-	held = m.heldAmong(m.all)
+	held = m.heldIndexes
 	for _, s := range m.shapes {
 		s.resultCache = s.profile.cacheFor(s.cycle.pod)
 		m.uncachedScores = m.refreshCache(s.resultCache, s, held) || m.uncachedScores

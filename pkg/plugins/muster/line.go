@@ -15,7 +15,8 @@ func (e *Engine) estimateLine(ctx context.Context) estimate.Line {
 	now := time.Now()
 	pending, _ := e.queue.PendingPods()
 	waiting := slices.Concat(e.coordinator.Waiting(now), usage.PlainWaiting(pending, e.sources.Resolve, e.order, now))
-	if len(waiting) == 0 {
+	// Only those that have been refused are told their place.
+	if !slices.ContainsFunc(waiting, func(w estimate.Waiting) bool { return w.Refused }) {
 		return estimate.Line{}
 	}
 	cluster := usage.Cluster{Holds: &e.holds, Resolve: e.sources.Resolve, Waiting: waiting}
