@@ -29,6 +29,8 @@ type Table struct {
 	mu      sync.Mutex
 	changed sets.Set[string]
 	nodes   map[string]*node
+	// version counts the times that nodes were read.
+	version int
 	// byRoom and hasBelow last until a node changes.
 	byRoom   map[listKey][]nodeRoom
 	hasBelow map[int32]bool
@@ -47,6 +49,7 @@ type nodeRoom struct {
 
 type node struct {
 	fwk.NodeInfo
+	version int
 	// freeable is what each priority could have pods leave. lowest is the lowest priority of any pod.
 	freeable map[listKey]int64
 	lowest   int32
@@ -57,7 +60,7 @@ func NewTable(read func(name string) fwk.NodeInfo) *Table {
 	return &Table{read: read, changed: sets.New[string](), nodes: map[string]*node{}, byRoom: map[listKey][]nodeRoom{}, hasBelow: map[int32]bool{}}
 }
 
-// NodeChanged must follow each change to a node or to its pods.
+// NodeChanged must follow each change to a node or to its pods, and the end of each hold on it.
 func (t *Table) NodeChanged(name string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -75,28 +78,57 @@ type Query struct {
 	Held func(node string) []holds.Hold
 }
 
-// MayFit is false only if neither a plan nor a preemption can succeed.
-func (t *Table) MayFit(q Query) bool {
+// Refusal remembers a "no", so that only the nodes that have changed since need a look. The zero value remembers none.
+type Refusal struct {
+	// demand is the index of the one that was not met at the table's version, for the priority.
+	version, demand int
+	priority        int32
+}
+
+// MayFit is false only if neither a plan nor a preemption can succeed. It keeps the last refusal of the same query up to date.
+func (t *Table) MayFit(q Query, last *Refusal) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.refresh()
 	if !t.anyBelow(q.Priority) {
 		q.Priority = EvictsNobody
 	}
-	return !slices.ContainsFunc(q.demands, func(d demand) bool { return !t.meets(d, q) })
+	if last.version > 0 && last.priority == q.Priority && !t.mayHaveGained(q.demands[last.demand], q, last.version) {
+		last.version = t.version
+		return false
+	}
+	unmet := slices.IndexFunc(q.demands, func(d demand) bool { return !t.meets(d, q) })
+	if unmet >= 0 {
+		*last = Refusal{t.version, unmet, q.Priority}
+	}
+	return unmet < 0
+}
+
+// mayHaveGained reports whether a node that has changed after a version has room for a demand.
+func (t *Table) mayHaveGained(d demand, q Query, version int) bool {
+	for _, n := range t.list(listKey{d.requests[0].name, q.Priority}) {
+		if n.amount < d.requests[0].amount {
+			break
+		}
+		if n.version > version && n.slots(d, q) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Table) refresh() {
 	if len(t.changed) == 0 {
 		return
 	}
+	t.version++
 	for name := range t.changed {
 		info := t.read(name)
 		if info == nil {
 			delete(t.nodes, name)
 			continue
 		}
-		n := &node{NodeInfo: info, lowest: math.MaxInt32}
+		n := &node{NodeInfo: info, version: t.version, lowest: math.MaxInt32}
 		for _, pod := range info.GetPods() {
 			n.lowest = min(n.lowest, corev1helpers.PodPriority(pod.GetPod()))
 		}
@@ -194,7 +226,7 @@ func (n *node) times(d demand, priority int32, held []fwk.Resource) int {
 	return int(times)
 }
 
-// free includes, for a gang that may evict, what it would not have to: the room of terminating pods.
+// free includes, for a gang that may evict, the room of pods that have a lower priority or are terminating.
 func (n *node) free(key listKey) int64 {
 	free := Amount(n.GetAllocatable(), key.resource) - Amount(n.GetRequested(), key.resource)
 	if key.priority == EvictsNobody {

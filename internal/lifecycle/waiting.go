@@ -26,11 +26,13 @@ func (m *Machine) Rank(id gang.ID) gang.Rank {
 // WaitsOnlyForRoom reports whether a gang's next plan can change nothing, unless the gang fits or can preempt.
 func (m *Machine) WaitsOnlyForRoom(id gang.ID, now time.Time) bool {
 	g := m.gangs[id]
-	if g == nil || g.phase != Waiting || g.planning.lastFailed == nil || g.planning.lastFailed.Wait.Reason != gang.NoRoom {
+	if g == nil || g.phase != Waiting || g.planning.lastFailed == nil || !g.planning.lastFailed.Wait.Reason.LacksRoom() {
 		return false
 	}
 	r := &g.room
-	if r.preemption != nil || r.reservation != nil || r.provisioning != nil || r.startup.plan != nil {
+	// One that waits for its turn to ask for nodes is planned again when that may have come.
+	asksForNodes := r.provisioning != nil && (r.provisioning.behind == nil || r.provisioning.pause != nil)
+	if r.preemption != nil || r.reservation != nil || asksForNodes || r.startup.plan != nil {
 		return false
 	}
 	return !r.couldReserve || !m.reservations.Admits(id, m.Rank(id), now)

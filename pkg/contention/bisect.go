@@ -38,24 +38,17 @@ func (s *search) bisect(hint victimSet) ([]*Candidate, bool) {
 	return s.trim(order, far, near), true
 }
 
-// trialsOverBudget is how many trials are left once the budget has run out.
-const trialsOverBudget = 8
-
 // trim is given groups that are known to make room. Batch by batch, it spares those without which the
 // WhatIf still finds a plan, and returns the pods of the others.
 func (s *search) trim(enough []*victimGroup, batches ...[]*victimGroup) []*Candidate {
 	s.choose(enough...)
 	// spareSome halves the groups until they can be spared together, the costlier half first.
 	var spareSome func(groups []*victimGroup)
-	var isLastBatch bool
 	spareSome = func(groups []*victimGroup) {
 		if len(groups) == 0 {
 			return
 		}
 		s.spare(groups...)
-		if isLastBatch && s.OverBudget != nil && s.OverBudget() {
-			s.Trials = min(s.Trials, trialsOverBudget)
-		}
 		if s.Trials > 0 && s.mayFit() {
 			s.Trials--
 			if _, fits := s.cluster.Without(podsOf(onlyChosen(enough))); fits {
@@ -68,8 +61,7 @@ func (s *search) trim(enough []*victimGroup, batches ...[]*victimGroup) []*Candi
 			spareSome(groups[:len(groups)/2])
 		}
 	}
-	for i, batch := range batches {
-		isLastBatch = i == len(batches)-1
+	for _, batch := range batches {
 		spareSome(batch)
 	}
 	return podsOf(onlyChosen(enough))

@@ -22,7 +22,7 @@ type VictimProblem struct {
 	Horizon time.Time
 	// Trials bounds the calls of the WhatIf that only check whether a victim can be spared.
 	Trials int
-	// OverBudget, unless nil, reports that time is short. Few more trials are then spent on pods that are on the plan's nodes.
+	// OverBudget, unless nil, reports that time is short. Few more trials are then spent on victims that the model has chosen.
 	OverBudget func() bool
 }
 

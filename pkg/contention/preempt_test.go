@@ -221,6 +221,35 @@ func TestPreemptPlansOnceWhereQuantitiesDecide(t *testing.T) {
 	}
 }
 
+func TestPreemptSparesPodsThatAreNotInTheWayEvenOverBudget(t *testing.T) {
+	s := scenario{free: gpus(1, 4), members: gpus(1, 4)}
+	for node := range s.free {
+		s.pods = append(s.pods, on("a", node, 0), on("b", node, 0), on("c", node, 0), on("port", node, 0, blocksNode))
+	}
+	c := s.problem()
+	c.OverBudget = func() bool { return true }
+	if victims, _ := Preempt(&s, c); len(victims) != 4 {
+		t.Errorf("the victims are %v, want those with the port", s.names(victims))
+	}
+}
+
+func TestPreemptForMembersThatKeepApart(t *testing.T) {
+	for name, test := range map[string]struct {
+		domains []int
+		victims string
+	}{
+		"one victim in each domain":          {[]int{0, 0, 1}, "low high"},
+		"any number of them without a label": {[]int{placement.NoDomain, placement.NoDomain, 1}, "low middle"},
+	} {
+		s := scenario{free: gpus(0, 3), members: gpus(1, 2), pods: pods{on("low", 0, 1), on("middle", 1, 1, priority(1)), on("high", 2, 1, priority(2))}}
+		c := s.problem()
+		c.Spreads = []placement.Spread{{Shapes: []int{0}, Domains: test.domains, MaxSkew: 1}}
+		if victims, _ := Preempt(&s, c); strings.Join(s.names(victims), " ") != test.victims {
+			t.Errorf("%s: the victims are %v, want %s", name, s.names(victims), test.victims)
+		}
+	}
+}
+
 func TestPreemptBoundsItsTrials(t *testing.T) {
 	s := scenario{free: gpus(1, 16), members: gpus(1, 8)}
 	for node := range s.free {

@@ -22,6 +22,9 @@ type search struct {
 // maxVictimSets is how many victim sets are checked with the WhatIf.
 const maxVictimSets = 3
 
+// trialsOverBudget is how many trials are left for a confirmed set once the budget has run out. The model has spared what it can of such a set.
+const trialsOverBudget = 8
+
 func newSearch(cluster WhatIf, p VictimProblem, compare func(a, b *Candidate) int) *search {
 	s := &search{VictimProblem: p, cluster: cluster, totalCost: newTotalCost()}
 	s.model = newModel(p.Problem, p.Root.AllShapeCounts(), p.Root.Least(), requiredDomains(p.Problem))
@@ -84,6 +87,9 @@ func (s *search) run() ([]*Candidate, bool) {
 			break
 		}
 		if _, fits := s.cluster.Without(podsOf(v.groups)); fits {
+			if s.OverBudget != nil && s.OverBudget() {
+				s.Trials = min(s.Trials, trialsOverBudget)
+			}
 			// A victim gang that spans domains may have made room in another, so some groups may not be needed.
 			return s.trim(v.groups, v.groups), true
 		}

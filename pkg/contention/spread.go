@@ -12,7 +12,12 @@ import (
 // spreadOfAll returns a spread that limits all the members of some lots, or nil.
 func (s *search) spreadOfAll(lots []*placement.ShapeCount) *placement.Spread {
 	for i, spread := range s.Spreads {
-		if !slices.ContainsFunc(lots, func(lot *placement.ShapeCount) bool { return !slices.Contains(spread.Shapes, lot.Shape) }) {
+		// An anti-affinity allows any number of members on nodes without its label.
+		isUnlimited := func(node int) bool { return spread.Counts == nil && spread.Domains[node] == placement.NoDomain }
+		escapes := func(lot *placement.ShapeCount) bool {
+			return !slices.Contains(spread.Shapes, lot.Shape) || slices.ContainsFunc(s.Shapes[lot.Shape].Nodes, isUnlimited)
+		}
+		if !slices.ContainsFunc(lots, escapes) {
 			return &s.Spreads[i]
 		}
 	}

@@ -116,7 +116,7 @@ func New(cfg Config) *Coordinator {
 		attempts:    map[gang.ID]*Attempt{},
 		assignments: map[types.UID]*Assignment{},
 		surplus:     map[types.UID]inFlightSurplus{},
-		hinted:      hintedGangs{waiters: map[gang.ID]*waiter{}},
+		hinted:      hintedGangs{waiters: map[gang.ID]*hintedWaiter{}},
 	}
 	c.views = clusterview.Config{Planner: cfg.Planner, Holds: cfg.Holds, Evictor: cfg.Evictor, Describe: c.describe, NoneBelow: cfg.NoneBelow}
 	c.index = gangindex.New(cfg.Resolve, indexListener{c})

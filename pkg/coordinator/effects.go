@@ -37,6 +37,7 @@ func (c *Coordinator) apply(effect lifecycle.Effect) {
 
 	case lifecycle.ChangeHolds:
 		c.config.Holds.Change(e.Release, e.Hold)
+		c.noteReleased(e.Release)
 	case lifecycle.AskForNodes:
 		c.config.Autoscaler.Ask(e.Gang, e.Ask)
 	case lifecycle.KeepNodes:

@@ -22,6 +22,8 @@ type HintedEvent struct {
 	Helps func(pods []*v1.Pod) bool
 	// MayFreeRoom is set if the event may leave more resources free, or free on other nodes than before.
 	MayFreeRoom bool
+	// ChangesResources is set if it may change which requests count against what nodes list, as a DeviceClass can.
+	ChangesResources bool
 }
 
 // waiter is a gang that waits for an event. It is never changed, so it can be read without the lock.
@@ -100,7 +102,7 @@ func (c *Coordinator) noteRefused(plan refusedPlan) {
 func (c *Coordinator) subscribe(s lifecycle.Subscribe) {
 	profile := s.Shapes[0].Spec.SchedulerName
 	w := &waiter{Subscribe: s, refusedBy: []PluginKey{{Profile: profile}}}
-	if c.cycle.refused.requester.Gang == s.Gang {
+	if w.requester.Gang = s.Gang; c.cycle.refused.requester.Gang == s.Gang {
 		w.refusedPlan = c.cycle.refused
 	}
 	for plugin := range s.Plugins {
@@ -126,7 +128,8 @@ func (c *Coordinator) OnClusterEvent(event []HintedEvent) (planningPods []*v1.Po
 			}
 		}
 	}
-	if len(helped) == 0 && !slices.ContainsFunc(event, func(e HintedEvent) bool { return e.MayFreeRoom }) {
+	wakesAll := slices.ContainsFunc(event, func(e HintedEvent) bool { return e.ChangesResources })
+	if len(helped) == 0 && !wakesAll && !slices.ContainsFunc(event, func(e HintedEvent) bool { return e.MayFreeRoom }) {
 		return nil
 	}
 
@@ -136,8 +139,11 @@ func (c *Coordinator) OnClusterEvent(event []HintedEvent) (planningPods []*v1.Po
 		// A gang that has been planned since has seen the event, or has found it among those that it missed.
 		if c.waiters.byGang[w.Gang] == w {
 			c.waiters.remove(w.Gang)
-			c.hinted.waiters[w.Gang] = w
+			c.hinted.waiters[w.Gang] = &hintedWaiter{refusedPlan: w.refusedPlan}
 		}
+	}
+	if wakesAll {
+		c.wakeAll()
 	}
 	c.hinted.stale, c.hinted.frontIsDue = true, true
 	c.wakeNext()

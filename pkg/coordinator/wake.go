@@ -6,18 +6,20 @@ import (
 
 	"muster.dev/muster/internal/freeroom"
 	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 )
 
 // One pod's end may help thousands of gangs by the plugins' hints, though it makes room for one at most. So gangs are
 // woken one at a time, in the queue's order, and only if the free room could hold them. The best of those is
-// always in the queue, or behind a gang that is, so the order in which room is given does not change.
+// in the queue, or behind a gang that is, so room is given in the same order as if all had been woken.
 
 const (
 	// frontSize is how many gangs at the front of the line are woken whatever room there is, so that their messages stay current.
 	frontSize = 8
-	// maxAwait is how long the others wait for the plan of the gang that was woken last. Another plugin may have gated it.
+	// maxAwait is how long the others wait for the plan of a woken gang. Another plugin may have gated it,
+	// and pods of a lower rank may then get ahead of them for that long.
 	maxAwait = time.Second
 )
 
@@ -26,15 +28,22 @@ var wakeTimer = gang.ID{}
 
 // hintedGangs are those that an event may have helped, and that have not been woken yet.
 type hintedGangs struct {
-	waiters map[gang.ID]*waiter
-	// last, unless nil, is the gang that was woken last. It is in the queue.
+	waiters map[gang.ID]*hintedWaiter
+	// last, unless nil, is a woken gang that is in the queue. The waiters behind it need not be woken before its plan has ended.
 	last *gang.ID
 	// stale is set when the order or the free room may have changed, and frontIsDue when an event has come since the front was woken.
 	stale, frontIsDue bool
 }
 
+type hintedWaiter struct {
+	refusedPlan
+	// refusal is the table's last, for the gang at refusedRank.
+	refusal     freeroom.Refusal
+	refusedRank gang.Rank
+}
+
 type rankedWaiter struct {
-	*waiter
+	*hintedWaiter
 	rank gang.Rank
 }
 
@@ -55,9 +64,7 @@ func (c *Coordinator) wakeNext() {
 		return
 	}
 	if h.frontIsDue && (len(h.waiters) <= frontSize || c.config.FreeRoom == nil) {
-		for id := range h.waiters {
-			c.wake(id)
-		}
+		c.wakeAll()
 		h.frontIsDue = false
 	}
 	if h.frontIsDue && h.last == nil {
@@ -66,6 +73,12 @@ func (c *Coordinator) wakeNext() {
 	}
 	c.wakeFirstWorthAPlan()
 	h.stale = false
+}
+
+func (c *Coordinator) wakeAll() {
+	for id := range c.hinted.waiters {
+		c.wake(id)
+	}
 }
 
 func (c *Coordinator) wakeFront() {
@@ -79,7 +92,7 @@ func (c *Coordinator) wakeFront() {
 		}
 	}
 	for _, w := range front {
-		c.wake(w.Gang)
+		c.wake(w.requester.Gang)
 	}
 }
 
@@ -93,21 +106,15 @@ func (c *Coordinator) wakeFirstWorthAPlan() {
 		limit = c.machine.Rank(*last)
 	}
 	for id, w := range h.waiters {
-		if next := (rankedWaiter{w, c.machine.Rank(id)}); (last == nil || next.rank.Before(limit)) && c.isWorthAPlan(next, now) {
-			ahead = append(ahead, next)
+		if rank := c.machine.Rank(id); last == nil || rank.Before(limit) {
+			ahead = append(ahead, rankedWaiter{w, rank})
 		}
 	}
-	if len(ahead) == 0 {
-		return
-	}
-	if c.wake(slices.MinFunc(ahead, byRank).Gang); h.last != last {
-		return
-	}
-	// A gang that is woken may have to pause before it enters the queue. The next one does not wait for it.
 	slices.SortFunc(ahead, byRank)
+	// A gang that is woken may have to pause before it enters the queue. The next one does not wait for it.
 	for i := 0; i < len(ahead) && h.last == last; i++ {
-		if h.waiters[ahead[i].Gang] != nil {
-			c.wake(ahead[i].Gang)
+		if c.isWorthAPlan(ahead[i], now) {
+			c.wake(ahead[i].requester.Gang)
 		}
 	}
 }
@@ -129,14 +136,32 @@ func (c *Coordinator) stopAwaitingLast() {
 }
 
 func (c *Coordinator) isWorthAPlan(w rankedWaiter, now time.Time) bool {
-	if !c.machine.WaitsOnlyForRoom(w.Gang, now) {
+	if !c.machine.WaitsOnlyForRoom(w.requester.Gang, now) {
 		return true
 	}
 	requester := w.requester
 	requester.Rank = w.rank
-	query := freeroom.Query{Need: w.need, Priority: freeroom.EvictsNobody, Held: func(node string) []holds.Hold { return c.config.Holds.On(node, requester) }}
-	if c.machine.MayPreempt(w.Gang) {
+	held := func(node string) []holds.Hold {
+		// The machine does not tell of the end of a daemon's hold.
+		return slices.DeleteFunc(c.config.Holds.On(node, requester), func(h holds.Hold) bool { return h.Purpose == contention.Daemon })
+	}
+	query := freeroom.Query{Need: w.need, Priority: freeroom.EvictsNobody, Held: held}
+	if c.machine.MayPreempt(requester.Gang) {
 		query.Priority = w.rank.Priority
 	}
-	return c.config.FreeRoom.MayFit(query)
+	if w.refusedRank != w.rank { // Other holds keep it out now.
+		w.refusal, w.refusedRank = freeroom.Refusal{}, w.rank
+	}
+	return c.config.FreeRoom.MayFit(query, &w.refusal)
+}
+
+func (c *Coordinator) noteReleased(released []contention.HoldSet) {
+	if c.config.FreeRoom == nil {
+		return
+	}
+	for _, set := range released {
+		for _, pod := range set.Pods {
+			c.config.FreeRoom.NodeChanged(pod.Spec.NodeName)
+		}
+	}
 }

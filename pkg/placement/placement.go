@@ -162,7 +162,8 @@ type Result struct {
 	// Rest, unless zero, is the Problem.Resume with which to try the remaining domains after the search gave up.
 	Rest Cursor
 	// OwnSteps is what the search has cost beyond its calls of the WhatIf.
-	OwnSteps int
+	// ChargedSteps is what of both has counted against the Budget.
+	OwnSteps, ChargedSteps int
 }
 
 // Shortfall is the first group that a best-effort placement could not satisfy.

@@ -5,7 +5,7 @@ import "slices"
 // Plan looks for room for a gang. It leaves the cluster as it found it.
 func Plan(cluster WhatIf, problem Problem) (result Result) {
 	s := newSearch(cluster, problem)
-	defer func() { result.OwnSteps = s.own }()
+	defer func() { result.OwnSteps, result.ChargedSteps = s.own, s.charged }()
 	if s.runWithPreferences() || s.run(problem.Budget) {
 		return Result{Verdict: Placed, Steps: s.inRankOrder(s.undoAll())}
 	}
@@ -28,6 +28,8 @@ type search struct {
 	Problem
 	cluster WhatIf
 	stepBudget
+	// charged is what all runs have spent.
+	charged int
 	// preferring is set when preferred topologies and the Tree are followed.
 	preferring bool
 	// nonMonotonic is set when any shape is Drawn, and orderSensitive when several have Picks set.
@@ -107,6 +109,7 @@ func newSearch(cluster WhatIf, problem Problem) *search {
 // run searches once. If it succeeds, the plan is left on trial.
 func (s *search) run(budget int) bool {
 	s.stepBudget = stepBudget{total: budget, whatIfSteps: s.cluster.Steps, own: s.own, before: s.own + s.cluster.Steps(), firstTry: true, gaveUp: s.Resume.gaveUp}
+	defer func() { s.charged += s.spent() }()
 	return s.choose(s.Root, scope{nodes: s.everywhere()}, s.placeTasks)
 }
 

@@ -3,7 +3,7 @@ package placement
 import "slices"
 
 // Spread limits how many members of some shapes a domain can have beyond the emptiest domain. It is
-// a topology spread constraint or, where nothing is counted, an anti-affinity.
+// a topology spread constraint or, if Counts is nil, an anti-affinity.
 type Spread struct {
 	Shapes []int
 	// Domains has the domain of each node. It does not limit the members on a node of NoDomain.

@@ -16,6 +16,8 @@ const (
 	VerdictNoFit  = "no_fit"
 	VerdictGaveUp = "gave_up"
 	VerdictError  = "error"
+	// VerdictAbandoned is that of a plan that was stopped because its gang had gone, or had lost members.
+	VerdictAbandoned = "abandoned"
 )
 
 var (
@@ -100,7 +102,7 @@ func init() {
 	for _, purpose := range contention.Purposes {
 		HoldsLost.WithLabelValues(string(purpose))
 	}
-	for _, verdict := range []string{VerdictPlaced, VerdictNoFit, VerdictGaveUp, VerdictError} {
+	for _, verdict := range []string{VerdictPlaced, VerdictNoFit, VerdictGaveUp, VerdictError, VerdictAbandoned} {
 		PlanDuration.WithLabelValues(verdict)
 	}
 }

@@ -3,28 +3,32 @@ package whatif
 import "muster.dev/muster/pkg/placement"
 
 // All that is done for a gang in one cycle counts against one budget: every pass of its plan, the explanation, and the
-// plans of the dry runs that follow. The plan comes first, and may backtrack for all of Request.Budget, so that the
-// budget never costs a gang its start. Dry runs get what is left, and when nothing is, little more than their greedy pass.
+// plans of the dry runs that follow. Once it is spent, only the work that decides the outcome goes on. The plan comes first,
+// and may backtrack for all of Request.Budget. The plans of dry runs lose their backtracking only to other backtracking,
+// so that size alone never keeps a gang from starting or from preempting.
 
 const (
 	// cycleBudgetFactor is how many times Request.Budget a cycle has in all.
 	cycleBudgetFactor = 2
-	// Of Request.Budget, each plan of a dry run gets at most the one part, and at least the other.
+	// Each plan of a dry run may backtrack for an eighth of Request.Budget, and once the cycle has no more, for a 128th.
 	dryRunBudgetDivisor, lastBudgetDivisor = 8, 128
 )
 
 // cycleBudget may be nil, and then never runs out.
-type cycleBudget struct{ left int }
+type cycleBudget struct {
+	// spent is all steps, and backtracked those that were not part of a first greedy pass.
+	total, spent, backtracked int
+}
 
 // ForOneCycle returns a request whose plan and dry runs share one budget.
 func (r Request) ForOneCycle() Request {
-	r.shared = &cycleBudget{left: cycleBudgetFactor * r.Budget}
+	r.shared = &cycleBudget{total: cycleBudgetFactor * r.Budget}
 	return r
 }
 
-func (b *cycleBudget) spend(steps int) {
+func (b *cycleBudget) spend(steps, backtracked int) {
 	if b != nil {
-		b.left -= steps
+		b.spent, b.backtracked = b.spent+steps, b.backtracked+backtracked
 	}
 }
 
@@ -33,15 +37,18 @@ func (b *cycleBudget) forDryRun(searchBudget int) int {
 	if b == nil {
 		return searchBudget / dryRunBudgetDivisor
 	}
-	return min(searchBudget/dryRunBudgetDivisor, max(b.left, searchBudget/lastBudgetDivisor))
+	return min(searchBudget/dryRunBudgetDivisor, max(b.total-b.backtracked, searchBudget/lastBudgetDivisor))
 }
 
 // OverBudget reports whether the cycle should do no more work than it must.
-func (d *DryRun) OverBudget() bool { return d.request.shared != nil && d.request.shared.left <= 0 }
+func (d *DryRun) OverBudget() bool {
+	b := d.request.shared
+	return b != nil && b.spent >= b.total
+}
 
 // plan searches the Problem, and counts the search's own steps with the view's.
 func (m *model) plan() placement.Result {
 	result := placement.Plan(m.view, m.Problem)
-	m.steps += result.OwnSteps
+	m.steps, m.backtracked = m.steps+result.OwnSteps, m.backtracked+result.ChargedSteps
 	return result
 }

@@ -149,7 +149,7 @@ func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (
 	v.assumeHeld(profile, req)
 	stepsBefore := (&view{devices: req.devices}).Steps() // The plans of a dry run share their count of the allocator's calls.
 	defer func() {
-		req.shared.spend(v.Steps() - stepsBefore)
+		req.shared.spend(v.Steps()-stepsBefore, v.backtracked)
 		v.forgetHeld()
 		err = errors.Join(err, v.err)
 	}()

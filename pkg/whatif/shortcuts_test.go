@@ -197,9 +197,9 @@ func TestFreeRoomNeverRulesOutAGangThatFitsOrCouldPreempt(t *testing.T) {
 		query := freeroom.Query{Need: need, Priority: freeroom.EvictsNobody, Held: func(node string) []holds.Hold {
 			return slices.DeleteFunc(s.request(0).Held, func(h holds.Hold) bool { return h.Node() != node })
 		}}
-		mayFit, fits := table.MayFit(query), h.plan(s, 1<<30).Verdict == placement.Placed
+		mayFit, fits := table.MayFit(query, &freeroom.Refusal{}), h.plan(s, 1<<30).Verdict == placement.Placed
 		query.Priority = 1
-		mayPreempt := table.MayFit(query)
+		mayPreempt := table.MayFit(query, &freeroom.Refusal{})
 		cleanUp()
 
 		s.running = slices.DeleteFunc(s.running, func(pod *v1.Pod) bool { return *pod.Spec.Priority < query.Priority })

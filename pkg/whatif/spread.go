@@ -89,7 +89,8 @@ func (m *model) constraintSpread(owner *shape, c v1.TopologySpreadConstraint) *p
 	}
 	spread := &placement.Spread{Domains: slices.Clone(m.affinityTopology(c.TopologyKey).Domains), MaxSkew: int(c.MaxSkew)}
 	for i, s := range m.shapes {
-		if selected := selector.Matches(labels.Set(s.next().Labels)); selected && spreadsAlike(s, owner) {
+		hasOtherKey := func(key string) bool { return labels.Set(s.next().Labels).Has(key) != labels.Set(pod.Labels).Has(key) }
+		if selected := selector.Matches(labels.Set(s.next().Labels)); selected && spreadsAlike(s, owner) && !slices.ContainsFunc(c.MatchLabelKeys, hasOtherKey) {
 			spread.Shapes = append(spread.Shapes, i)
 		} else if selected || s == owner {
 			return nil

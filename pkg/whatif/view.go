@@ -68,7 +68,8 @@ type view struct {
 	trials []trial
 	// epoch changes with every placement and undo.
 	epoch int
-	steps int
+	// steps is what all has cost, and backtracked the part that searches have charged to their budgets.
+	steps, backtracked int
 	// unschedulablePlugins are those that have refused a member something.
 	unschedulablePlugins sets.Set[string]
 	err                  error

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	spareNodes    = 16
+	spareNodes    = 32
 	smallGangSize = 3
 	// freeInterval is the time between a node's freeing and the next one's.
 	freeInterval = time.Second

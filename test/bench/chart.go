@@ -21,6 +21,8 @@ const (
 
 const ink, faintInk = "#1f2328", "#59636e"
 
+var charted = []contestant{stock, muster, floor}
+
 var colors = map[contestant]string{stock: "#e69f00", muster: "#0072b2", floor: "#b1b8c0"}
 
 // A chartRow has a label of two lines, and the bars of two panels: time and CPU.
@@ -52,7 +54,7 @@ func (r loadResult) chartRows() []chartRow {
 
 func (r loadResult) bars(f figure) []bar {
 	var bars []bar
-	for _, c := range contestants {
+	for _, c := range charted {
 		if s, ok := r.spread(c, f); ok {
 			bars = append(bars, bar{c, s})
 		}
@@ -104,7 +106,7 @@ func panelLeft(panel int) float64 { return float64(margin + labelWidth + panel*p
 type canvas struct{ strings.Builder }
 
 func (c *canvas) head() {
-	for i, who := range contestants {
+	for i, who := range charted {
 		x := panelLeft(0) + float64(i*130)
 		c.rect(x, 14, barHeight, colors[who])
 		c.text(x+barHeight+6, 25, ink, who.title())

@@ -18,11 +18,13 @@ type contestant string
 const (
 	stock  contestant = "stock"
 	muster contestant = "muster"
+	// The baseline is another build of Muster, such as the last release.
+	baseline contestant = "baseline"
 	// The floor is no scheduler: it shows how fast the API server takes bindings.
 	floor contestant = "floor"
 )
 
-var contestants = []contestant{stock, muster, floor}
+var contestants = []contestant{stock, muster, baseline, floor}
 
 func parseContestants(list string) ([]contestant, error) {
 	var chosen []contestant
@@ -44,12 +46,14 @@ func (c contestant) title() string {
 		return "kube-scheduler"
 	case muster:
 		return "Muster"
+	case baseline:
+		return "the baseline"
 	}
 	return "bare bindings"
 }
 
 func (c contestant) schedulerName() string {
-	if c == muster {
+	if c == muster || c == baseline {
 		return "muster"
 	}
 	return corev1.DefaultSchedulerName
@@ -70,19 +74,19 @@ profiles:
       defaultingType: List
 `
 
-// musterOptions are empty for bin/muster-scheduler with its built-in profile.
+// musterOptions are the paths of the baseline's program, and of a configuration to use instead of the built-in profile.
 type musterOptions struct {
-	binary, config string
+	baseline, config string
 }
 
 // startScheduler runs either scheduler as an administrator, like the floor.
 // Under its ServiceAccount, Muster alone would be queued by API Priority and Fairness.
 func (c contestant) startScheduler(ctx context.Context, in *cluster.Cluster, o musterOptions) (*cluster.Process, error) {
 	const alone = "--leader-elect=false"
-	if c == muster {
+	if c == muster || c == baseline {
 		flags := []string{alone, fmt.Sprint("--kube-api-qps=", clientLimit), fmt.Sprint("--kube-api-burst=", clientLimit), "--config=" + o.config}
-		if o.binary != "" {
-			return in.StartAsAdmin(ctx, o.binary, flags...)
+		if c == baseline {
+			return in.StartAsAdmin(ctx, o.baseline, flags...)
 		}
 		return in.StartMusterAsAdmin(ctx, flags...)
 	}

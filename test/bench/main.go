@@ -51,9 +51,9 @@ func parseFlags() (o options, err error) {
 	flag.IntVar(&o.runs, "runs", 3, "how often each contestant runs each load")
 	flag.Float64Var(&o.scale, "scale", 1, "multiply the nodes and pods by this `factor`; the targets are meant for 1")
 	racks := flag.Bool("racks", false, "put the nodes of every load in racks and zones")
-	flag.StringVar(&o.muster.binary, "binary", "", "run this `program` as Muster, such as an earlier release")
+	flag.StringVar(&o.muster.baseline, "baseline", "", "also run this `program`, which is another build of Muster, such as the last release")
 	flag.StringVar(&o.muster.config, "config", "", "give Muster the KubeSchedulerConfiguration in this `file`")
-	flag.DurationVar(&o.patience, "patience", 5*time.Minute, "fail if a scheduler binds nothing, or does not cease to write, for this `long`")
+	flag.DurationVar(&o.patience, "patience", 10*time.Minute, "fail if a scheduler binds nothing, or does not cease to write, for this `long`")
 	flag.StringVar(&o.profileDir, "profile", "", "run Muster once more on each load, and save its CPU and heap profiles in this `directory`")
 	flag.StringVar(&o.out, "out", "", "save the results as JSON in this `file`")
 	flag.StringVar(&o.in, "in", "", "run nothing, and read the results from this `file`")
@@ -71,6 +71,9 @@ func parseFlags() (o options, err error) {
 	}
 	if o.contestants, err = parseContestants(*names); err != nil {
 		return o, err
+	}
+	if o.contestants = slices.DeleteFunc(o.contestants, func(c contestant) bool { return c == baseline }); o.muster.baseline != "" {
+		o.contestants = append(o.contestants, baseline)
 	}
 	if o.profileDir != "" && !slices.Contains(o.contestants, muster) {
 		return o, errors.New("-profile needs muster among the contestants")

@@ -26,9 +26,9 @@ const (
 	nodesPerRack = 20
 	zones        = 10
 
-	gpu         corev1.ResourceName = "nvidia.com/gpu"
-	gpuDriver                       = "gpu.nvidia.com"
-	gpusPerNode                     = 8
+	gpu         = corev1.ResourceName("nvidia.com/gpu")
+	gpuDriver   = "gpu.nvidia.com"
+	gpusPerNode = 8
 
 	fillerPrefix = "filler"
 	// fillersPerApp is how many fillers share a value of appLabel.

@@ -2,23 +2,23 @@ package main
 
 import (
 	"context"
-	"slices"
+	"fmt"
 	"time"
 )
 
 const (
 	urgentPrefix = "urgent"
-	// urgentInterval is the time from one urgent pod's binding to the next one's creation.
-	urgentInterval = 100 * time.Millisecond
+	// urgentInterval is the time between urgent pods, and so the most by which a stall can be measured too short.
+	urgentInterval = 50 * time.Millisecond
 	// leastStallTime is how long urgent pods go on arriving, if the gang does not need longer.
 	leastStallTime = 5 * time.Second
 )
 
-// runStall creates the PodGroup for which the gang's pods have been waiting. Then small urgent pods
-// arrive for the spare pool, one at a time, until the gang has started or has had time to fail.
+// runStall creates the PodGroup for which the gang's pods have been waiting. Meanwhile small
+// urgent pods arrive for the spare pool, until the gang has started or has had time to fail.
 func (t *trial) runStall(ctx context.Context) (s sample, err error) {
 	// The first one shows that the scheduler has started.
-	if _, err := t.timeUrgentPod(ctx); err != nil {
+	if _, err := t.createUrgentPod(ctx); err != nil {
 		return s, err
 	}
 	if _, err := t.awaitQuiet(ctx, quietPeriod); err != nil {
@@ -27,35 +27,44 @@ func (t *trial) runStall(ctx context.Context) (s sample, err error) {
 	if err := create(ctx, t.client, objects{groups: t.load.objects("").groups}); err != nil {
 		return s, err
 	}
-	for began := time.Now(); time.Since(began) < leastStallTime || s.Bound < t.load.boundAtEnd()+t.urgentPods; {
-		waited, err := t.timeUrgentPod(ctx)
+	arrived, tick := map[string]time.Time{}, time.Tick(urgentInterval)
+	for began, members := time.Now(), 0; time.Since(began) < leastStallTime || members < t.load.boundAtEnd(); <-tick {
+		now := time.Now()
+		name, err := t.createUrgentPod(ctx)
 		if err != nil {
 			return s, err
 		}
-		s.UrgentPodSeconds = max(s.UrgentPodSeconds, waited.Seconds())
-		time.Sleep(urgentInterval)
-		bindings, err := t.log.read()
-		if err != nil {
+		arrived[name] = now
+		if members, err = t.boundMembers(); err != nil {
 			return s, err
 		}
-		s.Bound = len(bindings)
+		if err := t.checkAlive(began, fmt.Sprint(members, " members are bound")); err != nil {
+			return s, err
+		}
 	}
-	return s, nil
+	bindings, err := t.awaitBindings(ctx, t.load.boundAtEnd()+t.urgentPods)
+	for _, b := range bindings {
+		if arrival, isUrgent := arrived[b.pod]; isUrgent {
+			s.UrgentPodSeconds = max(s.UrgentPodSeconds, b.at.Sub(arrival).Seconds())
+		}
+	}
+	s.Bound = len(bindings)
+	return s, err
 }
 
-// timeUrgentPod creates one, and returns how long it was pending.
-func (t *trial) timeUrgentPod(ctx context.Context) (time.Duration, error) {
+func (t *trial) createUrgentPod(ctx context.Context) (name string, err error) {
 	template := podTemplate{schedulerName: t.contestant.schedulerName(), shape: small, pool: sparePool, priorityClass: urgentPriority}
-	pod := template.pod(numbered(urgentPrefix, t.urgentPods), urgentPrefix)
+	name = numbered(urgentPrefix, t.urgentPods)
 	t.urgentPods++
-	if err := createPod(ctx, t.client, pod); err != nil {
-		return 0, err
+	return name, createPod(ctx, t.client, template.pod(name, urgentPrefix))
+}
+
+func (t *trial) boundMembers() (members int, err error) {
+	bindings, err := t.log.read()
+	for _, b := range bindings {
+		if b.gang != "" {
+			members++
+		}
 	}
-	created := time.Now()
-	isPod := func(b binding) bool { return b.pod == pod.Name }
-	bindings, err := t.await(ctx, "pod "+pod.Name, func(bindings []binding) bool { return slices.ContainsFunc(bindings, isPod) })
-	if err != nil {
-		return 0, err
-	}
-	return bindings[slices.IndexFunc(bindings, isPod)].at.Sub(created), nil
+	return members, err
 }

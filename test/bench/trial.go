@@ -96,28 +96,22 @@ func (t *trial) runBurst(ctx context.Context) (sample, error) {
 }
 
 // awaitBindings returns the first n bindings.
-func (t *trial) awaitBindings(ctx context.Context, n int) ([]binding, error) {
-	bindings, err := t.await(ctx, fmt.Sprint(n, " pods"), func(bindings []binding) bool { return len(bindings) >= n })
-	if err != nil {
-		return nil, err
-	}
-	return bindings[:n], nil
-}
-
-// await returns the bindings once they have what is wanted.
-func (t *trial) await(ctx context.Context, wanted string, done func([]binding) bool) (bindings []binding, err error) {
+func (t *trial) awaitBindings(ctx context.Context, n int) (bindings []binding, err error) {
 	progress := time.Now()
-	err = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (_ bool, err error) {
+	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (done bool, err error) {
 		seen := len(bindings)
-		if bindings, err = t.log.read(); err != nil || done(bindings) {
+		if bindings, err = t.log.read(); err != nil || len(bindings) >= n {
 			return true, err
 		}
 		if len(bindings) > seen {
 			progress = time.Now()
 		}
-		return false, t.checkAlive(progress, fmt.Sprintf("%d pods are bound in a wait for %s", len(bindings), wanted))
+		return false, t.checkAlive(progress, fmt.Sprintf("%d of %d pods are bound", len(bindings), n))
 	})
-	return bindings, err
+	if err != nil {
+		return nil, err
+	}
+	return bindings[:n], nil
 }
 
 // awaitQuiet returns the scheduler's writes once it has made some, and then none for a while.

@@ -21,12 +21,13 @@ func (t *trial) runTurnover(ctx context.Context) (s sample, err error) {
 		return s, err
 	}
 	for range t.load.rounds() {
+		var freed time.Time
 		for range t.load.Size {
+			freed = time.Now()
 			if err := t.deleteFiller(ctx); err != nil {
 				return s, err
 			}
 		}
-		freed := time.Now()
 		s.Bound += t.load.Size
 		bindings, err := t.awaitBindings(ctx, s.Bound)
 		if err != nil {

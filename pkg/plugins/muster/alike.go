@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -22,13 +23,21 @@ import (
 type alikeSurplus struct {
 	mu     sync.Mutex
 	kindOf map[types.UID]surplusKind
-	lists  map[surplusKind][]*v1.Pod
+	// lists are in the queue's order.
+	lists map[surplusKind][]rankedPod
+}
+
+type rankedPod struct {
+	*v1.Pod
+	rank gang.Rank
 }
 
 // surplusKind is equal for members of which either all or none fit on a node.
 type surplusKind struct {
 	gang gang.ID
 	key  string
+	// lifespan decides whether a member may backfill.
+	lifespan gang.Lifespan
 }
 
 // kindOfRefused returns false unless a surplus member was refused for reasons that hold for others like it.
@@ -43,11 +52,11 @@ func (e *Engine) kindOfRefused(pod *v1.Pod, plugins sets.Set[string]) (surplusKi
 			key, ok = fmt.Sprint(key, " ", a.Part, " ", a.Required), ok && !a.OfSegment
 		}
 	}
-	return surplusKind{id, key}, ok
+	return surplusKind{id, key, e.sources.Resolve(pod).Lifespan}, ok
 }
 
-// noteRefused follows the failed cycle of a pod that is scheduled by itself. It must come before the pod is back in the queue.
-func (e *Engine) noteRefused(ctx context.Context, pod *v1.Pod, status *fwk.Status) {
+// listIfSurplus follows the failed cycle of a pod that is scheduled by itself. It must come before the pod is back in the queue.
+func (e *Engine) listIfSurplus(ctx context.Context, pod *v1.Pod, status *fwk.Status) {
 	var kind surplusKind
 	fit, alike := errors.AsType[*framework.FitError](status.AsError())
 	if alike {
@@ -57,7 +66,7 @@ func (e *Engine) noteRefused(ctx context.Context, pod *v1.Pod, status *fwk.Statu
 		e.activate(ctx, e.alike.remove(pod.UID))
 		return
 	}
-	e.activate(ctx, e.alike.add(pod, kind))
+	e.activate(ctx, e.alike.add(rankedPod{pod, e.ranks.of(&framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: pod}})}, kind))
 	// The watch may have told of the pod's end or change already.
 	if current := e.pending(pod); current == nil || current.Generation != pod.Generation {
 		e.activate(ctx, e.alike.remove(pod.UID))
@@ -68,7 +77,7 @@ func (e *Engine) noteRefused(ctx context.Context, pod *v1.Pod, status *fwk.Statu
 }
 
 // add returns what remove does, for the list of another kind that the pod was in.
-func (a *alikeSurplus) add(pod *v1.Pod, kind surplusKind) (next []*v1.Pod) {
+func (a *alikeSurplus) add(pod rankedPod, kind surplusKind) (next []*v1.Pod) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if old, listed := a.kindOf[pod.UID]; listed && old == kind {
@@ -76,9 +85,11 @@ func (a *alikeSurplus) add(pod *v1.Pod, kind surplusKind) (next []*v1.Pod) {
 	}
 	next = a.removeLocked(pod.UID)
 	if a.kindOf == nil {
-		a.kindOf, a.lists = map[types.UID]surplusKind{}, map[surplusKind][]*v1.Pod{}
+		a.kindOf, a.lists = map[types.UID]surplusKind{}, map[surplusKind][]rankedPod{}
 	}
-	a.kindOf[pod.UID], a.lists[kind] = kind, append(a.lists[kind], pod)
+	list := a.lists[kind]
+	place := sort.Search(len(list), func(i int) bool { return pod.rank.Before(list[i].rank) })
+	a.kindOf[pod.UID], a.lists[kind] = kind, slices.Insert(list, place, pod)
 	return next
 }
 
@@ -87,7 +98,7 @@ func (a *alikeSurplus) ahead(pod types.UID) *v1.Pod {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if kind, listed := a.kindOf[pod]; listed && a.lists[kind][0].UID != pod {
-		return a.lists[kind][0]
+		return a.lists[kind][0].Pod
 	}
 	return nil
 }
@@ -109,9 +120,9 @@ func (a *alikeSurplus) removeLocked(pod types.UID) (next []*v1.Pod) {
 	case len(list) == 1:
 		delete(a.lists, kind)
 	case list[0].UID == pod:
-		a.lists[kind], next = list[1:], []*v1.Pod{list[1]}
+		a.lists[kind], next = list[1:], []*v1.Pod{list[1].Pod}
 	default:
-		a.lists[kind] = slices.DeleteFunc(list, func(p *v1.Pod) bool { return p.UID == pod })
+		a.lists[kind] = slices.DeleteFunc(list, func(p rankedPod) bool { return p.UID == pod })
 	}
 	return next
 }

@@ -57,7 +57,7 @@ func (e *Engine) handleFailure(stock scheduler.FailureHandlerFn) scheduler.Failu
 			if e.autoscaling != nil && e.coordinator.IsConfined(pod) {
 				f = withoutNewNodes{f, conditionWriter{ctx: ctx, client: e.config.Client}}
 			}
-			e.noteRefused(ctx, pod, status)
+			e.listIfSurplus(ctx, pod, status)
 			stock(ctx, f, info, status, nominating, start)
 			e.coordinator.SurplusFinished(pod, "")
 		}

@@ -76,7 +76,9 @@ func (e *Engine) beginCycle(ctx context.Context, pod *v1.Pod) coordinator.Cycle 
 		}
 	}
 	verdict := verdictLabels[outcome.Verdict]
-	if err != nil {
+	if cause := context.Cause(planCtx); err != nil && cause != nil {
+		verdict, err = status.VerdictAbandoned, cause
+	} else if err != nil {
 		verdict = status.VerdictError
 	}
 	next := e.coordinator.FinishPlan(planCtx, pod, c, outcome, time.Since(began), err)

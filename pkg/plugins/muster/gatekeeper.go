@@ -40,7 +40,7 @@ func (g gatekeeper) Woken(logger klog.Logger, event fwk.ClusterEvent, oldObj, ne
 		}
 		for _, h := range hints {
 			helps := func(pods []*v1.Pod) bool { return h.helps(logger, pods, oldObj, newObj) }
-			hinted = append(hinted, coordinator.HintedEvent{PluginKey: h.PluginKey, Helps: helps, MayFreeRoom: mayFreeRoom})
+			hinted = append(hinted, coordinator.HintedEvent{PluginKey: h.PluginKey, Helps: helps, MayFreeRoom: mayFreeRoom, ChangesResources: event.Resource == fwk.DeviceClass})
 		}
 	}
 	return g.coordinator.OnClusterEvent(hinted)
