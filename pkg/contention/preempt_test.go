@@ -238,10 +238,12 @@ func TestPreemptForMembersThatKeepApart(t *testing.T) {
 		domains []int
 		victims string
 	}{
-		"one victim in each domain":          {[]int{0, 0, 1}, "low high"},
-		"any number of them without a label": {[]int{placement.NoDomain, placement.NoDomain, 1}, "low middle"},
+		"one victim in each domain":          {[]int{0, 0, 1, 2}, "low high"},
+		"any number of them without a label": {[]int{placement.NoDomain, placement.NoDomain, 1, 2}, "low middle"},
 	} {
-		s := scenario{free: gpus(0, 3), members: gpus(1, 2), pods: pods{on("low", 0, 1), on("middle", 1, 1, priority(1)), on("high", 2, 1, priority(2))}}
+		s := scenario{free: gpus(0, 4), members: gpus(1, 2), pods: pods{
+			on("low", 0, 1), on("middle", 1, 1, priority(1)), on("high", 2, 1, priority(2)), on("highest", 3, 1, priority(3)),
+		}}
 		c := s.problem()
 		c.Spreads = []placement.Spread{{Shapes: []int{0}, Domains: test.domains, MaxSkew: 1}}
 		if victims, _ := Preempt(&s, c); strings.Join(s.names(victims), " ") != test.victims {

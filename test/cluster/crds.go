@@ -57,6 +57,11 @@ func (c *Cluster) Install(ctx context.Context, crds ...CRD) error {
 	if _, err := c.Kubectl(ctx, "", append([]string{"apply", "--server-side"}, files...)...); err != nil {
 		return err
 	}
-	_, err := c.Kubectl(ctx, "", append([]string{"wait", "--for=condition=Established", "--timeout=" + readyTimeout.String()}, files...)...)
-	return err
+	// A wait for a condition fails at once if the list of them is still null.
+	for _, wanted := range []string{"jsonpath={.status.conditions[0].type}", "condition=Established"} {
+		if _, err := c.Kubectl(ctx, "", append([]string{"wait", "--for=" + wanted, "--timeout=" + readyTimeout.String()}, files...)...); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -9,11 +9,13 @@ import (
 
 const attempts = "scheduler_schedule_attempts_total"
 
-// longLine returns gangs of two that wait in the order of their names, for nodes of one CPU.
-func (f *fixture) longLine(count int) (gangs []*podSet) {
+// longLine returns gangs that wait in the order of their names, for nodes of one CPU.
+func (f *fixture) longLine(count, size int, options ...podOption) (gangs []*podSet) {
 	for i := range count {
-		gangs = append(gangs, f.gang(fmt.Sprintf("g%02d", i), 2))
-		gangs[i].waits(2, "Unschedulable")
+		gangs = append(gangs, f.gang(fmt.Sprintf("g%02d", i), size, options...))
+	}
+	for _, g := range gangs {
+		g.waits(size, "Unschedulable")
 	}
 	return gangs
 }
@@ -30,7 +32,7 @@ func TestFreedRoomGoesDownALongLineWithoutAPlanForEachGang(t *testing.T) {
 				f.pods(fmt.Sprint("other", i), 1, boundTo(f.nodes(1, "cpu=1")))
 			}
 			f.syncWithMuster()
-			gangs := f.longLine(waiting)
+			gangs := f.longLine(waiting, 2)
 			small := f.gang("small", 1)
 			small.waits(1, "Unschedulable")
 			planned := f.metric(plans)
@@ -61,9 +63,7 @@ func TestGangFarDownALongLinePreemptsOnceThatWouldHelp(t *testing.T) {
 	f.pods("low", 1, runningOn(f.nodes(1, "cpu=1")))
 	f.pods("equal", 1, urgent, boundTo(f.nodes(1, "cpu=1")))
 	f.syncWithMuster()
-	for i := range 12 {
-		f.gang(fmt.Sprint("large", i), 3, urgent).waits(3, "Unschedulable")
-	}
+	f.longLine(12, 3, urgent)
 	train := f.gang("train", 2, urgent)
 	train.waits(2, "Unschedulable")
 	f.remove("equal-0")

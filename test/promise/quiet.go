@@ -28,7 +28,7 @@ func (r *record) unsettled() (problems []string) {
 		switch {
 		case slices.ContainsFunc(waiting, func(pod *v1.Pod) bool { return condition(pod, v1.PodScheduled).Message == "" }):
 			report("gang %s has a pod that does not say why it waits", h.Name)
-		case r.mayBeReservedAgainst(h):
+		case r.mayBeReservedAgainst(h), r.mayHoldNewNodesAgainst(h):
 		case r.fits(h, func(*v1.Pod) bool { return true }):
 			report("gang %s fits, but says: %s", h.Name, message)
 		case r.couldPreempt(h):
@@ -51,6 +51,19 @@ func (r *record) mayBeReservedAgainst(h *gangHistory) bool {
 		}
 		younger := !r.AnyOrder && oldest(theirs).After(oldest(own)) && len(other.in(placed)) == 0 && len(h.in(placed)) < h.Min
 		if lead := corev1helpers.PodPriority(theirs[0]) - corev1helpers.PodPriority(own[0]); lead > 0 || lead == 0 && !younger {
+			return true
+		}
+	}
+	return false
+}
+
+// mayHoldNewNodesAgainst reports whether another gang says that it waits for start-up taints to go. That hold
+// lasts for minutes, and keeps out all but higher priorities.
+func (r *record) mayHoldNewNodesAgainst(h *gangHistory) bool {
+	priority := corev1helpers.PodPriority(h.in(pending)[0])
+	for _, other := range r.gangs {
+		if theirs := other.in(pending); other != h && len(theirs) > 0 && corev1helpers.PodPriority(theirs[0]) >= priority &&
+			strings.Contains(strings.ToLower(condition(theirs[0], v1.PodScheduled).Message), "it holds new nodes") {
 			return true
 		}
 	}
