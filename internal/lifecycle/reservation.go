@@ -41,6 +41,7 @@ func (e ReservationFound) apply(m *Machine) {
 		switch {
 		case !m.mayReserve(g):
 		case e.Plan == nil:
+			g.room.foundNoReservation = true
 			m.endReservation(g)
 		default:
 			m.reserve(g, e.Reservation)

@@ -74,6 +74,8 @@ type roomState struct {
 
 	// couldReserve and neverPreempts are as of the last search. The first is set if only its place in line may keep the gang from reserving.
 	couldReserve, neverPreempts bool
+	// foundNoReservation is set if the last search looked for one in vain.
+	foundNoReservation bool
 	// searchAt, unless zero, is when a search may find more, and reserveAt when the gang may begin to reserve.
 	searchAt, reserveAt time.Time
 	// member is the pod on which Events are recorded if the gang has no object.
@@ -110,6 +112,7 @@ func (m *Machine) searchRequest(g *gangState) preemption.Request {
 func (m *Machine) seekRoom(g *gangState, request roomRequest) {
 	r := &g.room
 	r.request, r.member, r.searchAt, r.suspended = &request, request.pods[0], time.Time{}, false
+	r.foundNoReservation = false
 	if !m.now.Before(r.unevictableUntil) {
 		r.unevictable = nil
 	}

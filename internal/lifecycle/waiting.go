@@ -23,7 +23,7 @@ func (m *Machine) Rank(id gang.ID) gang.Rank {
 	return rank
 }
 
-// WaitsOnlyForRoom reports whether a gang's next plan can change nothing, unless the gang fits or can preempt.
+// WaitsOnlyForRoom reports whether a gang's next plan can be put off, unless the gang fits or can preempt.
 func (m *Machine) WaitsOnlyForRoom(id gang.ID, now time.Time) bool {
 	g := m.gangs[id]
 	if g == nil || g.phase != Waiting || g.planning.lastFailed == nil || !g.planning.lastFailed.Wait.Reason.LacksRoom() {
@@ -35,7 +35,8 @@ func (m *Machine) WaitsOnlyForRoom(id gang.ID, now time.Time) bool {
 	if r.preemption != nil || r.reservation != nil || asksForNodes || r.startup.plan != nil {
 		return false
 	}
-	return !r.couldReserve || !m.reservations.Admits(id, m.Rank(id), now)
+	// Among pods that never end, no gang takes a place for a reservation, and each would search again at every event.
+	return !r.couldReserve || r.foundNoReservation || !m.reservations.Admits(id, m.Rank(id), now)
 }
 
 // MayPreempt is false if a gang evicts no pod for its lower priority.

@@ -57,6 +57,24 @@ func TestFreedRoomGoesDownALongLineWithoutAPlanForEachGang(t *testing.T) {
 	}
 }
 
+func TestLongLineOfGangsWithNothingToReserveIsNotPlannedAtEachEnd(t *testing.T) {
+	const waiting = 40
+	f := newFixture(t)
+	f.configure(musterProfile("reservation: {after: 1ms}"))
+	f.startMuster()
+	f.pods("other", 1, boundTo(f.nodes(1, "cpu=1")))
+	f.syncWithMuster()
+	f.longLine(waiting, 2)
+	small := f.gang("small", 1)
+	small.waits(1, "Unschedulable")
+	planned := f.metric(plans)
+	f.remove("other-0")
+	small.runs(1)
+	if n := f.metric(plans) - planned; n >= waiting/2 {
+		t.Errorf("a pod's end caused %v plans with %d gangs waiting", n, waiting)
+	}
+}
+
 func TestGangFarDownALongLinePreemptsOnceThatWouldHelp(t *testing.T) {
 	f := startFixture(t)
 	urgent := f.urgent()
