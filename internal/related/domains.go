@@ -26,14 +26,15 @@ type domains struct {
 // rememberedMinima is how many of the emptiest domains the plugin keeps track of.
 const rememberedMinima = 2
 
-func hardConstraints(pod *v1.Pod) []v1.TopologySpreadConstraint {
+// HardConstraints returns the spread constraints by which a pod is filtered.
+func HardConstraints(pod *v1.Pod) []v1.TopologySpreadConstraint {
 	return slices.DeleteFunc(slices.Clone(pod.Spec.TopologySpreadConstraints), func(c v1.TopologySpreadConstraint) bool {
 		return c.WhenUnsatisfiable != v1.DoNotSchedule
 	})
 }
 
 func findDomains(pod *v1.Pod, all []fwk.NodeInfo) domains {
-	constraints := hardConstraints(pod)
+	constraints := HardConstraints(pod)
 	if len(constraints) == 0 {
 		return domains{}
 	}

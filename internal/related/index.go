@@ -149,7 +149,7 @@ func rulesKey(pod *v1.Pod) string {
 	if a := pod.Spec.Affinity; a != nil {
 		rules.Affinity = &v1.Affinity{PodAffinity: a.PodAffinity, PodAntiAffinity: a.PodAntiAffinity}
 	}
-	if len(hardConstraints(pod)) > 0 {
+	if len(HardConstraints(pod)) > 0 {
 		rules.NodeSelector, rules.Affinity = pod.Spec.NodeSelector, pod.Spec.Affinity
 	}
 	encoded, _ := rules.Marshal() // No field of a spec can fail to be encoded.

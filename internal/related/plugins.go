@@ -100,7 +100,7 @@ func (p *Plugins) Helps(pod *v1.Pod) bool {
 		return false
 	}
 	repelling, _ := p.snapshot.HavePodsWithRequiredAntiAffinityList() // A snapshot's lists cannot fail.
-	return len(repelling) > 0 || len(hardConstraints(pod)) > 0 ||
+	return len(repelling) > 0 || len(HardConstraints(pod)) > 0 ||
 		len(fwk.GetPodAffinityTerms(pod.Spec.Affinity))+len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0
 }
 

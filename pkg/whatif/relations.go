@@ -48,10 +48,7 @@ func selfAntiAffinityTerms(pod *framework.PodInfo) []fwk.AffinityTerm {
 // maxMembers bounds the members of a shape with an anti-affinity to itself by the number of domains.
 // It returns zero if there is no bound.
 func (m *model) maxMembers(s *shape, nodes []int) (limit int) {
-	if !s.profile.filters.Has(names.InterPodAffinity) {
-		return 0
-	}
-	for _, term := range selfAntiAffinityTerms(s.info) {
+	for _, term := range enforcedSelfAntiAffinity(s) {
 		topology, domains := m.affinityTopology(term.TopologyKey), sets.New[int]()
 		for _, node := range nodes {
 			domains.Insert(topology.Domains[node])

@@ -35,17 +35,17 @@ func (m *model) search(req Request) placement.Result {
 		}
 		return result
 	}
-	held := m.refreshCaches()
+	m.refreshCaches()
 	if m.err != nil {
 		return m.searchAll(req)
 	}
 	// A shortlist tells quickly whether a gang fits, but the best place in a tree may be anywhere.
-	result := m.searchShortlists(req, held)
+	result := m.searchShortlists(req)
 	if result.Verdict != placement.Placed || !m.followsTree || len(m.nodes) == len(m.all) {
 		return result
 	}
 	if result = m.searchAll(req); result.Verdict != placement.Placed {
-		return m.searchShortlists(req, held)
+		return m.searchShortlists(req)
 	}
 	return result
 }
@@ -57,14 +57,14 @@ func (m *model) searchAll(req Request) placement.Result {
 
 // searchShortlists plans the gang on the best few nodes, and on ever more if it must.
 // The last list lacks only nodes that a real Filter has refused, so a failure there is final.
-func (m *model) searchShortlists(req Request, held []int) placement.Result {
+func (m *model) searchShortlists(req Request) placement.Result {
 	// Each member may want a node of its own.
 	count := max(req.Tally.Goal.Least(), 1)
 	if m.uncachedScores {
 		count = 2*count + extraNodes
 	}
 	for ; ; count *= growthFactor {
-		m.listed = slices.Clone(held)
+		m.listed = slices.Clone(m.heldIndexes)
 		complete := true
 		for _, s := range m.shapes {
 			var all bool
@@ -96,14 +96,12 @@ func (m *model) hasCaches() bool {
 	return !slices.ContainsFunc(m.shapes, func(s *shape) bool { return s.profile.caches[cacheKey(s.cycle.pod)] == nil })
 }
 
-// refreshCaches prepares the fast path, and returns the held nodes.
-func (m *model) refreshCaches() (held []int) {
-	held = m.heldIndexes
+// refreshCaches prepares the fast path.
+func (m *model) refreshCaches() {
 	for _, s := range m.shapes {
 		s.resultCache = s.profile.cacheFor(s.cycle.pod)
-		m.uncachedScores = m.refreshCache(s.resultCache, s, held) || m.uncachedScores
+		m.uncachedScores = m.refreshCache(s.resultCache, s, m.heldIndexes) || m.uncachedScores
 	}
-	return held
 }
 
 // cacheable reports whether the cached results are enough to pick a shape's best nodes.

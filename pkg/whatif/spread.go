@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
 
+	"muster.dev/muster/internal/related"
 	"muster.dev/muster/pkg/placement"
 )
 
@@ -68,9 +69,7 @@ func enforcedConstraints(s *shape) []v1.TopologySpreadConstraint {
 	if !s.profile.filters.Has(names.PodTopologySpread) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.next().Spec.TopologySpreadConstraints), func(c v1.TopologySpreadConstraint) bool {
-		return c.WhenUnsatisfiable != v1.DoNotSchedule
-	})
+	return related.HardConstraints(s.next())
 }
 
 // constraintSpread returns nil unless the members that a shape's constraint selects are just those that have the same constraints.

@@ -47,8 +47,8 @@ func (p Planner) Suggest(ctx context.Context, pod *v1.Pod, request func() Reques
 		if !m.mayUseCaches() {
 			return
 		}
-		if held := m.refreshCaches(); m.err == nil && !m.uncachedScores {
-			node = m.onlyNode(m.searchShortlists(req, held))
+		if m.refreshCaches(); m.err == nil && !m.uncachedScores {
+			node = m.onlyNode(m.searchShortlists(req))
 		}
 	})
 	if node == "" {
