@@ -3,6 +3,10 @@
 # Static binaries. test/cluster builds with the same setting, so that Muster, its
 # tests and the control plane share compiled packages.
 export CGO_ENABLED := 0
+# Every program is linked without debugging information, so none is compiled either.
+export GOFLAGS := $(shell go env GOFLAGS) -gcflags=all=-dwarf=false
+# The compiler is faster if it collects its garbage less often. test/cluster does the same.
+BUILD = GOGC=400 go build
 
 # Muster reports the Kubernetes release that it is built on, which decides the
 # defaults of its feature gates, followed by its own revision.
@@ -29,8 +33,8 @@ help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/muster-scheduler and bin/kubectl-muster.
-	go build -ldflags '$(LDFLAGS)' -o bin/muster-scheduler ./cmd/scheduler
-	go build -ldflags '$(LDFLAGS)' -o bin/kubectl-muster ./cmd/kubectl-muster
+	$(BUILD) -ldflags '$(LDFLAGS)' -o bin/muster-scheduler ./cmd/scheduler
+	$(BUILD) -ldflags '$(LDFLAGS)' -o bin/kubectl-muster ./cmd/kubectl-muster
 	ln -sf kubectl-muster bin/kubectl_complete-muster
 
 install: build ## Copy the programs to BINDIR, which is where "go install" would put them.
@@ -46,12 +50,13 @@ dist: $(PLATFORMS:%=$(DIST)/muster-$(REVISION)-%.tar.gz) ## Write an archive for
 
 demo: ## Run the same Jobs under the stock scheduler and under Muster.
 	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
-	@go run ./test/demo
+	@$(BUILD) -o bin/demo ./test/demo
+	@bin/demo
 
 # Not "go run", which reports Ctrl-C as a failure.
 playground: ## Keep a simulated cluster running, for your own manifests. PLAYGROUND_FLAGS=-dra gives it DRA devices.
 	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
-	@go build -o bin/playground ./test/playground
+	@$(BUILD) -o bin/playground ./test/playground
 	@bin/playground $(PLAYGROUND_FLAGS)
 
 test: build ## Run the unit and integration tests.
@@ -83,7 +88,7 @@ test-spark: build ## Run the tests with real Spark. Needs micromamba, or a SPARK
 # The race detector needs cgo, and so a C compiler and a second build of kube-scheduler.
 race: ## Run the unit tests, and a short soak, under the race detector.
 	CGO_ENABLED=1 go test -race $(TEST_FLAGS) $(RACY_PACKAGES)
-	CGO_ENABLED=1 go build -race -ldflags '$(LDFLAGS)' -o bin/muster-scheduler-race ./cmd/scheduler
+	CGO_ENABLED=1 $(BUILD) -race -ldflags '$(LDFLAGS)' -o bin/muster-scheduler-race ./cmd/scheduler
 	go run ./test/soak -binary=bin/muster-scheduler-race -duration=1m -seed=1 $(SOAK_FLAGS)
 
 soak: build ## Run random gangs and faults against the promises. SOAK_FLAGS=-help lists the options.
@@ -139,4 +144,4 @@ $(DIST)/muster-$(REVISION)-%.tar.gz: $(DIST)/%/muster-scheduler
 	tar -czf $@ LICENSE -C $(<D) muster-scheduler kubectl-muster kubectl_complete-muster
 
 bin/golangci-lint: tools/lint/go.mod tools/lint/go.sum
-	go build -C tools/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+	$(BUILD) -C tools/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint

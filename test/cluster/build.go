@@ -104,7 +104,8 @@ func (b builder) run(ctx context.Context, dir, tool string, args ...string) (str
 	cmd := exec.Command(tool, args...)
 	cmd.Dir = filepath.Join(Root(), dir)
 	// Cgo is off in the Makefile too, so that all builds share compiled packages.
-	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOTMPDIR="+b.sandbox.dir)
+	// The compiler is faster if it collects its garbage less often.
+	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOGC=400", "GOWORK=off", "GOTMPDIR="+b.sandbox.dir)
 	return b.sandbox.output(ctx, cmd)
 }
 
