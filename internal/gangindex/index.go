@@ -97,7 +97,7 @@ func (x *Index) Remove(pod types.UID, fromSucceeded bool) {
 // Assume counts a member as placed on a node before the watch says so. An empty node name undoes that.
 func (x *Index) Assume(pod types.UID, node string) {
 	if e := x.pods[pod]; e != nil && e.assumed != node {
-		x.put(e.pod, node)
+		x.putResolved(e.pod, e.Resolution, node)
 	}
 }
 
@@ -119,9 +119,11 @@ func (x *Index) Refresh(changed watch.Key) {
 	}
 }
 
-func (x *Index) put(pod *v1.Pod, assumed string) {
+func (x *Index) put(pod *v1.Pod, assumed string) { x.putResolved(pod, x.resolve(pod), assumed) }
+
+func (x *Index) putResolved(pod *v1.Pod, resolution sources.Resolution, assumed string) {
 	old := x.pods[pod.UID]
-	e := &entry{pod: pod, Resolution: x.resolve(pod), assumed: assumed}
+	e := &entry{pod: pod, Resolution: resolution, assumed: assumed}
 	if old != nil {
 		x.unlink(old)
 		// If a group is deleted and created again, the members that Muster has placed stay in the old gang.

@@ -5,10 +5,12 @@ package holds
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -107,9 +109,9 @@ func (l *Ledger) infosOf(sets []contention.HoldSet, wanted bool) map[types.UID]*
 	return infos
 }
 
-// infoOf reuses what is known of a pod if both are copies of one spec. A reservation moves each time that room is freed.
+// infoOf reuses what is known of the same pod or of a sibling. A reservation moves each time that room is freed, and most members are alike.
 func infoOf(pod *v1.Pod, known *framework.PodInfo) *framework.PodInfo {
-	if known != nil && len(pod.Spec.Containers) > 0 && len(known.Pod.Spec.Containers) > 0 && &pod.Spec.Containers[0] == &known.Pod.Spec.Containers[0] {
+	if known != nil && haveSameInfo(&pod.Spec, &known.Pod.Spec) {
 		moved := *known
 		moved.Pod = pod
 		return &moved
@@ -117,6 +119,19 @@ func infoOf(pod *v1.Pod, known *framework.PodInfo) *framework.PodInfo {
 	info, _ := framework.NewPodInfo(pod) // Its affinity was parsed when it was planned.
 	info.CalculateResource()
 	return info
+}
+
+// haveSameInfo reports whether two specs are copies of one, or have the same requests and nothing else that a PodInfo keeps.
+func haveSameInfo(a, b *v1.PodSpec) bool {
+	if len(a.Containers) > 0 && len(b.Containers) > 0 && &a.Containers[0] == &b.Containers[0] {
+		return true
+	}
+	isSimple := func(s *v1.PodSpec) bool {
+		return s.Affinity == nil && s.Resources == nil && len(s.InitContainers)+len(s.Overhead)+len(s.ResourceClaims) == 0
+	}
+	return isSimple(a) && isSimple(b) && slices.EqualFunc(a.Containers, b.Containers, func(a, b v1.Container) bool {
+		return maps.EqualFunc(a.Resources.Requests, b.Resources.Requests, resource.Quantity.Equal)
+	})
 }
 
 func (l *Ledger) add(h Hold) {

@@ -45,6 +45,9 @@ func (q *Query) CompletionIndex() (int, bool) {
 
 // Index parses the number that a controller has given a pod. It returns false for anything else.
 func Index(value string) (int, bool) {
+	if value == "" { // Most pods have none, and an error is costly to make.
+		return 0, false
+	}
 	n, err := strconv.ParseUint(strings.TrimSpace(value), 10, 31)
 	if err != nil {
 		return 0, false
