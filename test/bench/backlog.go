@@ -13,16 +13,17 @@ const (
 	smallGangSize = 3
 	// freeInterval is the time between a node's freeing and the next one's.
 	freeInterval = time.Second
-	// backlogQuietPeriod outlasts the longest backoff of a scheduler's queue, 10 s, and the
-	// 50 s for which Muster puts off new figures while 100 gangs wait.
-	backlogQuietPeriod = 52 * time.Second
+	// aftermath outlasts the longest backoff of a scheduler's queue, 10 s, and the
+	// 50 s for which Muster puts off new figures while 100 gangs wait. It does not wait for the
+	// writes to cease, since Muster goes on telling one gang its new place in line every 5 s.
+	aftermath = 52 * time.Second
 )
 
 // runBacklog waits until the scheduler has found no room for the gangs. Then, in each
 // interval, a small gang arrives for the spare pool, and half an interval later a node
 // frees up. The last of these nodes makes room for one of the waiting gangs.
 func (t *trial) runBacklog(ctx context.Context) (sample, error) {
-	if _, err := t.awaitQuiet(ctx, quietPeriod); err != nil {
+	if _, err := t.awaitQuiet(ctx); err != nil {
 		return sample{}, err
 	}
 	template := podTemplate{schedulerName: t.contestant.schedulerName(), shape: small, pool: sparePool}
@@ -48,6 +49,11 @@ func (t *trial) runBacklog(ctx context.Context) (sample, error) {
 	bindings, err := t.awaitBindings(ctx, t.load.Size+len(arrived)*smallGangSize)
 	if err != nil {
 		return sample{}, err
+	}
+	select {
+	case <-ctx.Done():
+		return sample{}, ctx.Err()
+	case <-time.After(aftermath):
 	}
 	return startTimes(bindings, arrived, freed)
 }

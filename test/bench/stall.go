@@ -21,7 +21,7 @@ func (t *trial) runStall(ctx context.Context) (s sample, err error) {
 	if _, err := t.createUrgentPod(ctx); err != nil {
 		return s, err
 	}
-	if _, err := t.awaitQuiet(ctx, quietPeriod); err != nil {
+	if _, err := t.awaitQuiet(ctx); err != nil {
 		return s, err
 	}
 	if err := create(ctx, t.client, objects{groups: t.load.objects("").groups}); err != nil {

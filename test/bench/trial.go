@@ -52,10 +52,10 @@ func (t *trial) run(ctx context.Context) (s sample, err error) {
 	if err := t.start(ctx, initial); err != nil {
 		return s, err
 	}
-	runLoad, quiet := t.runBurst, quietPeriod
+	runLoad := t.runBurst
 	switch t.load.Kind {
 	case backlog:
-		runLoad, quiet = t.runBacklog, backlogQuietPeriod
+		runLoad = t.runBacklog
 	case turnover:
 		runLoad = t.runTurnover
 	case stall:
@@ -65,7 +65,7 @@ func (t *trial) run(ctx context.Context) (s sample, err error) {
 		return s, err
 	}
 	if t.scheduler != nil {
-		if err := t.account(ctx, quiet, &s); err != nil {
+		if err := t.account(ctx, &s); err != nil {
 			return s, err
 		}
 	}
@@ -115,7 +115,7 @@ func (t *trial) awaitBindings(ctx context.Context, n int) (bindings []binding, e
 }
 
 // awaitQuiet returns the scheduler's writes once it has made some, and then none for a while.
-func (t *trial) awaitQuiet(ctx context.Context, quiet time.Duration) (w writes, err error) {
+func (t *trial) awaitQuiet(ctx context.Context) (w writes, err error) {
 	began := time.Now()
 	t.lastWrite = began
 	err = wait.PollUntilContextCancel(ctx, quietPeriod/4, true, func(ctx context.Context) (done bool, err error) {
@@ -129,7 +129,7 @@ func (t *trial) awaitQuiet(ctx context.Context, quiet time.Duration) (w writes, 
 		if w.total() != before {
 			t.lastWrite = time.Now()
 		}
-		if w.total() > 0 && asked.Sub(t.lastWrite) >= quiet {
+		if w.total() > 0 && asked.Sub(t.lastWrite) >= quietPeriod {
 			return true, nil
 		}
 		return false, t.checkAlive(began, fmt.Sprintf("the writes stand at %v", w))
@@ -156,13 +156,13 @@ func (t *trial) checkAlive(since time.Time, state string) error {
 
 // account lets the scheduler finish the writes that trail its bindings, then
 // ends it and adds up what it has cost.
-func (t *trial) account(ctx context.Context, quiet time.Duration, s *sample) (err error) {
+func (t *trial) account(ctx context.Context, s *sample) (err error) {
 	if t.profiler != nil {
 		if err := t.profiler.saveHeap(ctx, t.scheduler); err != nil {
 			return err
 		}
 	}
-	if s.Writes, err = t.awaitQuiet(ctx, quiet); err != nil {
+	if s.Writes, err = t.awaitQuiet(ctx); err != nil {
 		return err
 	}
 	s.BusySeconds = t.lastWrite.Sub(t.started).Seconds()

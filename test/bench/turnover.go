@@ -12,7 +12,7 @@ func (l load) rounds() int { return min(turnoverRounds, l.Gangs) }
 // runTurnover waits until the scheduler has found no room for the gangs. Then, in each
 // round, it frees the nodes for one gang, waits for a gang to start, and pauses.
 func (t *trial) runTurnover(ctx context.Context) (s sample, err error) {
-	if _, err := t.awaitQuiet(ctx, quietPeriod); err != nil {
+	if _, err := t.awaitQuiet(ctx); err != nil {
 		return s, err
 	}
 	const cpuMetric = "process_cpu_seconds_total"
@@ -36,7 +36,7 @@ func (t *trial) runTurnover(ctx context.Context) (s sample, err error) {
 		s.WaitingGangSeconds = max(s.WaitingGangSeconds, bindings[s.Bound-1].at.Sub(freed).Seconds())
 		time.Sleep(freeInterval)
 	}
-	if _, err := t.awaitQuiet(ctx, quietPeriod); err != nil {
+	if _, err := t.awaitQuiet(ctx); err != nil {
 		return s, err
 	}
 	after, err := t.scheduler.Metric(ctx, cpuMetric)
