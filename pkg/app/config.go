@@ -64,14 +64,14 @@ func parseConfig(data []byte) (loadedConfig, error) {
 	}
 	object, kind, err := scheme.Codecs.UniversalDeserializer().Decode(document, nil, nil)
 	if err != nil {
-		return loadedConfig{}, err
+		return loadedConfig{}, cmp.Or(checkTypes(nil, document, &configv1.KubeSchedulerConfiguration{}), err)
 	}
 	versioned, ok := object.(*configv1.KubeSchedulerConfiguration)
 	if !ok {
 		return loadedConfig{}, fmt.Errorf("holds a %s, not a KubeSchedulerConfiguration", kind.Kind)
 	}
 	if err := versioned.DecodeNestedObjects(scheme.Codecs.UniversalDeserializer()); err != nil {
-		return loadedConfig{}, err
+		return loadedConfig{}, cmp.Or(checkTypesOfArgs(versioned), err)
 	}
 	return complete(versioned)
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -26,6 +27,8 @@ import (
 	schedulingdefaults "k8s.io/kubernetes/pkg/apis/scheduling/v1"
 	storagedefaults "k8s.io/kubernetes/pkg/apis/storage/v1"
 	"sigs.k8s.io/json"
+
+	"muster.dev/muster/internal/fieldtype"
 )
 
 // scheme has the built-in kinds, with the API server's defaults for those that bear on a plan.
@@ -122,7 +125,10 @@ func decode(u *unstructured.Unstructured, into any) (unknownFields []error, err 
 	if err != nil {
 		return nil, err
 	}
-	return json.UnmarshalStrict(data, into)
+	if unknownFields, err = json.UnmarshalStrict(data, into); err != nil {
+		err = cmp.Or(fieldtype.Checker{}.Check(nil, u.Object, reflect.TypeOf(into)), err)
+	}
+	return unknownFields, err
 }
 
 // create stores a built-in object, and simulates its controller.

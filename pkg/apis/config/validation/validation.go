@@ -29,6 +29,33 @@ const (
 	maxLevels = 16
 )
 
+// onOrOff are the modes of what has no Report mode.
+var onOrOff = []config.Mode{config.Enabled, config.Disabled}
+
+// Choices returns the values that a field such as "queue.order" allows, or nil if it has no fixed list.
+func Choices(path string) []string {
+	switch path {
+	case "defaultDisruption":
+		return names(config.Disruptions)
+	case "queue.order":
+		return names(config.QueueOrders)
+	case "queue.fairShare", "autoscaling.mode":
+		return names(onOrOff)
+	case "preemption.disruptionBudgets":
+		return names(config.BudgetPolicies)
+	case "preemption.mode", "reservation.mode", "repair.mode":
+		return names(config.Modes)
+	}
+	return nil
+}
+
+func names[T ~string](values []T) (names []string) {
+	for _, value := range values {
+		names = append(names, string(value))
+	}
+	return names
+}
+
 // ValidateMusterArgs reports every invalid field.
 func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 	var errs field.ErrorList
@@ -48,7 +75,7 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 	errs = slices.Concat(errs,
 		oneOf(path.Child("defaultDisruption"), args.DefaultDisruption, config.Disruptions),
 		oneOf(path.Child("queue", "order"), args.Queue.Order, config.QueueOrders),
-		oneOf(path.Child("queue", "fairShare"), args.Queue.FairShare, []config.Mode{config.Enabled, config.Disabled}),
+		oneOf(path.Child("queue", "fairShare"), args.Queue.FairShare, onOrOff),
 		oneOf(path.Child("preemption", "disruptionBudgets"), args.Preemption.DisruptionBudgets, config.BudgetPolicies),
 		delay(path.Child("preemption", "minRuntime"), args.Preemption.MinRuntime),
 		delay(path.Child("preemption", "delay"), args.Preemption.Delay),
@@ -57,7 +84,7 @@ func ValidateMusterArgs(path *field.Path, args *config.MusterArgs) error {
 		timeout("queue.maxDelay", args.Queue.MaxDelay, maxDelay)
 	}
 	if a := args.Autoscaling; a != (config.Autoscaling{}) {
-		errs = append(errs, oneOf(path.Child("autoscaling", "mode"), a.Mode, []config.Mode{config.Enabled, config.Disabled})...)
+		errs = append(errs, oneOf(path.Child("autoscaling", "mode"), a.Mode, onOrOff)...)
 		timeout("autoscaling.timeout", a.Timeout, maxAutoscalingTimeout)
 		if len(content.IsDNS1123Label(a.Namespace)) > 0 {
 			errs = append(errs, field.Invalid(path.Child("autoscaling", "namespace"), a.Namespace, "must be the name of a namespace, such as muster-system"))
