@@ -23,8 +23,9 @@ type Room struct {
 	Plan []*framework.PodInfo
 	// Leaving are the pods that a preemption waits for, and Victims those that it has yet to evict.
 	Leaving, Victims []*v1.Pod
-	// Forecast is set for a reservation.
+	// Forecast is set for a reservation, and Running are the pods that must end by themselves for it.
 	contention.Forecast
+	Running []*v1.Pod
 }
 
 // Preview is the room that a gang would hold.
@@ -100,7 +101,7 @@ func previewOf(held []contention.HoldSet, answer lifecycle.Event) Preview {
 			p.Victims = append(p.Victims, victim.Pod)
 		}
 	case lifecycle.ReservationFound:
-		p.Forecast = found.Forecast
+		p.Forecast, p.Running = found.Forecast, found.Running
 	}
 	return p
 }

@@ -212,5 +212,8 @@ func (r *Refusals) describe(id gang.ID, g *waitingGang) refusal.Gang {
 	if g.missing != "" {
 		described.Missing = max(tally.Placed+tally.Need-len(pods), 1)
 	}
+	if len(pods) > 0 {
+		described.OptOut = tally.Declaration.OptOutAdvice(pods[0])
+	}
 	return described
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/internal/order"
 	"muster.dev/muster/pkg/apis/config"
@@ -94,6 +95,19 @@ func (l Line) Of(id gang.ID) (_ Outlook, ahead []gang.ID) {
 		}
 	}
 	return l.entries[i].outlook, ahead
+}
+
+// Rivals returns the other gangs that could use any of the same nodes as one, wherever they are in the line.
+func (l Line) Rivals(id gang.ID) sets.Set[gang.ID] {
+	rivals := sets.New[gang.ID]()
+	if i := slices.IndexFunc(l.entries, func(e *entry) bool { return e.ID == id }); i >= 0 {
+		for _, other := range l.entries {
+			if other.ID != id && other.usable.overlaps(l.entries[i].usable) {
+				rivals.Insert(other.ID)
+			}
+		}
+	}
+	return rivals
 }
 
 // number counts, for each gang, the rivals before it: those that could use any of the same nodes.

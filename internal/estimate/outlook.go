@@ -30,6 +30,9 @@ const (
 	notCounted = "it waits for something other than the end of running work"
 )
 
+// Refused returns the outlook of a gang for which a real plan has failed, although it was estimated to start at once.
+func (o Outlook) Refused() Outlook { return Outlook{Place: o.Place, Unknown: notCounted} }
+
 // The message of the Event is read again by kubectl muster, which may be of another release.
 const (
 	placeFormat   = " is number %d in line. "

@@ -229,6 +229,7 @@ type (
 const (
 	ReasonEvictingVictims = "EvictingVictims"
 	ReasonWouldPreempt    = "WouldPreempt"
+	ReasonPodsPreempted   = "PodsPreempted"
 
 	ReasonReserved            = "Reserved"
 	ReasonWouldReserve        = "WouldReserve"

@@ -12,6 +12,7 @@ import (
 	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
 )
 
 // This file follows victims from their choice to their eviction.
@@ -86,6 +87,7 @@ func (e PreemptionEnded) apply(m *Machine) {
 	}
 	if e.Evicted {
 		m.victims.forgetLater(m.now, e.Preempt)
+		m.announceLosses(e.Victims)
 		return
 	}
 	m.victims.forget(e.Preempt)
@@ -127,6 +129,37 @@ func (m *Machine) announcePreemption(g *gangState, victims []preemption.Victim) 
 	}
 	message := fmt.Sprintf("Gang %s %s %s %s%s.", g.id, verb, gang.Quantify(len(victims), "pod"), kindOf(victims), namesOf(victims, g.id.Namespace))
 	m.emit(Announce{Gang: g.id, Member: g.room.member, Type: v1.EventTypeNormal, Reason: reason, Message: message, Victims: len(victims)})
+}
+
+// announceLosses tells each gang, and each controller of pods without one. The Events of the victims themselves are hard to find once those are gone.
+func (m *Machine) announceLosses(victims []preemption.Victim) {
+	var losers []gang.ID
+	lost := map[gang.ID][]preemption.Victim{}
+	for _, v := range victims {
+		id := v.Gang
+		if id == (gang.ID{}) {
+			id.Ref = sources.ControllerOf(v.Pod)
+		}
+		if id.Name == "" {
+			continue
+		}
+		if lost[id] = append(lost[id], v); len(lost[id]) == 1 {
+			losers = append(losers, id)
+		}
+	}
+	for _, id := range losers {
+		first := lost[id][0]
+		message := LossPrefix(id, first.Gang == id) + gang.Quantify(len(lost[id]), "pod") + ". " + first.Why
+		m.emit(Announce{Gang: id, Member: first.Pod, Type: v1.EventTypeWarning, Reason: ReasonPodsPreempted, Message: message})
+	}
+}
+
+// LossPrefix begins the Event in which a gang, or else the controller of some pods, is told that those were preempted.
+func LossPrefix(id gang.ID, isGang bool) string {
+	if isGang {
+		return "Gang " + id.String() + " lost "
+	}
+	return fmt.Sprintf("%.63s %.253q lost ", id.Kind, id.Name)
 }
 
 func kindOf(victims []preemption.Victim) string {

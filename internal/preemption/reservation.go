@@ -17,6 +17,8 @@ type Reservation struct {
 	// Plan has the gang's members, with their nodes' names set.
 	Plan []*v1.Pod
 	contention.Forecast
+	// Running are those of the awaited pods that must end by themselves.
+	Running []*v1.Pod
 	// Ends is when the gang is expected to have run, or zero.
 	Ends time.Time
 }
@@ -40,15 +42,23 @@ func FindReservation(cluster Cluster, r Request) (found Reservation, err error) 
 	if err != nil {
 		return Reservation{}, err
 	}
+	podOf := make(map[*contention.Candidate]*v1.Pod, len(pods))
 	describe := func(p *Pod, c *contention.Candidate) {
+		podOf[c] = p.Pod
 		c.Leaving, c.Ends, c.Lingers = isLeaving(p), p.declaredEnd(), !gangindex.StartTime(p.Pod).After(r.LingerFrom)
 	}
 	found.Plan, err = r.choose(dryRun, pods, describe, func(whatIf contention.WhatIf, problem contention.VictimProblem) (ok bool) {
 		problem.Horizon = r.Now.Add(order.UndeclaredRuntime)
 		inLine := problem
 		inLine.Occupants = slices.Concat(problem.Occupants, dryRun.ReservedBefore(r.Rank))
-		if found.Forecast, ok = contention.ReserveByDeclaredEnds(inLine, dryRun.FitsOutside); !ok {
-			found.Forecast, ok = contention.Reserve(whatIf, problem)
+		var awaited []*contention.Candidate
+		if found.Forecast, awaited, ok = contention.ReserveByDeclaredEnds(inLine, dryRun.FitsOutside); !ok {
+			found.Forecast, awaited, ok = contention.ReserveSoonest(whatIf, problem)
+		}
+		for _, c := range awaited {
+			if pod := podOf[c]; pod != nil && !c.Leaving {
+				found.Running = append(found.Running, pod)
+			}
 		}
 		return ok
 	})

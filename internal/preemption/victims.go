@@ -52,6 +52,8 @@ type Result struct {
 // Victim is a pod that is to make room.
 type Victim struct {
 	*v1.Pod
+	// Gang is zero for a pod without one.
+	Gang gang.ID
 	// Why is the message for the pod's user.
 	Why string
 	// Grace, unless zero, is the most time that it gets to terminate.
@@ -266,7 +268,11 @@ func (s *victimSearch) victimsAmong(chosen []*Pod) (victims []Victim) {
 			// Overdue backfill goes even if one of its siblings cannot.
 			if !listed.Has(pod.UID) && !s.Unevictable.Has(pod.UID) {
 				listed.Insert(pod.UID)
-				victims = append(victims, s.victim(pod, s.isOverdue(p)))
+				victim := s.victim(pod, s.isOverdue(p))
+				if p.placedGang() != nil {
+					victim.Gang = p.placedGang().ID
+				}
+				victims = append(victims, victim)
 			}
 		}
 	}

@@ -38,6 +38,8 @@ type Gang struct {
 	Pods []*v1.Pod
 	// Missing is how many more must be created, at least. It is zero for a gang that waits for something else.
 	Missing int
+	// OptOut, unless empty, is the advice for when it can never start whole.
+	OptOut string
 	// Said is the gang's last Explanation.
 	Said Explanation
 }

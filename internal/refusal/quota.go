@@ -58,7 +58,11 @@ func (s sharers) remedy(g Gang, r Refusal) string {
 		times = g.Missing
 	}
 	if exceeds(quota, own, r.Requested, times) {
-		return fmt.Sprintf("ResourceQuota %.253q is too small for this gang alone: raise it, or make the gang smaller", r.Quota)
+		remedy := fmt.Sprintf("ResourceQuota %.253q is too small for this gang alone: raise it, or make the gang smaller", r.Quota)
+		if g.OptOut != "" {
+			remedy += "; or, " + g.OptOut
+		}
+		return remedy
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Requested)) {
 		for _, other := range s.users(quota, name) {

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -9,9 +10,11 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/kubernetes"
@@ -19,12 +22,16 @@ import (
 	"k8s.io/component-base/version"
 	"k8s.io/klog/v2"
 
+	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
 )
 
 // completer is the name under which kubectl asks the plugin for completions.
 const completer = "kubectl_complete-muster"
+
+// defaultRequestTimeout ends a command whose API server does not answer. It is as long as an API server gives a list.
+const defaultRequestTimeout = time.Minute
 
 // errWouldWait sets the exit code once "would wait" has been printed. It is not printed itself.
 var errWouldWait = errors.New("the manifest would wait")
@@ -71,6 +78,7 @@ func newRoot(streams genericiooptions.IOStreams, rawErrOut io.Writer) *cobra.Com
 	s.kube.WrapConfigFn = func(config *rest.Config) *rest.Config {
 		// Some forty lists go out at once, and nobody asked for the deprecated ones among them.
 		config.QPS, config.Burst, config.WarningHandler = 50, 300, rest.NoWarnings{}
+		config.Timeout = cmp.Or(config.Timeout, defaultRequestTimeout)
 		return config
 	}
 	root := &cobra.Command{
@@ -88,12 +96,13 @@ func newRoot(streams genericiooptions.IOStreams, rawErrOut io.Writer) *cobra.Com
 	})
 	flags := root.PersistentFlags()
 	s.kube.AddFlags(flags)
+	flags.Lookup("request-timeout").Usage = "How long to wait for the API server, such as 10s or 5m. Zero stands for " + defaultRequestTimeout.String()
 	flags.StringVar(&s.schedulerConfig, "scheduler-config", "", "A configuration file of the scheduler, to be used in the place of the installed one")
 	flags.StringVar(&s.schedulerNamespace, "scheduler-namespace", "", "The namespace in which Muster is installed, if that is not "+defaultSchedulerNamespace)
 	flags.IntVarP(&s.verbosity, "v", "v", 0, "Number for the log level verbosity")
 	s.completeGlobalFlags(root)
 
-	root.AddCommand(newGet(s), newWhy(s), newFit(s), newNodes(s), newShares(s), newReplay(s), &cobra.Command{
+	root.AddCommand(newGet(s), newWhy(s), newFit(s), newTop(s), newNodes(s), newShares(s), newReplay(s), &cobra.Command{
 		Use: "version", Short: "Print the version of the plugin", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 		Run: func(*cobra.Command, []string) { fmt.Fprintln(s.Out, "kubectl-muster", version.Get().GitVersion) },
 	})
@@ -134,6 +143,18 @@ func (s *common) open(ctx context.Context, options readonly.Options) (*snapshot.
 		return nil, err
 	}
 	return snapshot.Open(ctx, config, rules, options)
+}
+
+// dryRun returns an error that wraps dryrun.ErrForbidden, and names the missing role, if the caller may not read the cluster.
+func (s *common) dryRun(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangSet) (*dryrun.Scheduler, error) {
+	if len(gangSet.Queue()) > 1 {
+		gangSet.Places = s.published(ctx, metav1.NamespaceAll).places(gangSet)
+	}
+	dryRun, err := dryrun.New(ctx, cluster, gangSet)
+	if errors.Is(err, dryrun.ErrForbidden) {
+		err = fmt.Errorf("%w (the ClusterRole muster-viewer allows that)", err)
+	}
+	return dryRun, err
 }
 
 func (s *common) notef(format string, args ...any) {

@@ -2,17 +2,23 @@ package cli
 
 import (
 	"context"
+	"regexp"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/internal/refusal"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/status"
 )
+
+// failedScheduling is the reason of the Event that repeats a pod's condition.
+const failedScheduling = "FailedScheduling"
 
 type eventReport struct {
 	Time    metav1.Time `json:"time"`
@@ -20,40 +26,95 @@ type eventReport struct {
 	Message string      `json:"message"`
 }
 
-// events returns the latest Event of each reason, the oldest first: Muster's about the
-// gang, and others' warnings, such as that of a Job which may not make its pods.
-func (s *common) events(ctx context.Context, cluster *snapshot.Cluster, g *snapshot.Gang) ([]eventReport, error) {
+func (e *eventReport) summary() string {
+	if e == nil {
+		return ""
+	}
+	return age(e.Time.Time) + " ago: " + e.Message
+}
+
+// listEvents returns those that match, the oldest first.
+func (s *common) listEvents(ctx context.Context, namespace string, selector fields.Set) ([]v1.Event, error) {
 	client, err := s.client()
 	if err != nil {
 		return nil, err
 	}
+	list, err := client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+	if err != nil {
+		return nil, err
+	}
+	return oldestFirst(list.Items), nil
+}
+
+func oldestFirst(events []v1.Event) []v1.Event {
+	slices.SortStableFunc(events, func(a, b v1.Event) int { return refusal.LastSeen(&a).Compare(refusal.LastSeen(&b)) })
+	return events
+}
+
+func reportOnEvent(e *v1.Event) eventReport {
+	return eventReport{Time: metav1.NewTime(refusal.LastSeen(e)), Reason: e.Reason, Message: e.Message}
+}
+
+// latestOfEachReason takes Events in the order of time, and keeps that.
+func latestOfEachReason(events []v1.Event) (latest []eventReport) {
+	for i := range events {
+		if e := &events[i]; e.Reason != failedScheduling {
+			latest = append(slices.DeleteFunc(latest, func(earlier eventReport) bool { return earlier.Reason == e.Reason }), reportOnEvent(e))
+		}
+	}
+	return latest
+}
+
+// events returns the latest Event of each reason, the oldest first: Muster's about the
+// gang, and others' warnings, such as that of a Job which may not make its pods.
+func (s *common) events(ctx context.Context, cluster *snapshot.Cluster, g *snapshot.Gang) ([]eventReport, error) {
 	subjects := []gang.Ref{status.EventTarget(slices.Concat(g.Pending(), g.Pods)[0])}
 	if g.Kind != "" && g.Ref != subjects[0] {
 		subjects = append(subjects, g.Ref)
 	}
-	var all []eventReport
+	var all []v1.Event
 	for _, subject := range subjects {
 		selector := fields.Set{"involvedObject.kind": subject.Kind, "involvedObject.name": subject.Name}
 		if subject.UID != "" {
 			selector["involvedObject.uid"] = string(subject.UID)
 		}
-		list, err := client.CoreV1().Events(g.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector.String()})
+		events, err := s.listEvents(ctx, g.Namespace, selector)
 		if err != nil {
 			return nil, err
 		}
-		for i := range list.Items {
-			e := &list.Items[i]
-			ours := cluster.Rules.SchedulerNames.Has(e.ReportingController)
-			// FailedScheduling repeats the pod's condition.
-			if e.Reason != "FailedScheduling" && (ours || e.Type == v1.EventTypeWarning) {
-				all = append(all, eventReport{Time: metav1.NewTime(refusal.LastSeen(e)), Reason: e.Reason, Message: e.Message})
-			}
+		all = append(all, events...)
+	}
+	return latestOfEachReason(oldestFirst(slices.DeleteFunc(all, func(e v1.Event) bool {
+		return !cluster.Rules.SchedulerNames.Has(e.ReportingController) && e.Type != v1.EventTypeWarning
+	}))), nil
+}
+
+// lastPreemption returns nil unless Events say that pods of a gang were preempted. Own are the Events about its objects.
+func (s *common) lastPreemption(ctx context.Context, gangSet *snapshot.GangSet, id gang.ID, own []eventReport) *eventReport {
+	var found []eventReport
+	if id.Kind == "" {
+		// A gang that only labels declare has its Events on any of its pods, or on their owners.
+		events, _ := s.listEvents(ctx, id.Namespace, fields.Set{"reason": lifecycle.ReasonPodsPreempted}) // The caller has reported a lack of rights.
+		found = latestOfEachReason(slices.DeleteFunc(events, func(e v1.Event) bool { return !strings.HasPrefix(e.Message, lifecycle.LossPrefix(id, true)) }))
+	}
+	for _, e := range slices.Backward(slices.Concat(own, found)) {
+		if e.Reason == lifecycle.ReasonPodsPreempted || e.Reason == status.ReasonPreempted {
+			e.Message = namePreemptor(e.Message, gangSet, id.Namespace)
+			return &e
 		}
 	}
-	slices.SortStableFunc(all, func(a, b eventReport) int { return a.Time.Compare(b.Time.Time) })
-	var latest []eventReport
-	for _, e := range all {
-		latest = append(slices.DeleteFunc(latest, func(earlier eventReport) bool { return earlier.Reason == e.Reason }), e)
+	return nil
+}
+
+// foreignPreemptor is how the scheduler speaks of a preemptor without giving away a name from another namespace.
+var foreignPreemptor = regexp.MustCompile(`the gang of pod (\S+) in another namespace`)
+
+// namePreemptor puts in the name, if the caller may read that pod.
+func namePreemptor(message string, gangSet *snapshot.GangSet, namespace string) string {
+	if match := foreignPreemptor.FindStringSubmatch(message); match != nil {
+		if i := slices.IndexFunc(gangSet.Pods, func(pod *v1.Pod) bool { return string(pod.UID) == match[1] }); i >= 0 {
+			return strings.Replace(message, match[0], snapshot.Mention(gangSet.User(gangSet.Pods[i]), namespace), 1)
+		}
 	}
-	return latest, nil
+	return message
 }

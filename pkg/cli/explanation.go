@@ -6,13 +6,13 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
 )
@@ -30,12 +30,10 @@ type explanation struct {
 	Users map[string]int `json:"users,omitempty"`
 	Held  map[string]int `json:"held,omitempty"`
 	Ahead []string       `json:"ahead,omitempty"`
+	// Closed are the nodes that would suit it but for a cordon or a taint.
+	Closed []dryrun.Closed `json:"closed,omitempty"`
 
-	// It could start with the new nodes of Growth, or once Awaited running pods have
-	// ended. Until is the last end that those declare.
-	Growth  *dryrun.Growth `json:"growth,omitempty"`
-	Awaited int            `json:"awaited,omitempty"`
-	Until   *metav1.Time   `json:"until,omitempty"`
+	remedies `json:",inline"`
 	// NoRoom tells a lack of room from a member that cannot run anywhere.
 	NoRoom bool `json:"noRoom,omitempty"`
 }
@@ -73,19 +71,27 @@ func explain(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.Ga
 	for _, id := range ahead {
 		e.Ahead = append(e.Ahead, snapshot.Mention(id, g.Namespace))
 	}
-	growth, err := dryRun.Grow(ctx, g)
-	if err != nil {
+	if e.Closed, err = dryRun.ClosedTo(ctx, g); err != nil {
 		return nil, err
 	}
-	if growth.Nodes > 0 {
-		e.Growth = &growth
+	return e, e.remedies.find(ctx, dryRun, gangSet, g, e.Closed)
+}
+
+// explainInTurn is like explain, once the gangs before this one have taken the room that is free now.
+func explainInTurn(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, g *snapshot.Gang) (*explanation, error) {
+	e, err := explain(ctx, dryRun, gangSet, g)
+	if err != nil || len(e.Nodes) == 0 || g.Activity() == lifecycle.Preempting {
+		return e, err
 	}
-	room, err := dryRun.Soonest(ctx, g)
-	e.Awaited = room.Awaited
-	if !room.Until.IsZero() {
-		e.Until = &metav1.Time{Time: room.Until}
+	for other := range dryRun.Turns(ctx) {
+		if other == g {
+			break
+		}
+		if _, err := dryRun.ServeAhead(ctx, other, g); err != nil {
+			return nil, err
+		}
 	}
-	return e, err
+	return explain(ctx, dryRun, gangSet, g)
 }
 
 func describeWait(w gang.Wait) string {

@@ -9,6 +9,20 @@ import (
 	"muster.dev/muster/internal/cli/snapshot"
 )
 
+// target is what NAME or KIND/NAME stands for. An empty kind matches any.
+type target struct{ kind, name string }
+
+// notFound is the error for a target without pods.
+type notFound struct {
+	target
+	arg, namespace string
+}
+
+func (e notFound) Error() string {
+	return fmt.Sprintf(`no gang, pod or owner of pods is named %q in %s. A workload without pods has no gang; "kubectl muster why" and "kubectl describe" show what has happened to it`,
+		e.arg, scope(e.namespace))
+}
+
 // find returns the gangs that NAME or KIND/NAME stands for.
 func (s *common) find(gangSet *snapshot.GangSet, namespace, arg string) ([]*snapshot.Gang, error) {
 	kind, name, typed := strings.Cut(arg, "/")
@@ -28,11 +42,11 @@ func (s *common) find(gangSet *snapshot.GangSet, namespace, arg string) ([]*snap
 			return nil, err
 		}
 		if known, err := mapper.KindFor(resource.WithVersion("")); err == nil {
-			found = gangSet.Find(namespace, known.Kind, name)
+			kind, found = known.Kind, gangSet.Find(namespace, known.Kind, name)
 		}
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("no gang, pod or owner of pods is named %q in %s. A workload without pods has no gang yet; \"kubectl describe\" tells why it has none", arg, scope(namespace))
+		return nil, notFound{target{kind, name}, arg, namespace}
 	}
 	return found, nil
 }

@@ -5,27 +5,34 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/cli-runtime/pkg/resource"
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/estimate"
 	"muster.dev/muster/pkg/gang"
 )
 
 // fitReport says whether a gang of a manifest would start. The pods of one owner that have no gang share a report.
 type fitReport struct {
-	header `json:",inline"`
-	Source string `json:"source"`
-	Starts bool   `json:"starts"`
+	header     `json:",inline"`
+	lineReport `json:",inline"`
+	Source     string `json:"source"`
+	Starts     bool   `json:"starts"`
 	// Placed of the Pods would get a node. Minimum is zero for pods without a gang.
 	Placed      int          `json:"placed"`
 	Pods        int          `json:"pods"`
 	Minimum     int          `json:"minimum,omitempty"`
 	Reason      gang.Reason  `json:"reason,omitempty"`
 	Explanation *explanation `json:"outlook"`
+	// NoGang says why the pods are none.
+	NoGang   string   `json:"noGang,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 
 	// These are for the text alone.
 	ID       gang.ID   `json:"-"`
@@ -70,7 +77,7 @@ func (c *fitCommand) run(ctx context.Context) error {
 		return err
 	}
 	gangSet := cluster.GangSet(slices.Concat(c.remainingPods(cluster, pods), pods))
-	dryRun, err := dryrun.New(ctx, cluster, gangSet)
+	dryRun, err := c.dryRun(ctx, cluster, gangSet)
 	if errors.Is(err, dryrun.ErrForbidden) {
 		return fmt.Errorf("%w, so the room that is free is not known", err)
 	} else if err != nil {
@@ -97,14 +104,31 @@ func (c *fitCommand) run(ctx context.Context) error {
 	return err
 }
 
-// admitAll starts the gangs of some pods in the order of the queue, so that each finds what those before it have left.
+// admitAll starts the gangs of some new pods, each in the room that those before it in the queue have left.
 func admitAll(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, pods []*v1.Pod) ([]*fitReport, error) {
-	reports, reportOf, gangs, err := newReports(gangSet, pods)
+	reports, reportOf, gangs, err := newReports(gangSet, pods, dryRun.Nodes())
 	if err != nil {
 		return nil, err
 	}
 	slices.SortStableFunc(gangs, snapshot.ByRank)
-	for _, g := range gangs {
+	dryRun.Line(ctx) // Places count the gangs that are about to start too.
+	left := slices.Clone(gangs)
+	for g := range dryRun.Turns(ctx) {
+		if len(left) == 0 {
+			break
+		}
+		if r := reportOf[g]; r != nil {
+			left = slices.DeleteFunc(left, func(other *snapshot.Gang) bool { return other == g })
+			err = r.admit(ctx, dryRun, gangSet, g)
+		} else {
+			_, err = dryRun.ServeAhead(ctx, g, left[0])
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	// These have no turn, since they lack something other than room.
+	for _, g := range left {
 		if err := reportOf[g].admit(ctx, dryRun, gangSet, g); err != nil {
 			return nil, err
 		}
@@ -123,7 +147,7 @@ func admitAll(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.G
 }
 
 // newReports returns the reports and the gangs in the order of the manifest. An owner's pods without a gang share a report.
-func newReports(gangSet *snapshot.GangSet, pods []*v1.Pod) (reports []*fitReport, reportOf map[*snapshot.Gang]*fitReport, gangs []*snapshot.Gang, err error) {
+func newReports(gangSet *snapshot.GangSet, pods []*v1.Pod, nodes []fwk.NodeInfo) (reports []*fitReport, reportOf map[*snapshot.Gang]*fitReport, gangs []*snapshot.Gang, err error) {
 	reportOf = map[*snapshot.Gang]*fitReport{}
 	byUser := map[gang.ID]*fitReport{}
 	for _, pod := range pods {
@@ -138,6 +162,7 @@ func newReports(gangSet *snapshot.GangSet, pods []*v1.Pod) (reports []*fitReport
 		r := byUser[user.ID]
 		if r == nil {
 			r = &fitReport{header: newHeader("Fit", g.Namespace, user.ShortName()), Source: user.Source(), ID: user.ID, Starts: true, Explanation: &explanation{}}
+			r.NoGang, r.Warnings = g.NoGangCause(), unknownTopologies(g, nodes)
 			byUser[user.ID] = r
 			reports = append(reports, r)
 		}
@@ -163,9 +188,20 @@ func (r *fitReport) admit(ctx context.Context, dryRun *dryrun.Scheduler, gangSet
 	}
 	r.Starts, r.Reason, r.Explanation.Blocked = false, a.Wait.Reason, describeWait(a.Wait)
 	if g.Tally().Goal != nil && !g.Plain {
-		r.Explanation, err = explain(ctx, dryRun, gangSet, g)
+		if r.Explanation, err = explain(ctx, dryRun, gangSet, g); r.Reason == gang.NoRoom {
+			r.lineReport = newLineReport(outlookAfterRefusal(dryRun.Line(ctx), g.ID))
+		}
 	}
 	return err
+}
+
+// outlookAfterRefusal drops a start that is estimated for now. The estimate knows fewer rules than the plan that has just failed.
+func outlookAfterRefusal(line estimate.Line, id gang.ID) estimate.Outlook {
+	outlook, _ := line.Of(id)
+	if !outlook.Start.IsZero() && !outlook.Start.After(time.Now()) {
+		return outlook.Refused()
+	}
+	return outlook
 }
 
 func (r *fitReport) admitSurplus(ctx context.Context, dryRun *dryrun.Scheduler, g *snapshot.Gang) error {
@@ -198,6 +234,9 @@ func (c *fitCommand) print(reports []*fitReport) {
 			verdict = "would wait: " + string(r.Reason)
 		}
 		fmt.Fprintln(c.Out, oneLine(snapshot.Mention(r.ID, reports[0].Namespace)+" "+verdict+"."))
+		field(c.Out, "No gang", sentence(r.NoGang))
+		field(c.Out, "In line", r.summary())
 		r.Explanation.print(c.Out, c.list)
+		field(c.Out, "Warning", r.Warnings...)
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,24 +28,28 @@ func (c *fitCommand) openWithManifest(ctx context.Context) (*snapshot.Cluster, [
 	if err != nil {
 		return nil, nil, err
 	}
-	infos, err := resource.NewBuilder(c.kube).Unstructured().
+	var metadata metadataCheck
+	infos, err := resource.NewBuilder(c.kube).Unstructured().Schema(&metadata).
 		NamespaceParam(namespace).DefaultNamespace().
 		FilenameParam(explicit, &c.files).Flatten().
 		Do().Infos()
-	if err != nil {
+	if err := cmp.Or(metadata.err, err); err != nil {
 		return nil, nil, err
 	}
 	if len(infos) == 0 {
 		return nil, nil, errors.New("the manifest has no objects")
 	}
-	var objects []*unstructured.Unstructured
-	for _, info := range infos {
-		objects = append(objects, info.Object.(*unstructured.Unstructured))
-	}
 	client, clientErr := c.client()
 	mapper, mapperErr := c.kube.ToRESTMapper()
 	if err := errors.Join(clientErr, mapperErr); err != nil {
 		return nil, nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for _, info := range infos {
+		if err := checkKind(mapper, info); err != nil {
+			return nil, nil, err
+		}
+		objects = append(objects, info.Object.(*unstructured.Unstructured))
 	}
 	expansion, err := manifest.Expand(ctx, client, objects)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -15,12 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/internal/accelerator"
-	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/degraded"
 	"muster.dev/muster/internal/estimate"
 	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/internal/order"
 	"muster.dev/muster/pkg/gang"
 )
 
@@ -34,6 +35,7 @@ const watchPause = 250 * time.Millisecond
 type gangReport struct {
 	header     `json:",inline"`
 	lineReport `json:",inline"`
+	runReport  `json:",inline"`
 	Status     gangStatus `json:"status"`
 }
 
@@ -76,7 +78,7 @@ func (d *degradedStatus) summary() string {
 func reportOn(gangSet *snapshot.GangSet, g *snapshot.Gang) gangReport {
 	tally := g.Tally()
 	r := gangReport{
-		header: newHeader("Gang", g.Namespace, g.ShortName()),
+		header: newHeader("Gang", g.Namespace, g.ShortName()), runReport: newRunReport(g),
 		Status: gangStatus{Source: g.Source(), State: g.State(), Phase: g.Phase(), Bound: tally.Placed, Members: len(g.Pods)},
 	}
 	r.CreationTimestamp = metav1.NewTime(g.Created())
@@ -85,10 +87,7 @@ func reportOn(gangSet *snapshot.GangSet, g *snapshot.Gang) gangReport {
 		r.Status.Minimum, r.Status.Priority = g.Lines()[0].Required, tally.Priority
 	}
 	if record := g.Degradation(); !record.IsZero() {
-		r.Status.Degraded = &degradedStatus{Cause: record.Cause, Message: record.Text, IdleAccelerators: gangSet.Accelerators(g)}
-		if !record.Since.IsZero() {
-			r.Status.Degraded.Since = &metav1.Time{Time: record.Since}
-		}
+		r.Status.Degraded = &degradedStatus{Cause: record.Cause, Message: record.Text, IdleAccelerators: gangSet.Accelerators(g), Since: timeOrNil(record.Since)}
 	}
 	return r
 }
@@ -106,7 +105,7 @@ func newGet(s *common) *cobra.Command {
 	c := &getCommand{common: s, unread: sets.New[string]()}
 	cmd := &cobra.Command{
 		Use:   "get [GANG | KIND/NAME]...",
-		Short: "List gangs, whatever declared them",
+		Short: "List gangs: those that wait, in the order in which they are served, and then those that run",
 		Example: `  kubectl muster get -A
   kubectl muster get train --watch`,
 		ValidArgsFunction: s.completeGang,
@@ -132,7 +131,7 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 		columns = append(columns, "Priority", "Phase", "Message")
 	}
 	if !c.watch {
-		columns = append(columns, "Place", "Start")
+		columns = append(columns, "Place", "Start", "Time", "Left", "Nodes")
 	}
 	// It comes last in both forms, so that scripts find the other columns by their numbers.
 	c.table = c.newTable(c.Out, append(columns, "Health"))
@@ -140,14 +139,19 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 	if err != nil {
 		return err
 	}
-	reports, gangs, err := c.reports(cluster, namespace, names)
+	published := sync.OnceValue(func() published { return c.published(ctx, namespace) })
+	reports, gangs, err := c.reports(cluster, namespace, names, published)
 	if err != nil {
 		return err
 	}
 	if c.watch {
-		return c.follow(cluster, namespace, names)
+		return c.follow(cluster, namespace, names, published)
 	}
-	c.addOutlooks(ctx, namespace, reports, gangs)
+	c.addOutlooks(ctx, namespace, reports, gangs, published)
+	// Ranks here know only priority and age. Places know any order, but are published with a delay.
+	if isByAge := c.assumedConfig == "" && (order.Order{Queue: cluster.Rules.Args.Queue}).IsByAge(); len(names) == 0 && !isByAge {
+		slices.SortStableFunc(reports, byPlace)
+	}
 	switch {
 	case c.printer != nil && (len(names) != 1 || len(reports) != 1):
 		return printList(c.output, c.Out, reports)
@@ -158,10 +162,13 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 }
 
 // reports returns what it has found, with the gang of each report, even if a name is unknown.
-func (c *getCommand) reports(cluster *snapshot.Cluster, namespace string, names []string) (reports []gangReport, gangs []*snapshot.Gang, err error) {
+func (c *getCommand) reports(cluster *snapshot.Cluster, namespace string, names []string, published func() published) (reports []gangReport, gangs []*snapshot.Gang, err error) {
 	gangSet := cluster.GangSet(cluster.Pods())
 	if len(names) == 0 {
-		gangs = gangSet.Gangs
+		if len(gangSet.Queue()) > 1 {
+			gangSet.Places = published().places(gangSet)
+		}
+		gangs = slices.SortedStableFunc(slices.Values(gangSet.Gangs), byProgress)
 	}
 	for _, name := range names {
 		found, findErr := c.find(gangSet, namespace, name)
@@ -179,9 +186,27 @@ func (c *getCommand) reports(cluster *snapshot.Cluster, namespace string, names 
 	return reports, gangs, err
 }
 
+// byProgress puts first the gangs that wait for room, by their ranks. Those that wait for anything else follow, and then those that run or have run.
+func byProgress(a, b *snapshot.Gang) int {
+	if a.WaitsForRoom() && b.WaitsForRoom() {
+		return snapshot.ByRank(a, b)
+	}
+	stage := func(g *snapshot.Gang) int {
+		if g.WaitsForRoom() {
+			return -1
+		}
+		return 1 + slices.Index([]snapshot.State{snapshot.Running, snapshot.Terminating, snapshot.Finished}, g.State())
+	}
+	return stage(a) - stage(b)
+}
+
+// byPlace puts first the gangs that have a place in line.
+func byPlace(a, b gangReport) int {
+	return cmp.Compare(cmp.Or(a.PlaceInLine, math.MaxInt), cmp.Or(b.PlaceInLine, math.MaxInt))
+}
+
 // addOutlooks takes what the scheduler has published. Only if that lacks a gang is the whole cluster read, for an estimate of its own.
-func (c *getCommand) addOutlooks(ctx context.Context, namespace string, reports []gangReport, gangs []*snapshot.Gang) {
-	published := sync.OnceValue(func() published { return c.published(ctx, namespace) })
+func (c *getCommand) addOutlooks(ctx context.Context, namespace string, reports []gangReport, gangs []*snapshot.Gang, published func() published) {
 	own := sync.OnceValue(func() map[gang.ID]estimate.Outlook { return c.ownOutlooks(ctx, namespace) })
 	for i, g := range gangs {
 		if !g.WaitsForRoom() {
@@ -201,7 +226,7 @@ func (c *getCommand) ownOutlooks(ctx context.Context, namespace string) map[gang
 	if err != nil {
 		return nil
 	}
-	dryRun, err := dryrun.New(ctx, cluster, cluster.GangSet(cluster.Pods()))
+	dryRun, err := c.dryRun(ctx, cluster, cluster.GangSet(cluster.Pods()))
 	if err != nil {
 		return nil
 	}
@@ -215,10 +240,10 @@ func (c *getCommand) ownOutlooks(ctx context.Context, namespace string) map[gang
 	return outlooks
 }
 
-func (c *getCommand) follow(cluster *snapshot.Cluster, namespace string, names []string) error {
+func (c *getCommand) follow(cluster *snapshot.Cluster, namespace string, names []string, published func() published) error {
 	last := map[gang.ID]gangReport{}
 	for {
-		reports, gangs, _ := c.reports(cluster, namespace, names) // A gang may go, and come back.
+		reports, gangs, _ := c.reports(cluster, namespace, names, published) // A gang may go, and come back.
 		var changed []gangReport
 		current := map[gang.ID]gangReport{}
 		for i, r := range reports {
@@ -260,7 +285,7 @@ func (c *getCommand) print(reports []gangReport) error {
 			cells = append(cells, fmt.Sprint(s.Priority), cmp.Or(string(s.Phase), "-"), cmp.Or(s.Message, "-"))
 		}
 		if !c.watch {
-			cells = append(cells, r.cells()...)
+			cells = slices.Concat(cells, r.cells(), r.runCells())
 		}
 		cells = append(cells, cmp.Or(s.Degraded.summary(), "-"))
 		if c.allNamespaces {

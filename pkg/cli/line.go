@@ -10,12 +10,13 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/estimate"
 	"muster.dev/muster/internal/refusal"
+	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/status"
 )
 
@@ -43,7 +44,7 @@ func (r lineReport) cells() []string {
 	case r.ExpectedStart == nil:
 		return []string{strconv.Itoa(r.PlaceInLine), "unknown"}
 	}
-	return []string{strconv.Itoa(r.PlaceInLine), duration.HumanDuration(max(time.Until(r.ExpectedStart.Time), 0))}
+	return []string{strconv.Itoa(r.PlaceInLine), until(r.ExpectedStart.Time)}
 }
 
 func (r lineReport) summary() string {
@@ -61,18 +62,10 @@ type published map[types.UID][]*v1.Event
 
 // published is empty if the caller may not read Events.
 func (s *common) published(ctx context.Context, namespace string) published {
-	client, err := s.client()
-	if err != nil {
-		return nil
-	}
-	list, err := client.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=" + estimate.EventReason})
-	if err != nil {
-		return nil
-	}
-	slices.SortStableFunc(list.Items, func(a, b v1.Event) int { return refusal.LastSeen(&b).Compare(refusal.LastSeen(&a)) })
+	events, _ := s.listEvents(ctx, namespace, fields.Set{"reason": estimate.EventReason})
 	p := published{}
-	for i := range list.Items {
-		e := &list.Items[i]
+	for i := range slices.Backward(events) {
+		e := &events[i]
 		p[e.InvolvedObject.UID] = append(p[e.InvolvedObject.UID], e)
 	}
 	return p
@@ -86,4 +79,14 @@ func (p published) of(g *snapshot.Gang) (_ estimate.Outlook, found bool) {
 		}
 	}
 	return estimate.Outlook{}, false
+}
+
+// places returns the published place of each gang that waits for room.
+func (p published) places(gangSet *snapshot.GangSet) map[gang.ID]int {
+	places := map[gang.ID]int{}
+	for _, g := range gangSet.Queue() {
+		outlook, _ := p.of(g)
+		places[g.ID] = outlook.Place
+	}
+	return places
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
@@ -19,43 +18,8 @@ import (
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/topology"
-	"muster.dev/muster/pkg/holds"
+	"muster.dev/muster/pkg/gang"
 )
-
-// roomReport is one resource on a node, or on several, in cores, bytes or pieces.
-type roomReport struct {
-	header   `json:",inline"`
-	Resource v1.ResourceName `json:"resource"`
-	Nodes    int             `json:"nodes"`
-	Total    float64         `json:"total"`
-	Used     float64         `json:"used"`
-	// Held is idle, but held for a gang. Closed is idle on a node that is cordoned or not ready.
-	Held   float64 `json:"held"`
-	Closed float64 `json:"closed"`
-	Free   float64 `json:"free"`
-	// Users breaks down what is Used, and Holders what is Held.
-	Users   map[string]float64 `json:"users,omitempty"`
-	Holders map[string]float64 `json:"holders,omitempty"`
-}
-
-func newRoom(name string, resource v1.ResourceName) *roomReport {
-	return &roomReport{header: newHeader("Room", "", name), Resource: resource, Users: map[string]float64{}, Holders: map[string]float64{}}
-}
-
-func (r *roomReport) add(other *roomReport) {
-	r.Nodes += other.Nodes
-	r.Total += other.Total
-	r.Used += other.Used
-	r.Held += other.Held
-	r.Closed += other.Closed
-	r.Free += other.Free
-	for name, amount := range other.Users {
-		r.Users[name] += amount
-	}
-	for name, amount := range other.Holders {
-		r.Holders[name] += amount
-	}
-}
 
 type nodesCommand struct {
 	*common
@@ -93,7 +57,7 @@ func (c *nodesCommand) run(ctx context.Context) error {
 		return err
 	}
 	gangSet := cluster.GangSet(cluster.Pods())
-	dryRun, err := dryrun.New(ctx, cluster, gangSet)
+	dryRun, err := c.dryRun(ctx, cluster, gangSet)
 	if err != nil {
 		return err
 	}
@@ -110,12 +74,11 @@ func (c *nodesCommand) run(ctx context.Context) error {
 	}
 	resource := c.chooseResource(nodes, devices)
 
-	var measured []nodeRoom
-	for _, node := range nodes {
-		if room := measure(node, resource, devices, dryRun.Holds.Of(node.Node().Name), gangSet, namespace); room.Total > 0 || room.Used > 0 {
-			measured = append(measured, nodeRoom{node.Node(), room})
-		}
-	}
+	measured := gauge{
+		resource: resource, devices: devices, holds: &dryRun.Holds,
+		userOf:   func(pod *v1.Pod) string { return snapshot.Mention(gangSet.User(pod), namespace) },
+		holderOf: func(id gang.ID) string { return snapshot.Mention(id, namespace) },
+	}.measureAll(nodes)
 	if len(measured) == 0 {
 		return fmt.Errorf("no node has %s", resource)
 	}
@@ -145,11 +108,6 @@ func (c *nodesCommand) lineName(tree topology.Tree) func(*v1.Node) string {
 		}
 		return level.Name(node)
 	}
-}
-
-type nodeRoom struct {
-	node *v1.Node
-	room *roomReport
 }
 
 // nodeGroup is nodes that share a line, with their sum.
@@ -214,43 +172,4 @@ func (c *nodesCommand) chooseResource(nodes []fwk.NodeInfo, devices *dryrun.Devi
 		c.notef("nodes also have %s; choose with --resource", c.list(names[1:len(used)]))
 	}
 	return v1.ResourceName(names[0])
-}
-
-func measure(node fwk.NodeInfo, resource v1.ResourceName, devices *dryrun.Devices, held []holds.Hold, gangSet *snapshot.GangSet, namespace string) *roomReport {
-	amount := func(list v1.ResourceList) float64 { return new(list[resource]).AsFloat64Slow() }
-	asked := func(pod *v1.Pod) float64 {
-		if resource == v1.ResourcePods {
-			return 1
-		}
-		return amount(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
-	}
-	r := newRoom(node.Node().Name, resource)
-	r.Nodes, r.Total = 1, amount(node.Node().Status.Allocatable)
-	isDevices := r.Total == 0 && devices.On(node.Node(), resource).Total > 0
-	if isDevices {
-		asked = func(pod *v1.Pod) float64 { return float64(devices.Of(pod, node.Node(), resource)) }
-	}
-	for _, info := range node.GetPods() {
-		if used := asked(info.GetPod()); used > 0 {
-			r.Used += used
-			r.Users[snapshot.Mention(gangSet.User(info.GetPod()), namespace)] += used
-		}
-	}
-	if isDevices {
-		// The pods' figures may not add up: pods share devices, and devices outlast their pods.
-		usage := devices.On(node.Node(), resource)
-		r.Total, r.Used = float64(usage.Total), float64(usage.Allocated)
-	}
-	r.Free = max(r.Total-r.Used, 0)
-	for _, h := range held {
-		if idle := min(asked(h.Pod.Pod), r.Free); idle > 0 {
-			r.Held, r.Free = r.Held+idle, r.Free-idle
-			r.Holders[snapshot.Mention(h.Gang, namespace)] += idle
-		}
-	}
-	down := func(t v1.Taint) bool { return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnreachable }
-	if spec := node.Node().Spec; spec.Unschedulable || slices.ContainsFunc(spec.Taints, down) {
-		r.Closed, r.Free = r.Free, 0
-	}
-	return r
 }

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"muster.dev/muster/pkg/holds"
 )
 
 func TestThousandsOfNodesFitOneScreen(t *testing.T) {
@@ -33,9 +35,9 @@ func TestThousandsOfNodesFitOneScreen(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := `NODE               ROOM       USED    HELD   FREE   GANGS
-n0 and 999 more    ##====..   2000    4000   2000   b (4000 held), a (2000)
+n0 and 999 more    ##====..   2000    4000   2000   b (4000 GPUs held), a (2000 GPUs)
 n7                 xxxxxxxx   0       0      0      -
-n1 and 1998 more   ########   15992   0      0      j1 (8), j10 (8), j100 (8) and 1996 more
+n1 and 1998 more   ########   15992   0      0      j1 (8 GPUs), j10 (8 GPUs), j100 (8 GPUs) and 1996 more
 
 24000 gpu on 3000 nodes: 17992 used (#), 4000 held (=), 8 cordoned or not ready (x), 2000 free (.)
 Lines that look alike are added up; -o wide shows each.
@@ -55,7 +57,7 @@ func TestAmountsAreExactFromMillicoresToExbibytes(t *testing.T) {
 	for amount, want := range map[string]float64{"700m": 0.7, "1Ei": 1 << 60, "10P": 1e16} {
 		node := framework.NewNodeInfo()
 		node.SetNode(&v1.Node{Status: v1.NodeStatus{Allocatable: v1.ResourceList{"any": resource.MustParse(amount)}}})
-		if got := measure(node, "any", nil, nil, nil, "").Total; got != want {
+		if got := (gauge{resource: "any", holds: &holds.Ledger{}}).measure(node).Total; got != want {
 			t.Errorf("%s is measured as %g", amount, got)
 		}
 	}

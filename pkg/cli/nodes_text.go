@@ -67,10 +67,10 @@ func (c *nodesCommand) printLines(heading string, lines []line, sum *roomReport,
 	for _, r := range lines {
 		var gangs []string
 		for _, name := range mostFirst(r.Holders) {
-			gangs = append(gangs, fmt.Sprintf("%s (%s held)", name, show(r.Holders[name])))
+			gangs = append(gangs, fmt.Sprintf("%s (%s held)", name, withUnit(sum.Resource, r.Holders[name])))
 		}
 		for _, name := range mostFirst(r.Users) {
-			gangs = append(gangs, fmt.Sprintf("%s (%s)", name, show(r.Users[name])))
+			gangs = append(gangs, fmt.Sprintf("%s (%s)", name, withUnit(sum.Resource, r.Users[name])))
 		}
 		t.addIndented(r.Name, r.bar, show(r.Used), show(r.Held), show(r.Free), cmp.Or(c.list(gangs), "-"))
 	}
@@ -135,4 +135,23 @@ func quantity(resource v1.ResourceName, amount float64) string {
 		return strconv.FormatFloat(math.Round(amount/(1<<30)*10)/10, 'f', -1, 64) + "Gi"
 	}
 	return strconv.FormatFloat(math.Round(amount*1000)/1000, 'f', -1, 64)
+}
+
+// withUnit returns an amount such as "4 GPUs" or "16Gi".
+func withUnit(resource v1.ResourceName, amount float64) string {
+	text, unit := quantity(resource, amount), "device"
+	switch name := strings.ToLower(string(resource)); {
+	case strings.HasSuffix(text, "Gi"):
+		return text
+	case resource == v1.ResourceCPU:
+		unit = "CPU"
+	case resource == v1.ResourcePods:
+		unit = "pod"
+	case strings.HasSuffix(name, "gpu") || strings.HasPrefix(name, "gpu."):
+		unit = "GPU"
+	}
+	if amount != 1 {
+		unit += "s"
+	}
+	return text + " " + unit
 }

@@ -56,7 +56,7 @@ func (c *sharesCommand) run(ctx context.Context) error {
 		return err
 	}
 	gangSet := cluster.GangSet(cluster.Pods())
-	dryRun, err := dryrun.New(ctx, cluster, gangSet)
+	dryRun, err := c.dryRun(ctx, cluster, gangSet)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"muster.dev/muster/pkg/gang"
 )
 
 // sanitized replaces control characters, so that what others have written in annotations or Events cannot drive the terminal.
@@ -57,16 +59,26 @@ func field(w io.Writer, label string, paragraphs ...string) {
 
 func age(since time.Time) string { return duration.HumanDuration(max(time.Since(since), 0)) }
 
+func until(t time.Time) string { return duration.HumanDuration(max(time.Until(t), 0)) }
+
+// sentence makes one of a clause, unless that is empty.
+func sentence(clause string) string {
+	if clause == "" {
+		return ""
+	}
+	return strings.ToUpper(clause[:1]) + clause[1:] + "."
+}
+
 // mostFirst returns the keys by falling count, and then by name.
 func mostFirst[N int | float64](counts map[string]N) []string {
 	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 }
 
-// counted returns items such as "gpu-1 (4)", the largest first.
-func counted(counts map[string]int) []string {
+// inPods returns items such as "gpu-1 (4 pods)", the largest first.
+func inPods(counts map[string]int) []string {
 	items := mostFirst(counts)
 	for i, name := range items {
-		items[i] = fmt.Sprintf("%s (%d)", name, counts[name])
+		items[i] = fmt.Sprintf("%s (%s)", name, gang.Quantify(counts[name], "pod"))
 	}
 	return items
 }

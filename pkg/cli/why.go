@@ -25,6 +25,13 @@ type whyReport struct {
 	// Explanation is nil unless the gang was planned.
 	Explanation *explanation  `json:"outlook,omitempty"`
 	Events      []eventReport `json:"events,omitempty"`
+	// Preempted is the last time that it lost pods to a preemption.
+	Preempted *eventReport `json:"preempted,omitempty"`
+	// NoGang says why the owner of a plain pod is none.
+	NoGang string `json:"noGang,omitempty"`
+	// Span says what the nodes of a gang that has its minimum lie in.
+	Span     string   `json:"span,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 	// Share is set under fair sharing.
 	Share string `json:"share,omitempty"`
 	// Unread says what could not be read, and what the report lacks for that.
@@ -52,7 +59,7 @@ func newWhy(s *common) *cobra.Command {
 	c := &whyCommand{common: s}
 	cmd := &cobra.Command{
 		Use:   "why (GANG | KIND/NAME)",
-		Short: "Tell why a gang waits, and what would make it start",
+		Short: "Tell why a gang waits and what would make it start, where it runs, or who preempted it",
 		Example: `  kubectl muster why train
   kubectl muster why job/train
   kubectl muster why pod/train-0-x7k2p`,
@@ -80,33 +87,23 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 	}
 	gangSet := cluster.GangSet(cluster.Pods())
 	g, err := c.choose(gangSet, namespace, name)
-	if err != nil {
+	if missing, ok := errors.AsType[notFound](err); ok {
+		return c.runWithoutPods(ctx, gangSet, missing)
+	} else if err != nil {
 		return err
 	}
-	r := whyReport{gangReport: reportOn(gangSet, g), Roles: rolesOf(g, func(pod *v1.Pod) v1.ResourceList { return devices.Requests(pod, nil) })}
+	r := whyReport{gangReport: reportOn(gangSet, g), NoGang: g.NoGangCause(), Roles: rolesOf(g, func(pod *v1.Pod) v1.ResourceList { return devices.Requests(pod, nil) })}
 	if len(g.Unread) > 0 {
 		r.Unread = append(r.Unread, "you may not list "+strings.Join(g.Unread, " or ")+", so the minimum is not known")
 	}
-	if g.Tally().Goal != nil {
-		switch dryRun, err := dryrun.New(ctx, cluster, gangSet); {
-		case errors.Is(err, dryrun.ErrForbidden):
-			r.Unread = append(r.Unread, err.Error()+", so this has only what the scheduler wrote, and no plan")
-		case err != nil:
+	switch dryRun, err := c.dryRun(ctx, cluster, gangSet); {
+	case errors.Is(err, dryrun.ErrForbidden):
+		r.Unread = append(r.Unread, err.Error()+", so this has only what the scheduler wrote, and no plan")
+	case err != nil:
+		return err
+	default:
+		if err := c.addDryRun(ctx, &r, dryRun, gangSet, g); err != nil {
 			return err
-		default:
-			outlook, _ := dryRun.Line(ctx).Of(g.ID)
-			if r.lineReport, r.Roles = newLineReport(outlook), rolesOf(g, dryRun.Requests); gangSet.Order.IsFair() {
-				r.Share = describeShare(&dryRun.Shares, namespace)
-			}
-			if r.Explanation, err = explain(ctx, dryRun, gangSet, g); err != nil {
-				return err
-			}
-			if len(dryRun.Unread) > 0 {
-				r.Unread = append(r.Unread, unreadByPlan(dryRun))
-			}
-			if c.assumedConfig != "" {
-				r.Unread = append(r.Unread, c.assumedConfig)
-			}
 		}
 	}
 	if g.WaitsForRoom() {
@@ -117,10 +114,32 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 	if r.Events, err = c.events(ctx, cluster, g); err != nil {
 		r.Unread = append(r.Unread, "Events: "+err.Error())
 	}
+	r.Preempted = c.lastPreemption(ctx, gangSet, g.ID, r.Events)
 	if c.printer != nil {
 		return printOne(c.output, c.Out, r)
 	}
 	return c.print(r, g)
+}
+
+// addDryRun adds what takes the whole cluster to know.
+func (c *whyCommand) addDryRun(ctx context.Context, r *whyReport, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, g *snapshot.Gang) (err error) {
+	r.Warnings = unknownTopologies(g, dryRun.Nodes())
+	if g.Tally().Goal == nil {
+		r.Span = dryRun.Span(ctx, g.Members().PlacedPods())
+		return nil
+	}
+	outlook, _ := dryRun.Line(ctx).Of(g.ID)
+	if r.lineReport, r.Roles = newLineReport(outlook), rolesOf(g, dryRun.Requests); gangSet.Order.IsFair() {
+		r.Share = describeShare(&dryRun.Shares, g.Namespace)
+	}
+	if len(dryRun.Unread) > 0 {
+		r.Unread = append(r.Unread, unreadByPlan(dryRun))
+	}
+	if c.assumedConfig != "" {
+		r.Unread = append(r.Unread, c.assumedConfig)
+	}
+	r.Explanation, err = explainInTurn(ctx, dryRun, gangSet, g)
+	return err
 }
 
 func unreadByPlan(dryRun *dryrun.Scheduler) string {

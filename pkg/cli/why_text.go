@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
+	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/estimate"
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/status"
 )
 
 // What fits on one screen. With -o wide, all is shown.
@@ -26,7 +26,11 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	} else {
 		field(w, "Gang", fmt.Sprintf("%s (%s), priority %d", r.Name, s.Source, s.Priority))
 	}
+	field(w, "No gang", sentence(r.NoGang))
 	state := string(s.State)
+	if r.Started != nil && s.State == snapshot.Running {
+		state += " for " + age(r.Started.Time)
+	}
 	if since := g.Tally().Since; !since.IsZero() && s.State != snapshot.Running {
 		state += ", pending for " + age(since)
 	}
@@ -36,6 +40,7 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	field(w, "State", state)
 	field(w, "Phase", string(s.Phase))
 	field(w, "Health", s.Degraded.summary())
+	field(w, "Preempted", r.Preempted.summary())
 	field(w, "Message", s.Message)
 	if s.Reason == "" && r.Explanation != nil {
 		field(w, "Message", "None yet. If that lasts, check that the scheduler runs.")
@@ -47,13 +52,26 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 			return err
 		}
 	}
+	field(w, "Runs on", c.list(inPods(r.Nodes)))
+	field(w, "Spans", r.Span)
+	field(w, "Ends", r.describeEnd())
 	if r.Explanation != nil {
 		r.Explanation.print(w, c.list)
 	}
+	field(w, "Warning", r.Warnings...)
 
 	// The Event of the present wait adds only its figures, and a plan has newer ones.
-	events := slices.DeleteFunc(r.Events, func(e eventReport) bool {
-		return e.Message == s.Message || e.Reason == estimate.EventReason || r.Explanation != nil && e.Reason == string(s.Reason)
+	c.printEvents(slices.DeleteFunc(r.Events, func(e eventReport) bool {
+		return e.Message == s.Message || r.Explanation != nil && e.Reason == string(s.Reason) || s.State == snapshot.Running && gang.Reason(e.Reason).LacksRoom()
+	}))
+	field(w, "Not read", r.Unread...)
+	return nil
+}
+
+// printEvents leaves out those that have a line of their own.
+func (c *whyCommand) printEvents(events []eventReport) {
+	events = slices.DeleteFunc(events, func(e eventReport) bool {
+		return e.Reason == estimate.EventReason || e.Reason == lifecycle.ReasonPodsPreempted || e.Reason == status.ReasonPreempted
 	})
 	if !c.wide {
 		events = events[max(len(events)-shownEvents, 0):]
@@ -62,9 +80,7 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	for _, e := range events {
 		lines = append(lines, fmt.Sprintf("%s ago, %s: %s", age(e.Time.Time), e.Reason, e.Message))
 	}
-	field(w, "Events", lines...)
-	field(w, "Not read", r.Unread...)
-	return nil
+	field(c.Out, "Events", lines...)
 }
 
 func (c *whyCommand) printRoles(roles []roleReport) error {
@@ -99,25 +115,29 @@ func (c *whyCommand) printRoles(roles []roleReport) error {
 
 func (e *explanation) print(w io.Writer, list func([]string) string) {
 	field(w, "Blocked", e.Blocked)
-	field(w, "Preempts", list(counted(e.Preempts)))
-	field(w, "Fits on", list(counted(e.Nodes)))
+	field(w, "Preempts", list(inPods(e.Preempts)))
+	field(w, "Fits on", list(inPods(e.Nodes)))
 	field(w, "Spans", e.Span)
-	field(w, "In use by", list(counted(e.Users)))
-	field(w, "Held for", list(counted(e.Held)))
+	var closed []string
+	for _, c := range e.Closed {
+		closed = append(closed, describeClosed(c, list))
+	}
+	field(w, "Kept off", closed...)
+	field(w, "In use by", list(inPods(e.Users)))
+	field(w, "Held for", list(inPods(e.Held)))
 	field(w, "Behind", list(e.Ahead))
-	if !e.NoRoom || len(e.Nodes) > 0 {
-		return
+	if e.NoRoom && len(e.Nodes) == 0 {
+		field(w, "Starts with", e.remedies.summary(list))
 	}
-	var remedies []string
-	if e.Growth != nil {
-		remedies = append(remedies, gang.Quantify(e.Growth.Nodes, "more node")+" like "+e.Growth.Like)
+}
+
+func describeClosed(c dryrun.Closed, list func([]string) string) string {
+	var causes []string
+	if c.Cordoned {
+		causes = append(causes, "a cordon")
 	}
-	if e.Awaited > 0 {
-		remedy := "the end of " + gang.Quantify(e.Awaited, "running pod")
-		if e.Until != nil {
-			remedy += " (the last declared end is in " + duration.HumanDuration(time.Until(e.Until.Time)) + ")"
-		}
-		remedies = append(remedies, remedy)
+	for _, taint := range c.Taints {
+		causes = append(causes, "the taint "+taint)
 	}
-	field(w, "Starts with", cmp.Or(strings.Join(remedies, ", or "), "neither a copy of a present node nor the end of pods that finish by themselves was found to help"))
+	return list(c.Nodes) + ", by " + strings.Join(causes, " and ")
 }

@@ -8,22 +8,25 @@ import (
 	"time"
 )
 
-// ReserveByDeclaredEnds is like Reserve, for a gang that can start once pods have ended that say when they will.
+// ReserveByDeclaredEnds is like ReserveSoonest, for a gang that can start once pods have ended that say when they will.
 // It returns false for any other, where other pods are expected to end sooner, and where more than quantities decide which pods are in the way.
 //
 // As far as that does not delay the gang, it takes room that is in use until the gang can start, rather than room that is
 // free now. The latter then stays open to work of any length. fitsOutside plans the gang without some candidates,
 // on any nodes but the closed ones. The last plan that it has found is the room.
-func ReserveByDeclaredEnds(p VictimProblem, fitsOutside func(closed []int, gone []*Candidate) bool) (f Forecast, found bool) {
+func ReserveByDeclaredEnds(p VictimProblem, fitsOutside func(closed []int, gone []*Candidate) bool) (f Forecast, awaited []*Candidate, found bool) {
 	m := newModel(p.Problem, p.Root.AllShapeCounts(), p.Root.Least(), requiredDomains(p.Problem))
 	idle := m.mostFreeFirst()
 	gone, until := m.releaseUntilItFits(p)
 	mayEndSooner := func(c *Candidate) bool { return !c.Leaving && !c.Lingers && !c.Ends.After(p.Now) }
 	if until.IsZero() || !p.Horizon.IsZero() && until.After(p.Horizon) && slices.ContainsFunc(p.Occupants, mayEndSooner) {
-		return Forecast{}, false
+		return Forecast{}, nil, false
 	}
-	f = m.needed(gone)
-	f.Until = until
+	awaited = m.needed(gone)
+	f = Forecast{Until: until, Awaited: len(awaited)}
+	for _, c := range awaited {
+		f.Lacking += m.size(c)
+	}
 
 	closed := slices.DeleteFunc(idle, func(node int) bool {
 		if m.count(node, -1); m.mayFit() {
@@ -33,10 +36,10 @@ func ReserveByDeclaredEnds(p VictimProblem, fitsOutside func(closed []int, gone 
 		return true
 	})
 	if fitsOutside(closed, gone) {
-		return f, true
+		return f, awaited, true
 	}
 	// The model is optimistic. Each plan that is found here closes more nodes than the one before.
-	return f, sort.Search(len(closed), func(count int) bool { return !fitsOutside(closed[:count], gone) }) > 0
+	return f, awaited, sort.Search(len(closed), func(count int) bool { return !fitsOutside(closed[:count], gone) }) > 0
 }
 
 // releaseUntilItFits frees the room of the pods that are leaving, and of others in the order of their ends. It
@@ -59,8 +62,8 @@ func (m *model) releaseUntilItFits(p VictimProblem) (gone []*Candidate, until ti
 	return nil, time.Time{}
 }
 
-// needed counts those of the released candidates that the gang cannot do without.
-func (m *model) needed(released []*Candidate) (f Forecast) {
+// needed returns those of the released candidates that the gang cannot do without.
+func (m *model) needed(released []*Candidate) (needed []*Candidate) {
 	var spared []*Candidate
 	for _, c := range slices.Backward(released) {
 		if m.release(c, -1); m.mayFit() {
@@ -68,12 +71,12 @@ func (m *model) needed(released []*Candidate) (f Forecast) {
 			continue
 		}
 		m.release(c, 1)
-		f.Awaited, f.Lacking = f.Awaited+1, f.Lacking+m.size(c)
+		needed = append(needed, c)
 	}
 	for _, c := range spared {
 		m.release(c, 1)
 	}
-	return f
+	return needed
 }
 
 // mostFreeFirst returns the nodes that have any of the room that the largest members need.

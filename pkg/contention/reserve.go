@@ -15,13 +15,19 @@ type Forecast struct {
 	Lacking float64
 }
 
-// Reserve looks for the room that is likely to be free soonest: what is free now, then by declared
+// Reserve is like ReserveSoonest, for a caller that need not know which candidates are awaited.
+func Reserve(cluster WhatIf, p VictimProblem) (_ Forecast, found bool) {
+	f, _, found := ReserveSoonest(cluster, p)
+	return f, found
+}
+
+// ReserveSoonest looks for the room that is likely to be free soonest: what is free now, then by declared
 // ends, then with the fewest pods to wait for. Pods that linger come last. The last plan that the WhatIf has found is that room.
 // The caller passes only candidates that will end by themselves, and may leave out their Gang,
 // Margins, Budgets and Started.
-func Reserve(cluster WhatIf, p VictimProblem) (_ Forecast, found bool) {
+func ReserveSoonest(cluster WhatIf, p VictimProblem) (_ Forecast, awaited []*Candidate, found bool) {
 	if !p.mayEverFit() {
-		return Forecast{}, false
+		return Forecast{}, nil, false
 	}
 	// A declared end that has passed says nothing of when the pod will end.
 	declared := func(c *Candidate) bool { return c.Ends.After(p.Now) }
@@ -43,7 +49,7 @@ func Reserve(cluster WhatIf, p VictimProblem) (_ Forecast, found bool) {
 		}
 		return cmp.Compare(class(a), class(b))
 	})
-	awaited, found := s.run()
+	awaited, found = s.run()
 	f := Forecast{Awaited: len(awaited)}
 	for _, c := range awaited {
 		f.Lacking += s.size(c)
@@ -51,7 +57,7 @@ func Reserve(cluster WhatIf, p VictimProblem) (_ Forecast, found bool) {
 			f.Until = c.Ends
 		}
 	}
-	return f, found
+	return f, awaited, found
 }
 
 // mayEverFit is a quick test of whether the gang would have its quantities once all candidates have left.

@@ -41,10 +41,10 @@ func TestMessages(t *testing.T) {
 			member:      `Gang "train" (Job, workers) waits: no room.`,
 			gang:        `Gang "train" (Job, workers) waits: no room.`,
 		},
-		"an inferred gang says how to opt out": {
+		"an inferred gang gets no advice for that alone": {
 			declaration: Declaration{Gang: ID{Ref: job}, Inferred: true}, figures: "2 of 3 pods fit.",
-			member: `Gang "train" (Job) waits: no room. To place its pods one by one, label the Job muster.dev/min-count=1.`,
-			gang:   `Gang "train" (Job) waits: 2 of 3 pods fit. To place its pods one by one, label the Job muster.dev/min-count=1.`,
+			member: `Gang "train" (Job) waits: no room.`,
+			gang:   `Gang "train" (Job) waits: 2 of 3 pods fit.`,
 		},
 	} {
 		w := Wait{Reason: NoRoom, Cause: "no room", Figures: tc.figures}

@@ -92,13 +92,5 @@ func (w Wait) GangMessage(d Declaration) string {
 }
 
 func message(d Declaration, body string) string {
-	text := fmt.Sprintf("Gang %s waits: %s", d.Gang, body)
-	if d.Inferred {
-		target := "the " + d.Gang.Kind
-		if d.KeysOnPods {
-			target = "them"
-		}
-		text += fmt.Sprintf(" To place its pods one by one, label %s %s=1.", target, KeyMinCount)
-	}
-	return Clip(text, MaxMessageLength)
+	return Clip(fmt.Sprintf("Gang %s waits: %s", d.Gang, body), MaxMessageLength)
 }

@@ -26,6 +26,8 @@ type Ungrouped struct {
 	Forbidden schema.GroupResource
 
 	pod *v1.Pod
+	// headcount is that of the pod's controller.
+	headcount gang.Replicas
 }
 
 // Ungrouped returns false for a pod that is in a gang, has no owner, or is meant to be placed by itself.
@@ -43,7 +45,9 @@ func (c *Chain) Ungrouped(pod *v1.Pod) (Ungrouped, bool) {
 			u.Owner, u.Unknown = owner.Ref, false
 		}
 	}
-	if q.Owner == nil {
+	if q.Owner != nil {
+		u.headcount = q.Owner.Headcount
+	} else {
 		// A source that has looked for the controller and has not described it may not read its kind.
 		probe := &Query{Pod: pod, Controller: q.Controller}
 		if owner, err := c.findOwner(probe, q.Controller); owner == nil && err == nil && len(probe.dependencies) > 0 {
@@ -51,6 +55,19 @@ func (c *Chain) Ungrouped(pod *v1.Pod) (Ungrouped, bool) {
 		}
 	}
 	return u, true
+}
+
+// Cause returns a clause on why the pods are no gang, and on how they would become one. It is empty if there is only one pod.
+func (u Ungrouped) Cause() string {
+	switch {
+	case u.headcount.Staged != "":
+		return u.headcount.Staged
+	case u.Unknown:
+		return fmt.Sprintf("Muster cannot read the kind %.63s; if its pods must start together, label them %s", u.Owner.Kind, u.labels(nil, 0))
+	case u.headcount.Full > 1:
+		return fmt.Sprintf("nothing says that its pods must start together; if they must, label the %s %s=all", u.Owner.Kind, gang.KeyMinCount)
+	}
+	return ""
 }
 
 // foreignKeys are the labels and annotations with which other schedulers are asked for a gang. Those with a minimum come first.

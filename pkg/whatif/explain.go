@@ -96,7 +96,9 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 
 	what := gang.Quantify(goal.Have+need, "pod") + of + " at once"
 	figures := fmt.Sprintf("%d of %d pods%s fit", goal.Have+short.Fit, goal.Have+need, of)
+	var bound string
 	if goal.Have > 0 {
+		what, bound = gang.Quantify(need, "more pod")+of, fmt.Sprintf(", with %d of %d bound", goal.Have, goal.Have+need)
 		figures += fmt.Sprintf(" (%d already bound)", goal.Have)
 	}
 	var advice string
@@ -114,6 +116,7 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 	if what += inUnits; len(namedClaims(pod)) > 0 {
 		what += ", " + claims.Describe(pod) + " among them"
 	}
+	what += bound
 	unlisted := len(m.all) - len(m.nodes)
 	figures += "; " + theOthers(need-short.Fit, members.Count, pod.Name, needs(pod, s.demand)) + ". " + gang.Quantify(len(short.Nodes)+unlisted, "node")
 

@@ -95,6 +95,7 @@ func (p Planner) search(ctx context.Context, req Request) (outcome Outcome, err 
 		}
 		if result.Verdict != placement.Placed {
 			outcome = m.explain(result)
+			outcome.Wait = m.adviseOptOut(outcome.Wait, req.Tally)
 			outcome.Need = m.need(req.Tally.Goal)
 			outcome.Stale = append(m.claims.Stale(req.Pending, m.lacksDevices), m.leftovers...)
 			return

@@ -186,10 +186,10 @@ func TestKubectlSpeaksOfDevicesByClass(t *testing.T) {
 	f.pods("cpus", 1, requests("cpu=2"), runningOn("n1"))
 
 	kubectl := f.plugin()
-	kubectl.says("nodes", 0, "8 gpu on 2 nodes: 6 used", "job/busy (4)", "job/busy (2)")
+	kubectl.says("nodes", 0, "8 gpu on 2 nodes: 6 used", "job/busy (4 GPUs)", "job/busy (2 GPUs)")
 	kubectl.says("why train", 0, "0 2 0 cpu: 1, gpu: 3", "0 of 2 pods fit; the other 2 need cpu: 1, gpu: 3 each. 2 nodes: 2 Insufficient gpu",
-		"In use by: job/busy (3)", "!cpus", "2 more nodes like n1, or the end of 3 running pods")
+		"In use by: job/busy (3 pods)", "!cpus", "2 more nodes like n1, or the end of 3 running pods")
 	first, second := f.jobManifest("first", 2, nil, f.claimsGPUs(1)), f.jobManifest("second", 2, nil, f.claimsGPUs(1))
 	kubectl.reading(first+second).says("fit -f -", 2, "job/first would start now", "job/second would wait")
-	kubectl.reading(f.jobManifest("urgent", 2, nil, f.claimsGPUs(4), f.urgent())).says("fit -f -", 0, "Preempts: job/busy (3)")
+	kubectl.reading(f.jobManifest("urgent", 2, nil, f.claimsGPUs(4), f.urgent())).says("fit -f -", 0, "Preempts: job/busy (3 pods)")
 }

@@ -13,7 +13,7 @@ func TestKubectlFitAgreesWithTheScheduler(t *testing.T) {
 	p := f.as("reader", `"*"`, true)
 
 	for example, phrases := range map[string][]string{
-		"job":                       {"job/train would start now, with 8 of 8 pods", "n1 (4), n2 (4)"},
+		"job":                       {"job/train would start now, with 8 of 8 pods", "n1 (4 pods), n2 (4 pods)"},
 		"deployment":                {"deployment/quorum would start now, with 5 of 5 pods"},
 		"statefulset":               {"statefulset/shards would start now, with 4 of 4 pods"},
 		"labels":                    {"pair would start now, with 2 of 2 pods"},
@@ -54,7 +54,7 @@ func TestKubectlFitAgreesWithTheScheduler(t *testing.T) {
 
 	f.devices("n2", "nodeName: n2", 3)
 	devices := f.deviceTemplate()
-	fit(f.jobManifest("dra", 3, nil, devices), 0, "Fits on: n2 (3)")
+	fit(f.jobManifest("dra", 3, nil, devices), 0, "Fits on: n2 (3 pods)")
 	fit(f.jobManifest("dra", 4, nil, devices), 2, "3 of 4 pods fit", "cannot allocate all claims")
 	fit(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: near}, provisioner: example.com/disk, volumeBindingMode: WaitForFirstConsumer,
   allowedTopologies: [{matchLabelExpressions: [{key: kubernetes.io/hostname, values: [n2]}]}]}
@@ -67,7 +67,7 @@ spec:
   replicas: 2
   template: {spec: {schedulerName: muster, containers: [{name: main, image: busybox}]}}
   volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: near, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
-`, 0, "Fits on: n2 (2)")
+`, 0, "Fits on: n2 (2 pods)")
 
 	first := f.jobManifest("first", 6, nil, gpu)
 	f.apply("%s", first)
@@ -75,7 +75,7 @@ spec:
 	fit(first, 0, "job/first exists", "6 of 6 pods")
 	second := f.jobManifest("second", 3, nil, gpu)
 	figures := "2 of 3 pods fit; the other, second-"
-	fit(second, 2, figures, "In use by: job/first (6)")
+	fit(second, 2, figures, "In use by: job/first (6 pods)")
 	f.apply("%s", second)
 	f.event("Job/second", "Unschedulable", figures)
 	p.says("why -o yaml job/second", 0, "Unschedulable")

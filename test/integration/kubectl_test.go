@@ -36,15 +36,15 @@ func TestKubectlExplainsAWaitAndItsRemedyWorks(t *testing.T) {
 	pod := strings.Fields(f.kubectl("get", "pods", "--selector=set=large", "--output=name"))[0]
 	for _, name := range []string{"large", "job/large", pod} {
 		p.says("why "+name, 0, "(all) 7 0 7 0 nvidia.com/gpu: 1", "2 of 7 pods fit", "2 Insufficient nvidia.com/gpu", "1 node(s) had untolerated taint",
-			"In use by: job/first (6)", "2 more nodes like n1, or the end of 5 running pods", "!Not read")
+			"Kept off: n3, by the taint reserved:NoSchedule", "In use by: job/first (6 pods)", "2 more nodes like n1, or the end of 5 running pods", "!Not read")
 	}
 	p.says("why roles", 0, "worker 3 0 1 2", "head 1 0 1 0", "!Starts with")
-	p.says("why pod/single-0", 0, "has no gang", "1 more node like n1")
+	p.says("why pod/single-0", 0, "has no gang", "2 more nodes like n1 (for it and 1 gang ahead)")
 	p.says("why pod/foreign-0", 1, `its schedulerName is "another"`)
 	p.says("why first", 0, "State: Running", "GangStarted")
 	next.plugin().says("why huge", 0, "neither a copy of a present node")
 
-	p.says("nodes", 0, "#### 4 0 0 job/first (4)", "##.. 2 0 2 job/first (2)", "12 nvidia.com/gpu on 3 nodes: 6 used")
+	p.says("nodes", 0, "#### 4 0 0 job/first (4 GPUs)", "##.. 2 0 2 job/first (2 GPUs)", "12 nvidia.com/gpu on 3 nodes: 6 used")
 	p.says("nodes --by rack", 0, "a ######.. 6 0 2", "<none> .... 0 0 4")
 	p.says("nodes --by row", 1, `no node has the label "row"`)
 
@@ -122,20 +122,20 @@ func TestKubectlDerivesHeldRoomAndOnlyReads(t *testing.T) {
 	f.gang("train", 4, requests("gpu=1")).waits(4, "Unschedulable", reserved)
 	f.gang("small", 1, requests("gpu=1")).waits(1, "Unschedulable", `Free room is reserved for gang "train"`)
 	p.says("get", 0, "train Labels 0 4 4 Reserving")
-	p.says("nodes", 0, "n2 == 0 2 0 train (2 held)")
-	p.says("why small", 0, "Held for: train's reservation (4)", `Free room is reserved for gang "train"`)
-	p.says("why train", 0, "the end of 1 running pod (the last declared end is in 59m)", "!Held for")
+	p.says("nodes", 0, "n2 == 0 2 0 train (2 GPUs held)")
+	p.says("why small", 0, "Held for: train's reservation (4 pods)", `Free room is reserved for gang "train"`)
+	p.says("why train", 0, "the end of 1 running pod of pod/busy-0 (the last declared end is in 59m)", "!Held for")
 	p.reading(f.jobManifest("late", 2, nil, requests("gpu=1"))).says("fit -f -", 2, "job/late would wait", "train's reservation")
-	p.reading(f.jobManifest("brief", 2, nil, requests("gpu=1"), runtime("5m"))).says("fit -f -", 0, "job/brief would start now", "n2 (2)")
+	p.reading(f.jobManifest("brief", 2, nil, requests("gpu=1"), runtime("5m"))).says("fit -f -", 0, "job/brief would start now", "n2 (2 pods)")
 
 	urgent := f.jobManifest("urgent", 4, nil, requests("gpu=1"), f.urgent())
-	p.reading(urgent).says("fit -f -", 0, "would start by preemption", "Preempts: pod/busy-0 (1)")
+	p.reading(urgent).says("fit -f -", 0, "would start by preemption", "Preempts: pod/busy-0 (1 pod)")
 	if reads.Load() == 0 || writes.Load() > 0 {
 		t.Errorf("made %d requests, of which %d writes", reads.Load(), writes.Load())
 	}
 	f.apply("%s", urgent)
 	(&podSet{fixture: f, name: "urgent"}).waits(4, "Preempting")
 	f.terminating(1)
-	p.says("why urgent", 0, "State: Preempting", "Preempts: pod/busy-0 (1)", "Fits on: n1 (2), n2 (2)")
-	p.says("nodes", 0, "n2 == 0 2 0 job/urgent (2 held)")
+	p.says("why urgent", 0, "State: Preempting", "Preempts: pod/busy-0 (1 pod)", "Fits on: n1 (2 pods), n2 (2 pods)")
+	p.says("nodes", 0, "n2 == 0 2 0 job/urgent (2 GPUs held)")
 }

@@ -63,7 +63,7 @@ func TestPodGroupOfKueueStartsWhenItsLastGateLifts(t *testing.T) {
 	workers := f.pods("workers", 1, inGroup, inKueuePodSet("", "b"))
 	workers.add(1, schedulingGated)
 	f.kueueAdmits("group", "", "a=1", "b=2")
-	driver.waits(1, "MembersMissing", `Gang "group" (Workload) waits: only 2 of 3`, "label them muster.dev/min-count=1")
+	driver.waits(1, "MembersMissing", `Gang "group" (Workload) waits: only 2 of 3`)
 	f.update("workers-1", "", func(pod *v1.Pod) { pod.Spec.SchedulingGates = nil })
 	workers.runs(2)
 	driver.runs(1)

@@ -19,7 +19,7 @@ func TestDaemonSetsGetTheirRoomOnNewNodesFirst(t *testing.T) {
 	if held := f.metric(`muster_holds{purpose="daemon"}`); held != 2 {
 		t.Errorf("%v daemons have room held, want 2", held)
 	}
-	f.plugin().says("why large", 0, "DaemonSets (2)")
+	f.plugin().says("why large", 0, "DaemonSets (2 pods)")
 
 	// The holds end with the DaemonSet.
 	f.kubectl("delete", "daemonset", daemons.name)

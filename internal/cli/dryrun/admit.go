@@ -23,17 +23,22 @@ type Admission struct {
 }
 
 // Admit starts a gang in the dry run, so that later plans find its room taken.
-func (s *Scheduler) Admit(ctx context.Context, g *snapshot.Gang) (a Admission, err error) {
+func (s *Scheduler) Admit(ctx context.Context, g *snapshot.Gang) (Admission, error) {
+	return s.admit(ctx, g, s.Plan)
+}
+
+func (s *Scheduler) admit(ctx context.Context, g *snapshot.Gang, plan func(context.Context, *snapshot.Gang) (Result, error)) (a Admission, err error) {
 	// First comes the minimum, and then one more of the gang's groups or units for as long as any fits.
 	started := g.Tally().HasMinimum
 	for !started || g.Tally().Goal != nil && !g.Plain {
-		p, err := s.Plan(ctx, g)
+		p, err := plan(ctx, g)
 		if err != nil || p.Plan == nil && !started {
 			return Admission{Wait: p.Wait}, err
 		}
 		if p.Plan == nil {
 			break
 		}
+		s.hold(g.ID, nil)
 		if err := s.place(ctx, p.Gone(), p.Placed()); err != nil {
 			return a, err
 		}
@@ -70,12 +75,4 @@ func (s *Scheduler) AdmitSurplus(ctx context.Context, g *snapshot.Gang) (placed 
 		placed = append(placed, outcome.Plan[0].Pod)
 	}
 	return placed, nil
-}
-
-func (s *Scheduler) place(ctx context.Context, leaving, pods []*v1.Pod) error {
-	for _, pod := range pods {
-		s.gangSet.Assume(pod.UID, pod.Spec.NodeName)
-	}
-	s.placed = append(s.placed, pods...)
-	return s.move(ctx, leaving, pods)
 }

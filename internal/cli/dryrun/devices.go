@@ -32,7 +32,7 @@ func (s *Scheduler) amendDevices(view *devices.View) {
 	}
 	for _, pod := range s.placed {
 		node, err := s.nodes.Get(pod.Spec.NodeName)
-		if demand := s.devices.Demand(pod, devices.NamedBy(pod)); demand != nil && err == nil {
+		if demand := s.devices.Demand(pod, devices.NamedBy(pod)); demand != nil && err == nil && !s.gone.Has(pod.UID) {
 			_ = view.Place(demand, node.Node()) // It was planned there.
 		}
 	}

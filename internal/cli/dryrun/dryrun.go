@@ -7,13 +7,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/klog/v2"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
@@ -25,10 +27,11 @@ import (
 	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/internal/estimate"
 	"muster.dev/muster/internal/order"
-	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/internal/usage"
+	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/evict"
+	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/holds"
 	"muster.dev/muster/pkg/plugins/muster"
 	"muster.dev/muster/pkg/plugins/packing"
@@ -56,6 +59,12 @@ type Scheduler struct {
 	devices *devices.Inventory
 	meter   *usage.Meter
 	line    *estimate.Line
+	// held has the holds that were derived for each waiting gang.
+	held map[gang.ID][]contention.HoldSet
+	// lowestPriority is that of the least important pod on a node.
+	lowestPriority int32
+	// undo has the inverse of each change to the cache, the gangs and the holds, the oldest first.
+	undo []func() error
 	pretence
 }
 
@@ -69,7 +78,7 @@ func New(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangS
 	if err != nil {
 		return nil, err
 	}
-	s := &Scheduler{cluster: cluster, gangSet: gangSet, cache: sched.Cache, planner: whatif.Planner{}}
+	s := &Scheduler{cluster: cluster, gangSet: gangSet, cache: sched.Cache, planner: whatif.Planner{}, held: map[gang.ID][]contention.HoldSet{}, lowestPriority: math.MaxInt32}
 	for _, configured := range rules.Profiles {
 		profile := sched.Profiles[configured.SchedulerName]
 		s.planner[configured.SchedulerName] = whatif.NewProfile(profile, configured.PluginConfig, muster.Name)
@@ -82,7 +91,7 @@ func New(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangS
 	s.views = clusterview.Config{
 		Planner: s.planner, Holds: &s.Holds,
 		Evictor:  &evict.Evictor{Lister: cluster.Informers.Policy().V1().PodDisruptionBudgets().Lister()},
-		Describe: func(pods []*v1.Pod) []*preemption.Pod { return clusterview.Describe(pods, gangSet.BoundPods(pods)) },
+		Describe: s.describe,
 	}
 	if err := cmp.Or(cluster.Sync(), checkReadable(cluster)); err != nil {
 		return nil, err
@@ -103,7 +112,9 @@ func New(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangS
 
 	counted := map[types.UID]bool{}
 	for _, pod := range gangSet.Pods {
-		counted[pod.UID] = true
+		if counted[pod.UID] = true; pod.Spec.NodeName != "" {
+			s.lowestPriority = min(s.lowestPriority, corev1helpers.PodPriority(pod))
+		}
 	}
 	gone := slices.DeleteFunc(cluster.Pods(), func(pod *v1.Pod) bool {
 		return counted[pod.UID] || pod.Spec.NodeName == "" || pod.Status.Phase == v1.PodSucceeded
@@ -147,15 +158,10 @@ func (s *Scheduler) Span(ctx context.Context, pods []*v1.Pod) string {
 	return s.planner.Network(ctx).Span(infos)
 }
 
-// move takes pods off their nodes, and puts others on theirs.
-func (s *Scheduler) move(ctx context.Context, leaving, coming []*v1.Pod) (err error) {
-	logger := klog.FromContext(ctx)
-	for _, pod := range leaving {
-		err = errors.Join(err, s.cache.RemovePod(logger, pod))
-		s.gone.Insert(pod.UID)
-	}
-	for _, pod := range coming {
-		err = errors.Join(err, s.cache.AddPod(logger, pod))
-	}
-	return errors.Join(err, s.cache.UpdateSnapshot(logger, s.nodes))
+// Accelerators returns the names of those that the nodes offer.
+func (s *Scheduler) Accelerators() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Shares.Capacity)), func(name string) bool { return !s.meter.IsAccelerator(name) })
 }
+
+// Amounts returns what a pod takes on a node, by the names that Accelerators uses.
+func (s *Scheduler) Amounts(pod *v1.Pod) order.Amounts { return s.meter.Requests(pod) }

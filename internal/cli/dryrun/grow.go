@@ -1,8 +1,8 @@
 package dryrun
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,31 +27,70 @@ const maxTemplates = 16
 type Growth struct {
 	Nodes int    `json:"nodes"`
 	Like  string `json:"like"`
+	// Ahead is how many gangs would start on them first.
+	Ahead int `json:"ahead,omitempty"`
 }
 
-// Grow returns the fewest copies of one node with which a gang that has a goal fits, or zero.
+// Grow returns the fewest copies of one node with which a gang that has a goal starts, or zero.
+// They are also enough for every gang before it that such nodes can help, since that might otherwise reserve them.
 func (s *Scheduler) Grow(ctx context.Context, g *snapshot.Gang) (best Growth, err error) {
-	req := s.beginPlan(g).request
-	suitable, err := s.suitable(ctx, req)
+	suitable, err := s.suitable(ctx, s.beginPlan(g).request)
 	if err != nil {
 		return Growth{}, err
 	}
-	most := req.Tally.Goal.Least()
-	for _, template := range templateNodes(suitable, req.Tally.Goal) {
+	plenty := s.membersAsFarAs(g)
+	for _, template := range templateNodes(suitable, g.Tally().Goal) {
+		most := plenty
+		if best.Nodes > 0 {
+			most = best.Nodes - 1
+		}
 		if most == 0 {
 			break
 		}
-		fits := func(copies int) bool {
-			fit, fitErr := s.fitsWith(ctx, req, template, copies)
-			err = errors.Join(err, fitErr)
-			return fit
+		found, err := s.fewestCopies(ctx, g, template, plenty, most)
+		if err != nil {
+			return best, err
 		}
-		if fits(most) {
-			best = Growth{Nodes: 1 + sort.Search(most-1, func(i int) bool { return fits(i + 1) }), Like: template.Node().Name}
-			most = best.Nodes - 1
+		best = cmp.Or(found, best)
+	}
+	return best, nil
+}
+
+// membersAsFarAs counts the pods that may need a node before a gang has started, its own included.
+func (s *Scheduler) membersAsFarAs(last *snapshot.Gang) (members int) {
+	rank := last.Rank()
+	for _, g := range s.waiting() {
+		if s.gangSet.Order.IsFair() || !rank.Before(g.Rank()) {
+			members += len(g.Pending())
+			for _, expected := range g.Tally().Declaration.Expected {
+				members += expected.Count
+			}
 		}
 	}
-	return best, err
+	return members
+}
+
+// fewestCopies returns zero if more than most are needed. Plenty are as many as can be of any use.
+func (s *Scheduler) fewestCopies(ctx context.Context, g *snapshot.Gang, template fwk.NodeInfo, plenty, most int) (fewest Growth, err error) {
+	withPlenty, err := s.serveWithCopies(ctx, g, template, plenty)
+	if err != nil || !withPlenty.starts {
+		return Growth{}, err
+	}
+	areEnough := func(copies int) bool {
+		result := withPlenty
+		if copies < plenty && err == nil {
+			result, err = s.serveWithCopies(ctx, g, template, copies)
+		}
+		enough := err == nil && result.starts && result.refused.Intersection(withPlenty.started).Len() == 0
+		if enough {
+			fewest = Growth{Nodes: copies, Like: template.Node().Name, Ahead: result.started.Len()}
+		}
+		return enough
+	}
+	if areEnough(most) {
+		sort.Search(most-1, func(i int) bool { return areEnough(i + 1) })
+	}
+	return fewest, err
 }
 
 // suitable returns the nodes that could take a member if their pods left.
@@ -90,36 +129,33 @@ func templateNodes(nodes []fwk.NodeInfo, goal *gang.Goal) []fwk.NodeInfo {
 	return templateNodes
 }
 
-// fitsWith plans with copies of a node, which run its daemons and nothing else.
-func (s *Scheduler) fitsWith(ctx context.Context, req whatif.Request, template fwk.NodeInfo, copies int) (_ bool, err error) {
+// serveWithCopies tries copies of a node, which run its daemons and nothing else.
+func (s *Scheduler) serveWithCopies(ctx context.Context, g *snapshot.Gang, template fwk.NodeInfo, copies int) (result service, err error) {
 	logger := klog.FromContext(ctx)
-	s.copies = map[*v1.Node]string{}
-	var daemons []*v1.Pod
-	for i := range copies {
-		node := *template.Node()
-		node.Name = fmt.Sprintf("%s+%d", node.Name, i) // No real node has such a name.
-		if node.Labels = maps.Clone(node.Labels); node.Labels[v1.LabelHostname] != "" {
-			node.Labels[v1.LabelHostname] = node.Name
-		}
-		s.cache.AddNode(logger, &node)
-		s.copies[&node] = template.Node().Name
-		for _, info := range template.GetPods() {
-			if pod := *info.GetPod(); preemption.IsDaemon(&pod) {
-				pod.UID, pod.Spec.NodeName = pod.UID+types.UID(node.Name), node.Name
-				daemons = append(daemons, &pod)
+	err = s.try(ctx, func() (err error) {
+		s.copies = map[*v1.Node]string{}
+		var daemons []*v1.Pod
+		for i := range copies {
+			node := *template.Node()
+			node.Name = fmt.Sprintf("%s+%d", node.Name, i) // No real node has such a name.
+			if node.Labels = maps.Clone(node.Labels); node.Labels[v1.LabelHostname] != "" {
+				node.Labels[v1.LabelHostname] = node.Name
+			}
+			s.cache.AddNode(logger, &node)
+			s.undo = append(s.undo, func() error { return s.cache.RemoveNode(logger, &node) })
+			s.copies[&node] = template.Node().Name
+			for _, info := range template.GetPods() {
+				if pod := *info.GetPod(); preemption.IsDaemon(&pod) {
+					pod.UID, pod.Spec.NodeName = pod.UID+types.UID(node.Name), node.Name
+					daemons = append(daemons, &pod)
+				}
 			}
 		}
-	}
-	defer func() {
-		for node := range s.copies {
-			err = errors.Join(err, s.cache.RemoveNode(logger, node))
+		if err := s.move(ctx, nil, daemons); err != nil {
+			return err
 		}
-		s.copies = nil
-		err = errors.Join(err, s.move(ctx, daemons, nil))
-	}()
-	if err := s.move(ctx, nil, daemons); err != nil {
-		return false, err
-	}
-	outcome, err := s.search(ctx, req)
-	return outcome.Plan != nil, err
+		result, err = s.serve(ctx, g)
+		return err
+	})
+	return result, err
 }

@@ -28,16 +28,10 @@ func (s *Scheduler) deriveHolds(ctx context.Context) (err error) {
 	if err := errors.Join(s.holdForDaemons(ctx), s.restoreHolds(ctx)); err != nil {
 		return err
 	}
-	queue := s.gangSet.Queue()
-	for _, pod := range s.gangSet.Pods {
-		if pod.Spec.NodeName == "" && s.cluster.Ours(pod) {
-			if g := s.gangSet.Of(pod); g.Plain && g.Tally().Goal != nil && g.Activity() == lifecycle.Reserved {
-				queue = append(queue, g)
-			}
+	for _, g := range byRank(s.waiting()) {
+		if g.Tally().Goal == nil || g.Plain && g.Activity() != lifecycle.Reserved {
+			continue
 		}
-	}
-	slices.SortStableFunc(queue, snapshot.ByRank)
-	for _, g := range queue {
 		var preview clusterview.Preview
 		switch g.Activity() {
 		case lifecycle.Preempting:
@@ -51,7 +45,7 @@ func (s *Scheduler) deriveHolds(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		s.Holds.Change(nil, preview.Holds)
+		s.hold(g.ID, preview.Holds)
 	}
 	return nil
 }

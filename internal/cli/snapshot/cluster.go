@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,7 +35,9 @@ type Cluster struct {
 	Informers informers.SharedInformerFactory
 
 	// ctx ends the informers. Its cause says if the API server was lost.
-	ctx     context.Context
+	ctx context.Context
+	// timeout, unless zero, bounds each wait for informers, which would otherwise retry a failed list for ever.
+	timeout time.Duration
 	chain   *sources.Chain
 	pods    []cache.SharedIndexInformer
 	changed chan struct{}
@@ -42,7 +46,7 @@ type Cluster struct {
 // Open reads the pods, and the objects that declare gangs. Its informers run until the context ends.
 func Open(ctx context.Context, config *rest.Config, rules app.Rules, options readonly.Options) (*Cluster, error) {
 	ctx, fail := context.WithCancelCause(ctx)
-	c := &Cluster{Rules: rules, Lens: readonly.New(options, fail), ctx: ctx, changed: make(chan struct{}, 1)}
+	c := &Cluster{Rules: rules, Lens: readonly.New(options, fail), ctx: ctx, timeout: config.Timeout, changed: make(chan struct{}, 1)}
 
 	typed := c.Lens.Required(config)
 	typed.ContentType = runtime.ContentTypeProtobuf
@@ -89,9 +93,15 @@ func (c *Cluster) Resolve(pod *v1.Pod) sources.Resolution { return c.chain.Resol
 // Sync starts the informers that have been asked for, and waits until they and the given ones have synced.
 func (c *Cluster) Sync(more ...cache.InformerSynced) error {
 	c.Informers.StartWithContext(c.ctx)
-	c.Informers.WaitForCacheSyncWithContext(c.ctx)
-	cache.WaitForCacheSync(c.ctx.Done(), more...)
-	return context.Cause(c.ctx)
+	ctx := c.ctx
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("the cluster could not be read within %s; --request-timeout allows longer, and -v=2 shows what fails", c.timeout))
+		defer cancel()
+	}
+	c.Informers.WaitForCacheSyncWithContext(ctx)
+	cache.WaitForCacheSync(ctx.Done(), more...)
+	return context.Cause(ctx)
 }
 
 func (c *Cluster) signalChange() {

@@ -22,10 +22,15 @@ func (g *Gang) Degradation() degraded.Record {
 
 // Accelerators counts those that a gang's bound members have. Claims that the caller may not read add none.
 func (s *GangSet) Accelerators(g *Gang) accelerator.Amounts {
-	c, bound := s.cluster, g.members.PlacedPods()
+	return s.AcceleratorsOf(g.members.PlacedPods())
+}
+
+// AcceleratorsOf is like Accelerators, for any pods. A claim counts once it is allocated.
+func (s *GangSet) AcceleratorsOf(pods []*v1.Pod) accelerator.Amounts {
+	c := s.cluster
 	// A tenant may not list nodes, so the pods show what the cluster offers.
 	set := accelerator.NewSet(c.Rules.Args.Accelerators, func(yield func(string) bool) {
-		for _, pod := range slices.Concat(bound, s.Pods) {
+		for _, pod := range slices.Concat(pods, s.Pods) {
 			for name := range accelerator.Devices(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})) {
 				if !yield(name) {
 					return
@@ -33,11 +38,11 @@ func (s *GangSet) Accelerators(g *Gang) accelerator.Amounts {
 			}
 		}
 	})
-	if slices.ContainsFunc(bound, func(pod *v1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }) {
+	if slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }) {
 		c.Informers.Resource().V1().ResourceClaims().Informer()
 		_ = c.Sync() // The next request reports a lost API server.
 	}
-	return set.Count(bound, func(namespace, name string) *resourcev1.ResourceClaim {
+	return set.Count(pods, func(namespace, name string) *resourcev1.ResourceClaim {
 		claim, _ := c.Informers.Resource().V1().ResourceClaims().Lister().ResourceClaims(namespace).Get(name) // Nil if it is not found.
 		return claim
 	})

@@ -49,8 +49,43 @@ func (g *Gang) Tally() gang.Tally { return g.members.Tally() }
 // Lines returns the counts of the whole gang, and then those of each part.
 func (g *Gang) Lines() []gang.Line { return gang.Breakdown(g.members.Members()) }
 
-// Rank is the gang's place in the queue. The API does not show the order within a second.
-func (g *Gang) Rank() gang.Rank { return g.set.Order.OfGang(g.ID, g.members, time.Time{}, time.Now()) }
+// Rank is the gang's place in the queue. The API does not show the order within a second, so that is taken from the published
+// places. Gangs without one come next, and pods without a gang last.
+func (g *Gang) Rank() gang.Rank {
+	offset := time.Second / 2
+	if place := g.set.Places[g.ID]; g.Plain {
+		offset = time.Second
+	} else if place > 0 {
+		offset = time.Duration(place)
+	}
+	return g.set.Order.OfGang(g.ID, g.members, g.Tally().Since.Add(offset), time.Now())
+}
+
+// Run returns when the first of the gang's bound members started, and when the last will have ended. Each is zero if that is not known.
+func (g *Gang) Run() (started, ends time.Time) {
+	declared := true
+	for _, pod := range g.members.PlacedPods() {
+		if start := gangindex.StartTime(pod); started.IsZero() || start.Before(started) {
+			started = start
+		}
+		end := gangindex.DeclaredEnd(pod, g.set.cluster.Resolve(pod).Lifespan)
+		if declared = declared && !end.IsZero(); end.After(ends) {
+			ends = end
+		}
+	}
+	if !declared {
+		return started, time.Time{}
+	}
+	return started, ends
+}
+
+// NoGangCause returns a clause on why a plain pod's owner is no gang, or "".
+func (g *Gang) NoGangCause() string {
+	if u, ok := g.set.cluster.chain.Ungrouped(g.Pods[0]); ok && g.Plain {
+		return u.Cause()
+	}
+	return ""
+}
 
 // Pending returns the members that Muster can place.
 func (g *Gang) Pending() []*v1.Pod { return g.members.Pending() }

@@ -22,6 +22,8 @@ type GangSet struct {
 	Pods  []*v1.Pod
 	// Order ranks the gangs. It is by age until it is set.
 	Order order.Order
+	// Places are those in line that the scheduler has published.
+	Places map[gang.ID]int
 
 	cluster *Cluster
 	index   *gangindex.Index
@@ -117,6 +119,21 @@ func (s *GangSet) Queue() []*Gang {
 	queue := slices.DeleteFunc(slices.Clone(s.Gangs), func(g *Gang) bool { return g.Tally().Goal == nil })
 	slices.SortStableFunc(queue, ByRank)
 	return queue
+}
+
+// WithPending returns the gangs that have a goal or surplus members to place, and a gang of one for each plain pod that is pending.
+func (s *GangSet) WithPending() []*Gang {
+	gangs := slices.DeleteFunc(slices.Clone(s.Gangs), func(g *Gang) bool {
+		return g.Tally().Goal == nil && (!g.Tally().HasMinimum || len(g.Pending()) == 0)
+	})
+	for _, pod := range s.Pods {
+		if pod.Spec.NodeName == "" && s.cluster.Ours(pod) {
+			if g := s.Of(pod); g.Plain && g.Tally().Goal != nil {
+				gangs = append(gangs, g)
+			}
+		}
+	}
+	return gangs
 }
 
 // ByRank orders gangs as the scheduler's queue does.

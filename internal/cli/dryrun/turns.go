@@ -1,0 +1,116 @@
+package dryrun
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/clusterview"
+	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/pkg/gang"
+)
+
+// waiting returns the gangs, and the pods without one, that would take room if there were any.
+func (s *Scheduler) waiting() []*snapshot.Gang {
+	placed := s.placedUIDs()
+	return slices.DeleteFunc(s.gangSet.WithPending(), func(g *snapshot.Gang) bool { return g.Plain && placed.Has(g.Pods[0].UID) })
+}
+
+func (s *Scheduler) placedUIDs() sets.Set[types.UID] {
+	placed := make(sets.Set[types.UID], len(s.placed))
+	for _, pod := range s.placed {
+		placed.Insert(pod.UID)
+	}
+	return placed
+}
+
+func byRank(gangs []*snapshot.Gang) []*snapshot.Gang {
+	ranks := make(map[*snapshot.Gang]gang.Rank, len(gangs))
+	for _, g := range gangs {
+		ranks[g] = g.Rank()
+	}
+	slices.SortStableFunc(gangs, func(a, b *snapshot.Gang) int { return ranks[a].Compare(ranks[b]) })
+	return gangs
+}
+
+// Turns yields each waiting gang once, in the order of the queue. Under fair sharing, that follows the starts that the caller makes meanwhile.
+func (s *Scheduler) Turns(ctx context.Context) iter.Seq[*snapshot.Gang] {
+	return func(yield func(*snapshot.Gang) bool) {
+		placed := -1
+		for line := byRank(s.waiting()); len(line) > 0; line = line[1:] {
+			if s.gangSet.Order.IsFair() && placed != len(s.placed) {
+				s.useOrder(ctx)
+				line, placed = byRank(line), len(s.placed)
+			}
+			if !yield(line[0]) {
+				return
+			}
+		}
+	}
+}
+
+// ServeAhead does for a gang what the scheduler would before it comes to another. It reports whether the gang has its minimum then.
+func (s *Scheduler) ServeAhead(ctx context.Context, g, behind *snapshot.Gang) (bool, error) {
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	started, err := s.start(ctx, g)
+	switch {
+	case err != nil:
+	case started && !g.Plain && g.Rank().Priority > behind.Rank().Priority:
+		_, err = s.AdmitSurplus(ctx, g)
+	case !started && g.Activity() == lifecycle.Reserved:
+		// A reservation moves to room that has become free.
+		var preview clusterview.Preview
+		preview, err = s.wouldReserve(ctx, s.beginPlan(g))
+		s.hold(g.ID, preview.Holds)
+	}
+	return started, err
+}
+
+// start is like Admit. Since it serves long lines, it looks for victims only if a pod of a lower priority runs.
+// A gang that has found its victims keeps its holds, and their room does not count as free.
+func (s *Scheduler) start(ctx context.Context, g *snapshot.Gang) (bool, error) {
+	plan := s.Plan
+	if g.Rank().Priority <= s.lowestPriority || g.Activity() == lifecycle.Preempting {
+		plan = s.planInFreeRoom
+	}
+	a, err := s.admit(ctx, g, plan)
+	return err == nil && a.Wait.IsZero(), err
+}
+
+func (s *Scheduler) planInFreeRoom(ctx context.Context, g *snapshot.Gang) (Result, error) {
+	outcome, err := s.search(ctx, s.beginPlan(g).request)
+	return Result{Room: clusterview.Room{Plan: outcome.Plan}, Wait: outcome.Wait}, err
+}
+
+// service is how the line has fared, as far as one gang.
+type service struct {
+	// starts is set if that gang has started. Of those before it, some have started and the others were refused.
+	starts           bool
+	started, refused sets.Set[gang.ID]
+}
+
+// serve starts what fits, in the order of the queue, and stops after one gang.
+func (s *Scheduler) serve(ctx context.Context, last *snapshot.Gang) (result service, err error) {
+	result.started, result.refused = sets.New[gang.ID](), sets.New[gang.ID]()
+	for g := range s.Turns(ctx) {
+		if g == last {
+			break
+		}
+		switch started, err := s.ServeAhead(ctx, g, last); {
+		case err != nil:
+			return result, err
+		case started:
+			result.started.Insert(g.ID)
+		default:
+			result.refused.Insert(g.ID)
+		}
+	}
+	result.starts, err = s.start(ctx, last)
+	return result, err
+}

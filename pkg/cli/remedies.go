@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"muster.dev/muster/internal/cli/dryrun"
+	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/pkg/gang"
+)
+
+// remedyTimeout bounds the search for each remedy, which plans every gang ahead several times.
+const remedyTimeout = 5 * time.Second
+
+// remedies are changes of which each alone would start a gang. Each has been tried in a dry run, with the gangs ahead served first.
+type remedies struct {
+	// Uncordon are nodes, and Tolerate are taints.
+	Uncordon []string       `json:"uncordon,omitempty"`
+	Tolerate []string       `json:"tolerate,omitempty"`
+	Growth   *dryrun.Growth `json:"growth,omitempty"`
+
+	// Awaited counts the running pods that must end. AwaitedPods names them as namespace/name, and AwaitedUsers counts them by
+	// their gangs. AwaitedAhead counts the pods of gangs ahead that must run to their end too. Until is the last declared end.
+	Awaited      int            `json:"awaited,omitempty"`
+	AwaitedPods  []string       `json:"awaitedPods,omitempty"`
+	AwaitedUsers map[string]int `json:"awaitedUsers,omitempty"`
+	AwaitedAhead int            `json:"awaitedAhead,omitempty"`
+	Until        *metav1.Time   `json:"until,omitempty"`
+
+	// Unfinished is set if a search ran out of time.
+	Unfinished bool `json:"unfinished,omitempty"`
+}
+
+func (r *remedies) find(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, g *snapshot.Gang, closed []dryrun.Closed) error {
+	for _, search := range []func(context.Context) error{
+		func(ctx context.Context) (err error) {
+			r.Uncordon, err = dryRun.Uncordon(ctx, g, closed)
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			r.Tolerate, err = dryRun.Tolerate(ctx, g, closed)
+			return err
+		},
+		func(ctx context.Context) error {
+			growth, err := dryRun.Grow(ctx, g)
+			if growth.Nodes > 0 {
+				r.Growth = &growth
+			}
+			return err
+		},
+		func(ctx context.Context) error {
+			awaited, err := dryRun.Await(ctx, g)
+			r.setAwaited(awaited, gangSet, g.Namespace)
+			return err
+		},
+	} {
+		limited, cancel := context.WithTimeout(ctx, remedyTimeout)
+		err := search(limited)
+		timedOut := err != nil && limited.Err() != nil && ctx.Err() == nil
+		if cancel(); err != nil && !timedOut {
+			return err
+		}
+		r.Unfinished = r.Unfinished || timedOut
+	}
+	return nil
+}
+
+func (r *remedies) setAwaited(awaited dryrun.Awaited, gangSet *snapshot.GangSet, namespace string) {
+	r.Awaited, r.AwaitedAhead, r.AwaitedUsers = len(awaited.Running), awaited.Pending, usersOf(gangSet, awaited.Running, namespace)
+	for _, pod := range awaited.Running {
+		r.AwaitedPods = append(r.AwaitedPods, pod.Namespace+"/"+pod.Name)
+	}
+	slices.Sort(r.AwaitedPods)
+	if !awaited.Until.IsZero() && awaited.Pending == 0 {
+		r.Until = &metav1.Time{Time: awaited.Until}
+	}
+}
+
+// clauses returns one for each remedy, the cheapest first.
+func (r *remedies) clauses(list func([]string) string) (clauses []string) {
+	if len(r.Uncordon) > 0 {
+		clauses = append(clauses, "kubectl uncordon "+strings.ReplaceAll(list(r.Uncordon), ", ", " "))
+	}
+	if len(r.Tolerate) > 0 {
+		clauses = append(clauses, "a toleration for "+strings.Join(r.Tolerate, " and "))
+	}
+	if r.Growth != nil {
+		clause := gang.Quantify(r.Growth.Nodes, "more node") + " like " + r.Growth.Like
+		if r.Growth.Ahead > 0 {
+			clause += fmt.Sprintf(" (for it and %s ahead)", gang.Quantify(r.Growth.Ahead, "gang"))
+		}
+		clauses = append(clauses, clause)
+	}
+	switch running := gang.Quantify(r.Awaited, "running pod"); {
+	case r.AwaitedAhead > 0:
+		clauses = append(clauses, fmt.Sprintf("the end of %s and then of %s ahead of it", running, gang.Quantify(r.AwaitedAhead, "pod")))
+	case r.Until != nil:
+		clauses = append(clauses, fmt.Sprintf("the end of %s of %s (the last declared end is in %s)", running, list(mostFirst(r.AwaitedUsers)), until(r.Until.Time)))
+	case r.Awaited > 0:
+		clauses = append(clauses, fmt.Sprintf("the end of %s of %s", running, list(mostFirst(r.AwaitedUsers))))
+	}
+	return clauses
+}
+
+func (r *remedies) summary(list func([]string) string) string {
+	switch clauses := r.clauses(list); {
+	case len(clauses) > 0:
+		return strings.Join(clauses, ", or ")
+	case r.Unfinished:
+		return "no remedy was found in the time allowed"
+	}
+	return "neither a copy of a present node nor the end of pods that finish by themselves was found to help"
+}
