@@ -11,7 +11,7 @@ imagePullSecrets: []
 schedulerNames: [muster]
 
 # See docs/configuration.md. For example: {preemption: {mode: Report}}
-# For a training fleet, see docs/recipes/job.md and set {defaultDisruption: All}.
+# For a shared training fleet, start from values-training-fleet.yaml.
 # With Karpenter or Cluster Autoscaler, see docs/autoscaling.md and set {autoscaling: {mode: Enabled}}.
 musterArgs: {}
 
@@ -34,6 +34,13 @@ replicas: 2
 # Puts the lease's requests in the priority level leader-election, so that a busy API server
 # does not cost Muster the lead. The installer needs the right to create FlowSchemas.
 flowSchema: false
+
+# The ClusterRole muster-viewer, which may read all that "kubectl muster" needs for a full answer.
+# That includes the pods of every namespace, with their environment variables. It may change nothing.
+viewerRole:
+  create: false
+  # Who gets it, as in a ClusterRoleBinding: [{kind: Group, name: researchers}]
+  subjects: []
 
 # No limits: memory grows with the cluster, and throttling delays every pod.
 resources:

@@ -175,14 +175,16 @@ monitoring: {serviceMonitor: true, alerts: true, labels: {release: metrics}}`)
 func TestChartRefusesValuesThatCannotWork(t *testing.T) {
 	f := newFixture(t)
 	for values, says := range map[string]string{
-		"replica: 3":                                   "'replica' not allowed",
-		"schedulerNames: []":                           "/schedulerNames",
-		"image: {tag: 123456789012}":                   "/image/tag",
-		"musterArgs: {permitTimout: 1m}":               "'permitTimout' not allowed",
-		"musterArgs: {repair: {after: 600}}":           "/musterArgs/repair/after",
-		"musterArgs: {reservation: {patience: 1d}}":    "/musterArgs/reservation/patience",
-		"musterArgs: {preemption: {mode: off}}":        "/musterArgs/preemption/mode",
-		"pluginConfig: [{name: Muster, args: {a: 1}}]": "/pluginConfig/0/name",
+		"replica: 3":                                      "'replica' not allowed",
+		"schedulerNames: []":                              "/schedulerNames",
+		"image: {tag: 123456789012}":                      "/image/tag",
+		"musterArgs: {permitTimout: 1m}":                  "'permitTimout' not allowed",
+		"musterArgs: {permitTimeout: 2h}":                 "musterArgs.permitTimeout is 2h; it must be at most 15m",
+		"viewerRole: {subjects: [{kind: User, name: a}]}": "viewerRole.create is not true",
+		"musterArgs: {repair: {after: 600}}":              "/musterArgs/repair/after",
+		"musterArgs: {reservation: {patience: 1d}}":       "/musterArgs/reservation/patience",
+		"musterArgs: {preemption: {mode: off}}":           "/musterArgs/preemption/mode",
+		"pluginConfig: [{name: Muster, args: {a: 1}}]":    "/pluginConfig/0/name",
 	} {
 		if _, err := f.helmTemplate(values); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s: got %v, want a refusal that says %s", values, err, says)

@@ -1,3 +1,4 @@
+{{- include "muster.validateArgs" .Values.musterArgs -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
