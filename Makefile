@@ -27,10 +27,10 @@ ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
 .PHONY: install image dist FORCE
-.PHONY: help build demo playground test test-1.34 test-ecosystem test-spark race soak fuzz flood recovery bench lint vet apidiff record-release clean
+.PHONY: help build demo playground playground-fleet test test-1.34 test-ecosystem test-spark race soak fuzz flood recovery bench lint vet apidiff record-release clean
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/muster-scheduler and bin/kubectl-muster.
 	$(BUILD) -ldflags '$(LDFLAGS)' -o bin/muster-scheduler ./cmd/scheduler
@@ -54,10 +54,13 @@ demo: ## Run the same Jobs under the stock scheduler and under Muster.
 	@bin/demo
 
 # Not "go run", which reports Ctrl-C as a failure.
-playground: ## Keep a simulated cluster running, for your own manifests. PLAYGROUND_FLAGS=-dra gives it DRA devices.
+playground: ## Keep a small simulated cluster running. PLAYGROUND_FLAGS=-dra gives it DRA devices.
 	@echo 'Compiling. The first run also builds a control plane, which takes minutes.'
 	@$(BUILD) -o bin/playground ./test/playground
 	@bin/playground $(PLAYGROUND_FLAGS)
+
+playground-fleet: ## The same for the cluster of the manual, with racks, two teams and running work.
+	@$(MAKE) --no-print-directory playground PLAYGROUND_FLAGS='-fleet $(PLAYGROUND_FLAGS)'
 
 test: build ## Run the unit and integration tests.
 	go run ./test/cluster/prebuild

@@ -13,10 +13,13 @@ import (
 // Chart returns the directory of Muster's Helm chart.
 func Chart() string { return filepath.Join(Root(), "manifests", "chart") }
 
+// HelmPath returns the path of the program.
+func (c *Cluster) HelmPath(ctx context.Context) (string, error) { return c.builder.binary(ctx, helm) }
+
 // Helm runs helm as an administrator and returns its standard output.
 // If it fails, the error carries its standard error.
 func (c *Cluster) Helm(ctx context.Context, stdin string, args ...string) (string, error) {
-	binary, err := c.builder.binary(ctx, helm)
+	binary, err := c.HelmPath(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -33,6 +33,17 @@ func (c *Cluster) StartMuster(ctx context.Context, args ...string) (*Process, er
 	return c.StartAsMuster(ctx, binary, args...)
 }
 
+// StartInstalledMuster is StartMuster with the ServiceAccount that someone has installed in a namespace.
+func (c *Cluster) StartInstalledMuster(ctx context.Context, namespace string, args ...string) (*Process, error) {
+	c.musterMu.Lock()
+	err := c.useServiceAccountIn(ctx, namespace)
+	c.musterMu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return c.StartMuster(ctx, args...)
+}
+
 // StartMusterAsAdmin is StartMuster with the stock scheduler's credentials, and no manifests.
 func (c *Cluster) StartMusterAsAdmin(ctx context.Context, args ...string) (*Process, error) {
 	binary, err := c.musterBinary(ctx)

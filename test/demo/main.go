@@ -24,13 +24,13 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	c, err := democluster.Start(ctx, os.Stderr, false)
+	c, err := democluster.Start(ctx, democluster.Options{Progress: os.Stderr})
 	if err != nil {
 		return err
 	}
 	defer c.Stop()
 
-	description, err := democluster.Describe(c)
+	description, err := c.Describe()
 	if err != nil {
 		return err
 	}
