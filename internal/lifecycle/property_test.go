@@ -283,7 +283,7 @@ func (c *randomCluster) renews(event lifecycle.Event, id gang.ID, purpose conten
 	return false
 }
 
-// bound is as docs/contention.md states it.
+// bound is as docs/holds.md states it.
 func (c *randomCluster) bound(purpose contention.Purpose, id gang.ID) time.Duration {
 	const longestBackoff = 16 * time.Second
 	return map[contention.Purpose]time.Duration{

@@ -15,4 +15,4 @@ profiles:
       - name: Muster
   pluginConfig:
   - name: Muster
-    args: {} # See docs/configuration.md.
+    args: {} # See docs/reference/configuration.md.

@@ -7,7 +7,7 @@ musterArgs:
   queue:
     # The team that uses least goes first, so that one team's hundred jobs do not keep another's single job waiting.
     fairShare: Enabled
-    # Within a team, short and small jobs go first. On the two traces in docs/replay.md, that cuts the mean wait by a quarter or more.
+    # Within a team, short and small jobs go first. On the two traces in docs/operators/replay.md, that cuts the mean wait by a quarter or more.
     order: Smallest
     # After this long, a large job is served by its age, so that small ones cannot pass it for ever.
     maxDelay: 24h

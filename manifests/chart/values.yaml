@@ -10,9 +10,9 @@ imagePullSecrets: []
 # The values of spec.schedulerName that Muster answers to. All share one queue.
 schedulerNames: [muster]
 
-# See docs/configuration.md. For example: {preemption: {mode: Report}}
+# See docs/reference/configuration.md. For example: {preemption: {mode: Report}}
 # For a shared training fleet, start from values-training-fleet.yaml.
-# With Karpenter or Cluster Autoscaler, see docs/autoscaling.md and set {autoscaling: {mode: Enabled}}.
+# With Karpenter or Cluster Autoscaler, see docs/operators/autoscaling.md and set {autoscaling: {mode: Enabled}}.
 musterArgs: {}
 
 # Further plugins to enable, or other weights: [{name: AcceleratorPacking, weight: 8}]

@@ -24,7 +24,7 @@ func TestSchedulerHasTheSameGates(t *testing.T) {
 	}
 	golden(t, "gates.txt", gates, `Read what the scheduler does under each gate that is new, or newly on or locked. Does it queue bound pods,
 take pods past the plugins, add a default plugin, read a new field of a pod, or watch a resource that an
-older API server lacks? Then support it, or turn it off in pkg/app/gates.go and say so in docs/configuration.md.`)
+older API server lacks? Then support it, or turn it off in pkg/app/gates.go and say so in docs/reference/configuration.md.`)
 }
 
 func TestGatesThatMusterTurnsOffAreNotLocked(t *testing.T) {

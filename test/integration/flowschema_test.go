@@ -20,7 +20,7 @@ import (
 
 const leaseFlowSchema = "muster-leader-election"
 
-// flowSchemaOverlay writes the overlay of docs/install.md, and returns its directory.
+// flowSchemaOverlay writes the overlay of docs/operators/install.md, and returns its directory.
 func flowSchemaOverlay(t testing.TB) string {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())

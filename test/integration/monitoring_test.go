@@ -145,7 +145,7 @@ func (f *fixture) checkMonitoring(pod v1.Pod) {
 			f.t.Errorf("%s: %s", user, problem)
 		}
 	}
-	manual := f.readFile(cluster.Root(), "docs", "metrics.md")
+	manual := f.readFile(cluster.Root(), "docs", "reference", "metrics.md")
 
 	var alerts struct {
 		Spec struct {
@@ -162,7 +162,7 @@ func (f *fixture) checkMonitoring(pod v1.Pod) {
 		for _, rule := range group.Rules {
 			check(rule.Alert, rule.Expr, fmt.Sprint(rule.Annotations))
 			if !strings.Contains(manual, "`"+rule.Alert+"`") {
-				f.t.Errorf("docs/metrics.md lacks the alert %s", rule.Alert)
+				f.t.Errorf("docs/reference/metrics.md lacks the alert %s", rule.Alert)
 			}
 		}
 	}
@@ -192,6 +192,6 @@ func (f *fixture) checkMonitoring(pod v1.Pod) {
 		}
 	}
 	if odd := ours.SymmetricDifference(sets.New(regexp.MustCompile(`muster_\w+`).FindAllString(manual, -1)...)); odd.Len() > 0 {
-		f.t.Errorf("either served or in docs/metrics.md, but not both: %q", sets.List(odd))
+		f.t.Errorf("either served or in docs/reference/metrics.md, but not both: %q", sets.List(odd))
 	}
 }

@@ -47,10 +47,10 @@ func TestMetricsKeepTheirNamesTypesAndLabels(t *testing.T) {
 	keeps(t, "metrics.txt", present)
 
 	// An integration test compares this page with what a real leader serves.
-	documented := facts{}.Insert(regexp.MustCompile(`muster_\w+`).FindAllString(string(read(t, "../../docs/metrics.md")), -1)...)
+	documented := facts{}.Insert(regexp.MustCompile(`muster_\w+`).FindAllString(string(read(t, "../../docs/reference/metrics.md")), -1)...)
 	for _, fact := range released(t, "metrics.txt", present) {
 		if name, _, isType := strings.Cut(fact, " is a "); isType && !documented.Has(name) {
-			t.Errorf("docs/metrics.md lacks the released metric %s", name)
+			t.Errorf("docs/reference/metrics.md lacks the released metric %s", name)
 		}
 	}
 }
