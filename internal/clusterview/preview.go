@@ -10,6 +10,7 @@ import (
 
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/internal/lifecycle"
+	"muster.dev/muster/internal/order"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
@@ -62,7 +63,9 @@ func (c Config) WouldReserve(ctx context.Context, args config.MusterArgs, reques
 		now = created // The API server's clock is ahead.
 	}
 	event := lifecycle.PodUnschedulable{Requester: requester, Tally: request.Tally, Pods: request.Pending}
-	return c.preview(ctx, lifecycle.New(&args, Gangs{}), now, event, request, contention.Reservation)
+	m := lifecycle.New(&args, Gangs{})
+	m.UseOrder(order.Order{Queue: args.Queue}) // Or the reservation would be ranked by age alone.
+	return c.preview(ctx, m, now, event, request, contention.Reservation)
 }
 
 // preview answers the search for one purpose, and says of any other that it has found nothing.

@@ -118,7 +118,7 @@ func (c *randomCluster) ask(p plugin, line string, into any) string {
 	if err := json.Unmarshal(output, into); err != nil {
 		c.t.Fatalf("%s: %v: %s", line, err, p.says(line, 0))
 	}
-	return string(output)
+	return strings.Join(strings.Fields(string(output)), " ") + "\n"
 }
 
 // submit returns the answer of "fit" for a random Job, and an error if the scheduler does otherwise.
@@ -221,7 +221,11 @@ func (c *randomCluster) tryRemedy() (kind string, _ error) {
 	chosen.apply()
 	c.startMuster()
 	c.awaitQuiet()
-	return chosen.kind, errorUnless(!job.isPending(), "%s still waits after the remedy %q: %s", job.name, chosen.kind, said)
+	if job.isPending() {
+		now := c.plugin("--scheduler-config=" + c.config)
+		return chosen.kind, fmt.Errorf("%s still waits after the remedy %q: %s%s%s", job.name, chosen.kind, said, now.says("get -A -o wide", 0), now.says("nodes -o wide", 0))
+	}
+	return chosen.kind, nil
 }
 
 // awaitQuiet returns once a new Muster has planned each gang, and has bound those that fit. The marker is the last in line.

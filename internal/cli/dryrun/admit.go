@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"muster.dev/muster/internal/cli/snapshot"
+	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/internal/placeholder"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/whatif"
@@ -37,6 +38,9 @@ func (s *Scheduler) admit(ctx context.Context, g *snapshot.Gang, plan func(conte
 		}
 		if p.Plan == nil {
 			break
+		}
+		if !started && g.Activity() == lifecycle.Reserved {
+			s.vacancies++
 		}
 		s.hold(g.ID, nil)
 		if err := s.place(ctx, p.Gone(), p.Placed()); err != nil {

@@ -21,6 +21,8 @@ type pretence struct {
 	placed []*v1.Pod
 	// copies are nodes that do not exist, with the name of the one that each is like.
 	copies map[*v1.Node]string
+	// vacancies counts the reservations that have ended with a start, and that no other gang has taken over.
+	vacancies int
 }
 
 func (s *Scheduler) amendDevices(view *devices.View) {

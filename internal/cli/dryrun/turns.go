@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -43,7 +44,7 @@ func (s *Scheduler) Turns(ctx context.Context) iter.Seq[*snapshot.Gang] {
 		placed := -1
 		for line := byRank(s.waiting()); len(line) > 0; line = line[1:] {
 			if s.gangSet.Order.IsFair() && placed != len(s.placed) {
-				s.useOrder(ctx)
+				s.followShares(ctx)
 				line, placed = byRank(line), len(s.placed)
 			}
 			if !yield(line[0]) {
@@ -63,13 +64,40 @@ func (s *Scheduler) ServeAhead(ctx context.Context, g, behind *snapshot.Gang) (b
 	case err != nil:
 	case started && !g.Plain && g.Rank().Priority > behind.Rank().Priority:
 		_, err = s.AdmitSurplus(ctx, g)
-	case !started && g.Activity() == lifecycle.Reserved:
-		// A reservation moves to room that has become free.
-		var preview clusterview.Preview
-		preview, err = s.wouldReserve(ctx, s.beginPlan(g))
-		s.hold(g.ID, preview.Holds)
+	case !started:
+		err = s.reserve(ctx, g)
 	}
 	return started, err
+}
+
+// reserve moves a gang's reservation to room that has become free. A gang without one gets one if it is due, and another's has ended.
+func (s *Scheduler) reserve(ctx context.Context, g *snapshot.Gang) error {
+	isNew := g.Activity() == lifecycle.Waiting && len(s.held[g.ID]) == 0
+	switch activity := g.Activity(); {
+	case activity != lifecycle.Reserved && activity != lifecycle.Waiting:
+		return nil
+	case isNew && (s.vacancies == 0 || time.Since(g.Rank().Created) < s.cluster.Rules.Args.Reservation.After):
+		return nil
+	}
+	preview, err := s.wouldReserve(ctx, s.beginPlan(g))
+	if s.hold(g.ID, preview.Holds); isNew && len(preview.Holds) > 0 {
+		s.vacancies--
+	}
+	return err
+}
+
+// followShares ranks the gangs and their holds anew, as the scheduler does when a start or an end changes what namespaces use.
+func (s *Scheduler) followShares(ctx context.Context) {
+	s.useOrder(ctx)
+	for id, held := range s.held {
+		if len(held) > 0 {
+			held = slices.Clone(held)
+			for i := range held {
+				held[i].Terms.Rank.Share = s.gangSet.Order.Share(id.Namespace)
+			}
+			s.hold(id, held)
+		}
+	}
 }
 
 // start is like Admit. Since it serves long lines, it looks for victims only if a pod of a lower priority runs.
