@@ -27,6 +27,7 @@ type Outlook struct {
 const (
 	tooFarBack = "it is too far back in the line"
 	neverFits  = "it would not fit even if all running work ended"
+	ownPodsEnd = "its bound pods would end before there is room for the rest"
 	notCounted = "it waits for something other than the end of running work"
 )
 

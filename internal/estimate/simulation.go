@@ -31,6 +31,8 @@ type simulation struct {
 	shares order.Shares
 	// line has the gangs that have not started.
 	line []*entry
+	// partlyBound has those that have members on nodes.
+	partlyBound map[gang.ID]*entry
 	// ending is in the order of the ends.
 	ending, endless []*task
 }
@@ -73,8 +75,12 @@ func newSimulation(c Cluster) *simulation {
 		},
 		args: c.Args, began: c.Now, now: c.Now, shares: order.Shares{Capacity: c.Shares.Capacity, Weights: c.Shares.Weights},
 	}
+	s.partlyBound = map[gang.ID]*entry{}
 	for _, w := range c.Waiting {
-		s.line = append(s.line, s.newEntry(w))
+		e := s.newEntry(w)
+		if s.line = append(s.line, e); w.Goal.Have > 0 {
+			s.partlyBound[w.ID] = e
+		}
 	}
 	for _, sh := range s.shapes {
 		sh.takes = s.quantities(sh.amounts)
@@ -160,8 +166,17 @@ func (s *simulation) run() {
 	for s.serve(); len(s.line) > 0 && len(s.ending) > 0 && s.steps <= maxSteps; s.serve() {
 		for s.now = s.ending[0].ends; len(s.ending) > 0 && s.ending[0].ends.Equal(s.now); s.ending = s.ending[1:] {
 			s.use(s.ending[0], -1)
+			s.dropOwner(s.ending[0])
 		}
 		s.sort()
+	}
+}
+
+// dropOwner takes a partly bound gang out of the line when its own pods end, since their room would not complete it.
+func (s *simulation) dropOwner(ended *task) {
+	if e := s.partlyBound[ended.work]; e != nil && e.outlook.Start.IsZero() && e.outlook.Unknown == "" {
+		e.outlook.Unknown = ownPodsEnd
+		s.line = slices.DeleteFunc(s.line, func(other *entry) bool { return other == e })
 	}
 }
 

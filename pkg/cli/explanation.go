@@ -95,7 +95,8 @@ func explainInTurn(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snaps
 }
 
 func describeWait(w gang.Wait) string {
-	if w.Figures != "" || w.IsZero() {
+	// That advice is in the scheduler's message, where it applies.
+	if w = w.Without(gang.AdviceNodeSelector); w.Figures != "" || w.IsZero() {
 		return w.Figures
 	}
 	return w.Cause + "."

@@ -91,6 +91,9 @@ func (r *remedies) clauses(list func([]string) string) (clauses []string) {
 	}
 	if r.Growth != nil {
 		clause := gang.Quantify(r.Growth.Nodes, "more node") + " like " + r.Growth.Like
+		if r.Growth.Domain != "" {
+			clause += " in " + r.Growth.Domain
+		}
 		if r.Growth.Ahead > 0 {
 			clause += fmt.Sprintf(" (for it and %s ahead)", gang.Quantify(r.Growth.Ahead, "gang"))
 		}

@@ -56,7 +56,9 @@ type clusterUse struct {
 }
 
 type freeDomain struct {
+	// Level is a node label, and Kind what its domains are called, such as "rack".
 	Level string  `json:"level"`
+	Kind  string  `json:"kind"`
 	Name  string  `json:"name"`
 	Free  float64 `json:"free"`
 }
@@ -207,15 +209,15 @@ func newClusterUse(sum *nodeGroup, tree topology.Tree) *clusterUse {
 			u.PartlyFreeNodes, u.Fragmented = u.PartlyFreeNodes+1, u.Fragmented+n.room.Free
 		}
 	}
-	addLargest := func(level string, nodes []nodeRoom, nameOf func(*v1.Node) string) {
+	addLargest := func(level topology.Level, nodes []nodeRoom, nameOf func(*v1.Node) string) {
 		if most := slices.MaxFunc(groupNodes(nodes, nameOf), func(a, b *nodeGroup) int { return cmp.Compare(a.Free, b.Free) }); most.Free > 0 {
-			u.Largest = append(u.Largest, freeDomain{level, most.Name, most.Free})
+			u.Largest = append(u.Largest, freeDomain{level.Label, level.Noun(), most.Name, most.Free})
 		}
 	}
 	for _, level := range drawnLevels(tree, sum.nodes) {
-		addLargest(level.Label, slices.DeleteFunc(slices.Clone(sum.nodes), func(n nodeRoom) bool { return n.node.Labels[level.Label] == "" }), level.Name)
+		addLargest(level.Level, slices.DeleteFunc(slices.Clone(sum.nodes), func(n nodeRoom) bool { return n.node.Labels[level.Label] == "" }), level.Name)
 	}
-	addLargest(v1.LabelHostname, sum.nodes, (*v1.Node).GetName)
+	addLargest(topology.Level{Label: v1.LabelHostname}, sum.nodes, (*v1.Node).GetName)
 	return u
 }
 

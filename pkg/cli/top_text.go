@@ -54,7 +54,7 @@ func (c *topCommand) printFree(resource v1.ResourceName, u *clusterUse) {
 		withUnit(resource, u.Fragmented), gang.Quantify(u.PartlyFreeNodes, "partly used node"), show(u.Free-u.Fragmented), gang.Quantify(u.WhollyFreeNodes, "empty node")))
 	var largest []string
 	for _, d := range u.Largest {
-		largest = append(largest, fmt.Sprintf("%s in one %s (%s)", withUnit(resource, d.Free), d.Level, d.Name))
+		largest = append(largest, fmt.Sprintf("%s in one %s (%s)", withUnit(resource, d.Free), d.Kind, d.Name))
 	}
 	field(c.Out, "At most", largest...)
 }

@@ -37,7 +37,7 @@ func (c *whyCommand) runWithoutPods(ctx context.Context, gangSet *snapshot.GangS
 		return printOne(c.output, c.Out, r)
 	}
 	field(c.Out, "Name", snapshot.Mention(id, id.Namespace))
-	field(c.Out, "State", string(gone)+": it has no pods, or only ones that have failed")
+	field(c.Out, "State", "No pods. If it has a controller that still wants some, that may be waiting before it tries again.")
 	field(c.Out, "Preempted", r.Preempted.summary())
 	c.printEvents(slices.DeleteFunc(r.Events, func(e eventReport) bool { return gang.Reason(e.Reason).LacksRoom() }))
 	return nil

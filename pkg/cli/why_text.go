@@ -34,7 +34,9 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	if since := g.Tally().Since; !since.IsZero() && s.State != snapshot.Running {
 		state += ", pending for " + age(since)
 	}
-	if s.Reason != "" && string(s.Reason) != string(s.State) {
+	if pending := len(g.Pending()); pending > 0 && s.State == snapshot.Running {
+		state += ", and " + gang.Quantify(pending, "pod") + " above its minimum pending"
+	} else if s.Reason != "" && string(s.Reason) != string(s.State) {
 		state += ": " + string(s.Reason)
 	}
 	field(w, "State", state)

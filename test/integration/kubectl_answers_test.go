@@ -153,7 +153,7 @@ func TestKubectlSaysWhoPreemptedAJobThatHasNoPodsLeft(t *testing.T) {
 	f.event("Job/low", "PodsPreempted", `Gang "low" (Job) lost 2 pods. Preempted by the gang of pod`, "priority 1000")
 	byWhom := "lost 2 pods. Preempted by urgent in " + other.namespace
 	f.eventually(func() error { return errorUnless(f.kubectl("get", "pods", "--output=name") == "", "pods are left") })
-	f.plugin().eventuallySays("why job/low", "State: Gone", `Gang "low" (Job) `+byWhom)
+	f.plugin().eventuallySays("why job/low", "State: No pods", `Gang "low" (Job) `+byWhom)
 	f.plugin().eventuallySays("why bare", `Gang "bare" `+byWhom)
 	f.as("tenant", "pods, jobs, events", false).says("why low", 0, "Preempted by the gang of pod", "!urgent")
 	f.plugin().says("why job/never", 1, `named "job/never"`)
@@ -183,7 +183,7 @@ func TestKubectlTopAddsUpEachNamespace(t *testing.T) {
 			f.gang("train", 2, gpus(f, 3), selecting("rack", "a"), runtime("1h")).runs(2)
 			other.pods("notebook", 1, gpus(other, 1), selecting("kubernetes.io/hostname", "n3")).runs(1)
 			f.plugin(config).says("top", 0, f.namespace+" "+name+" 6 0 0 0 -", other.namespace+" "+name+" 1 0 0 0 -",
-				"Free: 9 of 16", "Fragmented: 56%: 5 GPUs on 3 partly used nodes, and 4 on 1 empty node", "7 GPUs in one rack (b)", "4 GPUs in one kubernetes.io/hostname (n4)")
+				"Free: 9 of 16", "Fragmented: 56%: 5 GPUs on 3 partly used nodes, and 4 on 1 empty node", "7 GPUs in one rack (b)", "4 GPUs in one node (n4)")
 
 			other.gang("large", 2, gpus(other, 4), selecting("rack", "a")).waits(2, "Unschedulable", reserved)
 			f.plugin(config).says("top", 0, other.namespace+" "+name+" 1 2 8 1", "Free: 7 of 16")
@@ -216,9 +216,9 @@ func TestAPartlyBoundGangSaysWhatItLacks(t *testing.T) {
 	f := newFixture(t)
 	f.nodes(1, "cpu=7")
 	train := f.pods("train", 0, inGang("train", 8))
-	train.add(7, runningOn("n1"))
+	train.add(7, runningOn("n1"), runtime("1h"))
 	train.add(1)
 	f.startMuster()
 	train.waitsPartlyBound(7, 1, "Unschedulable", "there is no room for 1 more pod, with 7 of 8 bound: Insufficient cpu")
-	f.plugin().says("why train", 0, "State: Partial", "the other, train-7, needs cpu: 1", "Runs on: n1 (7 pods)")
+	f.plugin().says("why train", 0, "State: Partial", "the other, train-7, needs cpu: 1", "Runs on: n1 (7 pods)", "its bound pods would end before there is room")
 }

@@ -27,6 +27,8 @@ const maxTemplates = 16
 type Growth struct {
 	Nodes int    `json:"nodes"`
 	Like  string `json:"like"`
+	// Domain, unless empty, is the label and value that they must have, since the gang requires a topology.
+	Domain string `json:"domain,omitempty"`
 	// Ahead is how many gangs would start on them first.
 	Ahead int `json:"ahead,omitempty"`
 }
@@ -50,6 +52,9 @@ func (s *Scheduler) Grow(ctx context.Context, g *snapshot.Gang) (best Growth, er
 		found, err := s.fewestCopies(ctx, g, template, plenty, most)
 		if err != nil {
 			return best, err
+		}
+		if key := g.Tally().Goal.Required; found.Nodes > 0 && key != "" && key != v1.LabelHostname {
+			found.Domain = key + "=" + template.Node().Labels[key]
 		}
 		best = cmp.Or(found, best)
 	}

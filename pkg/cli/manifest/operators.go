@@ -24,7 +24,7 @@ func (e *expander) createCustom(u *unstructured.Unstructured) error {
 		return err
 	}
 	for _, later := range children.Later {
-		e.notef("%s makes %s later, so that is left out, but for the room of pods that must run beside the first", mention(u), later)
+		e.notef("%s makes %s later, which counts here only if it must run beside the first pods", mention(u), later)
 	}
 	return e.createChildren(u, children)
 }

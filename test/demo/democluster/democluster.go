@@ -74,7 +74,7 @@ func (c *Cluster) populate(ctx context.Context) (err error) {
 	}
 	crds := []cluster.CRD{cluster.Coscheduling}
 	if c.options.Operators {
-		crds = append(crds, cluster.Volcano, cluster.JobSet, cluster.LeaderWorkerSet, cluster.MPIJob, cluster.PyTorchJob, cluster.TrainJob,
+		crds = append(crds, cluster.Volcano, cluster.JobSet, cluster.LeaderWorkerSet, cluster.MPIJob, cluster.PyTorchJob, cluster.TFJob, cluster.TrainJob,
 			cluster.RayCluster, cluster.RayJob, cluster.RayService, cluster.SparkApplication)
 	}
 	if err := c.Install(ctx, crds...); err != nil {

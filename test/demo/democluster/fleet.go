@@ -10,7 +10,8 @@ var fleetWork string
 
 // startFleetWork returns once all of it runs.
 func (c *Cluster) startFleetWork(ctx context.Context) error {
-	if _, err := c.Kubectl(ctx, fleetWork, "apply", "--filename=-"); err != nil {
+	// A client-side apply would race with the controller that makes the same ServiceAccount.
+	if _, err := c.Kubectl(ctx, fleetWork, "apply", "--server-side", "--filename=-"); err != nil {
 		return err
 	}
 	for _, running := range [][]string{
