@@ -18,7 +18,7 @@ var (
 	heading     = regexp.MustCompile(`^#+ (.*)`)
 	notInAnchor = regexp.MustCompile(`[^a-z0-9 _-]`)
 	pagePath    = regexp.MustCompile(`\bdocs/[a-zA-Z0-9/-]+\.md(#[a-z0-9-]+)?`)
-	makeCommand = regexp.MustCompile("(?m)(?:^|`|\\$ )make ([a-z][a-z0-9.-]*)")
+	makeCommand = regexp.MustCompile("(?m)(?:^|`)make ([a-z][a-z0-9.-]*)")
 )
 
 // anchors returns those of the headings, as GitHub makes them.
@@ -84,7 +84,12 @@ func TestTheIndexListsEveryPage(t *testing.T) {
 func TestMakeHasTheTargetsThatPagesName(t *testing.T) {
 	makefile := read(t, "Makefile")
 	for _, p := range allPages(t) {
-		for _, match := range makeCommand.FindAllStringSubmatch(p.text(), -1) {
+		// A line of prose may begin with the verb.
+		code := "text " + strings.Join(p.prose(), " ")
+		for _, b := range p.blocks() {
+			code += "\n" + strings.Join(p.content(b), "\n")
+		}
+		for _, match := range makeCommand.FindAllStringSubmatch(code, -1) {
 			if !strings.Contains(makefile, "\n"+match[1]+":") {
 				t.Errorf("%s says \"make %s\", which is no target", p.path, match[1])
 			}
