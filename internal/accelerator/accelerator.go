@@ -150,6 +150,19 @@ func (s Set) Count(pods []*v1.Pod, find Claims) Amounts {
 	return amounts
 }
 
+// Wanted is like Count for one pod, and takes a claim that is not allocated to get what it asks for.
+func (s Set) Wanted(pod *v1.Pod, find Claims) Amounts {
+	amounts := s.Count([]*v1.Pod{pod}, find)
+	for claim := range claimsOf(pod, find) {
+		for _, request := range claim.Spec.Devices.Requests {
+			if exact := request.Exactly; claim.Status.Allocation == nil && exact != nil && s.Has(exact.DeviceClassName) {
+				amounts[exact.DeviceClassName] += max(exact.Count, 1)
+			}
+		}
+	}
+	return amounts
+}
+
 // claimsOf yields those of a pod's claims that exist.
 func claimsOf(pod *v1.Pod, find Claims) iter.Seq[*resourcev1.ResourceClaim] {
 	return func(yield func(*resourcev1.ResourceClaim) bool) {

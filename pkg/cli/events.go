@@ -89,17 +89,29 @@ func (s *common) events(ctx context.Context, cluster *snapshot.Cluster, g *snaps
 	}))), nil
 }
 
-// lastPreemption returns nil unless Events say that pods of a gang were preempted. Own are the Events about its objects.
-func (s *common) lastPreemption(ctx context.Context, gangSet *snapshot.GangSet, id gang.ID, own []eventReport) *eventReport {
-	var found []eventReport
-	if id.Kind == "" {
-		// A gang that only labels declare has its Events on any of its pods, or on their owners.
-		events, _ := s.listEvents(ctx, id.Namespace, fields.Set{"reason": lifecycle.ReasonPodsPreempted}) // The caller has reported a lack of rights.
-		found = latestOfEachReason(slices.DeleteFunc(events, func(e v1.Event) bool { return !strings.HasPrefix(e.Message, lifecycle.LossPrefix(id, true)) }))
+// losses returns the Events that say that pods of a gang were preempted. It is empty if the caller may not read Events.
+// They are found by their words, since several gangs may share an object, and a gang that only labels declare has none.
+func (s *common) losses(ctx context.Context, id gang.ID) []v1.Event {
+	events, _ := s.listEvents(ctx, id.Namespace, fields.Set{"reason": lifecycle.ReasonPodsPreempted})
+	return slices.DeleteFunc(events, func(e v1.Event) bool {
+		return !strings.HasPrefix(e.Message, lifecycle.LossPrefix(id, true)) || id.UID != "" && e.InvolvedObject.UID != id.UID
+	})
+}
+
+// preemptionsOf is like losses, and also serves a plain pod, whose controller may have lost its predecessor.
+func (s *common) preemptionsOf(ctx context.Context, g *snapshot.Gang) []v1.Event {
+	if !g.Plain {
+		return s.losses(ctx, g.ID)
 	}
-	for _, e := range slices.Backward(slices.Concat(own, found)) {
-		if e.Reason == lifecycle.ReasonPodsPreempted || e.Reason == status.ReasonPreempted {
-			e.Message = namePreemptor(e.Message, gangSet, id.Namespace)
+	events, _ := s.listEvents(ctx, g.Namespace, fields.Set{"involvedObject.uid": string(status.EventTarget(g.Pods[0]).UID)})
+	return events
+}
+
+// lastPreemption returns nil unless one of some Events, the oldest first, tells of one.
+func lastPreemption(events []v1.Event, gangSet *snapshot.GangSet, namespace string) *eventReport {
+	for i := range slices.Backward(events) {
+		if e := reportOnEvent(&events[i]); e.Reason == lifecycle.ReasonPodsPreempted || e.Reason == status.ReasonPreempted {
+			e.Message = namePreemptor(e.Message, gangSet, namespace)
 			return &e
 		}
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -38,8 +39,17 @@ type explanation struct {
 	NoRoom bool `json:"noRoom,omitempty"`
 }
 
+// explainer answers the questions of one command.
+type explainer struct {
+	dryRun  *dryrun.Scheduler
+	gangSet *snapshot.GangSet
+	// spent is the time that searches for remedies have taken.
+	spent time.Duration
+}
+
 // explain plans a gang that has a goal, and if it does not fit, finds what is in its way and what would help.
-func explain(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, g *snapshot.Gang) (*explanation, error) {
+func (x *explainer) explain(ctx context.Context, g *snapshot.Gang) (*explanation, error) {
+	dryRun, gangSet := x.dryRun, x.gangSet
 	p, err := dryRun.Plan(ctx, g)
 	if err != nil {
 		return nil, err
@@ -59,7 +69,14 @@ func explain(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.Ga
 	if err != nil {
 		return nil, err
 	}
-	e.Users, e.Held = usersOf(gangSet, competing(pods, g.Goal()), g.Namespace), map[string]int{}
+	e.Users, e.Held = map[string]int{}, map[string]int{}
+	for _, pod := range competing(pods, g.Goal()) {
+		user := snapshot.Mention(gangSet.User(pod), g.Namespace)
+		if dryRun.HasPlaced(pod) {
+			user += " once it starts"
+		}
+		e.Users[user]++
+	}
 	for _, h := range held {
 		holder := "DaemonSets"
 		if h.Purpose != contention.Daemon {
@@ -74,24 +91,24 @@ func explain(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.Ga
 	if e.Closed, err = dryRun.ClosedTo(ctx, g); err != nil {
 		return nil, err
 	}
-	return e, e.remedies.find(ctx, dryRun, gangSet, g, e.Closed)
+	return e, e.find(ctx, x, g, e.Closed)
 }
 
 // explainInTurn is like explain, once the gangs before this one have taken the room that is free now.
-func explainInTurn(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, g *snapshot.Gang) (*explanation, error) {
-	e, err := explain(ctx, dryRun, gangSet, g)
+func (x *explainer) explainInTurn(ctx context.Context, g *snapshot.Gang) (*explanation, error) {
+	e, err := x.explain(ctx, g)
 	if err != nil || len(e.Nodes) == 0 || g.Activity() == lifecycle.Preempting {
 		return e, err
 	}
-	for other := range dryRun.Turns(ctx) {
+	for other := range x.dryRun.Turns(ctx) {
 		if other == g {
 			break
 		}
-		if _, err := dryRun.ServeAhead(ctx, other, g); err != nil {
+		if _, err := x.dryRun.ServeAhead(ctx, other, g); err != nil {
 			return nil, err
 		}
 	}
-	return explain(ctx, dryRun, gangSet, g)
+	return x.explain(ctx, g)
 }
 
 func describeWait(w gang.Wait) string {

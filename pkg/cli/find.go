@@ -19,8 +19,7 @@ type notFound struct {
 }
 
 func (e notFound) Error() string {
-	return fmt.Sprintf(`no gang, pod or owner of pods is named %q in %s. A workload without pods has no gang; "kubectl muster why" and "kubectl describe" show what has happened to it`,
-		e.arg, scope(e.namespace))
+	return fmt.Sprintf("no gang, pod or owner of pods is named %q in %s", e.arg, scope(e.namespace))
 }
 
 // find returns the gangs that NAME or KIND/NAME stands for.

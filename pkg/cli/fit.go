@@ -112,14 +112,14 @@ func admitAll(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.G
 	}
 	slices.SortStableFunc(gangs, snapshot.ByRank)
 	dryRun.Line(ctx) // Places count the gangs that are about to start too.
-	left := slices.Clone(gangs)
+	x, left := &explainer{dryRun: dryRun, gangSet: gangSet}, slices.Clone(gangs)
 	for g := range dryRun.Turns(ctx) {
 		if len(left) == 0 {
 			break
 		}
 		if r := reportOf[g]; r != nil {
 			left = slices.DeleteFunc(left, func(other *snapshot.Gang) bool { return other == g })
-			err = r.admit(ctx, dryRun, gangSet, g)
+			err = r.admit(ctx, x, g)
 		} else {
 			_, err = dryRun.ServeAhead(ctx, g, left[0])
 		}
@@ -129,7 +129,7 @@ func admitAll(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.G
 	}
 	// These have no turn, since they lack something other than room.
 	for _, g := range left {
-		if err := reportOf[g].admit(ctx, dryRun, gangSet, g); err != nil {
+		if err := reportOf[g].admit(ctx, x, g); err != nil {
 			return nil, err
 		}
 	}
@@ -176,11 +176,11 @@ func newReports(gangSet *snapshot.GangSet, pods []*v1.Pod, nodes []fwk.NodeInfo)
 	return reports, reportOf, gangs, nil
 }
 
-func (r *fitReport) admit(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, g *snapshot.Gang) error {
+func (r *fitReport) admit(ctx context.Context, x *explainer, g *snapshot.Gang) error {
 	if !r.Starts {
 		return nil // An owner's pods without a gang are alike.
 	}
-	a, err := dryRun.Admit(ctx, g)
+	a, err := x.dryRun.Admit(ctx, g)
 	r.Admitted = append(r.Admitted, a.Placed...)
 	r.Victims = append(r.Victims, a.Victims...)
 	if err != nil || a.Wait.IsZero() {
@@ -188,8 +188,8 @@ func (r *fitReport) admit(ctx context.Context, dryRun *dryrun.Scheduler, gangSet
 	}
 	r.Starts, r.Reason, r.Explanation.Blocked = false, a.Wait.Reason, describeWait(a.Wait)
 	if g.Tally().Goal != nil && !g.Plain {
-		if r.Explanation, err = explain(ctx, dryRun, gangSet, g); r.Reason == gang.NoRoom {
-			r.lineReport = newLineReport(outlookAfterRefusal(dryRun.Line(ctx), g.ID))
+		if r.Explanation, err = x.explain(ctx, g); r.Reason == gang.NoRoom {
+			r.lineReport = newLineReport(outlookAfterRefusal(x.dryRun.Line(ctx), g.ID))
 		}
 	}
 	return err

@@ -45,8 +45,10 @@ func (c *metadataCheck) walk(path *fieldpath.Path, value any) {
 			c.walk(path.Index(i), item)
 		}
 	case map[string]any:
+		// Some kinds use the name for fields of their own.
+		isObjectOrTemplate := value["kind"] != nil || value["spec"] != nil
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if fields, isObject := value[key].(map[string]any); isObject && key == "metadata" {
+			if fields, isMap := value[key].(map[string]any); isMap && key == "metadata" && isObjectOrTemplate {
 				c.err = errors.Join(c.err, fieldtype.Checker{}.Check(path.Child(key), fields, reflect.TypeFor[metav1.ObjectMeta]()))
 			} else {
 				c.walk(path.Child(key), value[key])

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/internal/accelerator"
@@ -128,7 +130,7 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 		namespace, columns = "", slices.Insert(columns, 0, "Namespace")
 	}
 	if c.wide {
-		columns = append(columns, "Priority", "Phase", "Message")
+		columns = append(columns, "Priority", "Message", "Phase")
 	}
 	if !c.watch {
 		columns = append(columns, "Place", "Start", "Time", "Left", "Nodes")
@@ -141,7 +143,9 @@ func (c *getCommand) run(ctx context.Context, names []string) error {
 	}
 	published := sync.OnceValue(func() published { return c.published(ctx, namespace) })
 	reports, gangs, err := c.reports(cluster, namespace, names, published)
-	if err != nil {
+	if _, missing := errors.AsType[notFound](err); missing {
+		return fmt.Errorf(`%w. A workload without pods has no gang; "kubectl muster why" tells what has happened to it`, err)
+	} else if err != nil {
 		return err
 	}
 	if c.watch {
@@ -228,6 +232,9 @@ func (c *getCommand) ownOutlooks(ctx context.Context, namespace string) map[gang
 	}
 	dryRun, err := c.dryRun(ctx, cluster, cluster.GangSet(cluster.Pods()))
 	if err != nil {
+		if _, unread := c.listEvents(ctx, namespace, fields.Set{"reason": estimate.EventReason}); unread != nil {
+			c.notef("places in line are not known: Events cannot be read, and %v", err)
+		}
 		return nil
 	}
 	if c.printer == nil && !c.noHeaders {
@@ -282,7 +289,7 @@ func (c *getCommand) print(reports []gangReport) error {
 		}
 		cells := []string{r.Name, s.Source, strconv.Itoa(s.Bound), minimum, strconv.Itoa(s.Members), string(s.State), age(r.CreationTimestamp.Time), cmp.Or(string(s.Reason), "-")}
 		if c.wide {
-			cells = append(cells, fmt.Sprint(s.Priority), cmp.Or(string(s.Phase), "-"), cmp.Or(s.Message, "-"))
+			cells = append(cells, fmt.Sprint(s.Priority), cmp.Or(s.Message, "-"), cmp.Or(string(s.Phase), "-"))
 		}
 		if !c.watch {
 			cells = slices.Concat(cells, r.cells(), r.runCells())

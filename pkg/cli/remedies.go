@@ -14,10 +14,10 @@ import (
 	"muster.dev/muster/pkg/gang"
 )
 
-// remedyTimeout bounds the search for each remedy, which plans every gang ahead several times.
-const remedyTimeout = 5 * time.Second
+// The search for a remedy plans every gang ahead several times. remedyTimeout bounds each, and allRemediesTimeout those of one command.
+const remedyTimeout, allRemediesTimeout = 5 * time.Second, 20 * time.Second
 
-// remedies are changes of which each alone would start a gang. Each has been tried in a dry run, with the gangs ahead served first.
+// remedies are changes of which each alone would start a gang. Each has been tried in a dry run, where the gangs ahead take what they can of it.
 type remedies struct {
 	// Uncordon are nodes, and Tolerate are taints.
 	Uncordon []string       `json:"uncordon,omitempty"`
@@ -36,7 +36,8 @@ type remedies struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 }
 
-func (r *remedies) find(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *snapshot.GangSet, g *snapshot.Gang, closed []dryrun.Closed) error {
+func (r *remedies) find(ctx context.Context, x *explainer, g *snapshot.Gang, closed []dryrun.Closed) error {
+	dryRun, gangSet := x.dryRun, x.gangSet
 	for _, search := range []func(context.Context) error{
 		func(ctx context.Context) (err error) {
 			r.Uncordon, err = dryRun.Uncordon(ctx, g, closed)
@@ -59,8 +60,14 @@ func (r *remedies) find(ctx context.Context, dryRun *dryrun.Scheduler, gangSet *
 			return err
 		},
 	} {
+		if x.spent >= allRemediesTimeout {
+			r.Unfinished = true
+			break
+		}
+		began := time.Now()
 		limited, cancel := context.WithTimeout(ctx, remedyTimeout)
 		err := search(limited)
+		x.spent += time.Since(began)
 		timedOut := err != nil && limited.Err() != nil && ctx.Err() == nil
 		if cancel(); err != nil && !timedOut {
 			return err
@@ -83,8 +90,10 @@ func (r *remedies) setAwaited(awaited dryrun.Awaited, gangSet *snapshot.GangSet,
 
 // clauses returns one for each remedy, the cheapest first.
 func (r *remedies) clauses(list func([]string) string) (clauses []string) {
-	if len(r.Uncordon) > 0 {
-		clauses = append(clauses, "kubectl uncordon "+strings.ReplaceAll(list(r.Uncordon), ", ", " "))
+	if list(r.Uncordon) != strings.Join(r.Uncordon, ", ") {
+		clauses = append(clauses, fmt.Sprintf("uncordoning %d nodes (-o wide has the command)", len(r.Uncordon)))
+	} else if len(r.Uncordon) > 0 {
+		clauses = append(clauses, "kubectl uncordon "+strings.Join(r.Uncordon, " "))
 	}
 	if len(r.Tolerate) > 0 {
 		clauses = append(clauses, "a toleration for "+strings.Join(r.Tolerate, " and "))
@@ -100,6 +109,8 @@ func (r *remedies) clauses(list func([]string) string) (clauses []string) {
 		clauses = append(clauses, clause)
 	}
 	switch running := gang.Quantify(r.Awaited, "running pod"); {
+	case r.AwaitedAhead > 0 && r.Awaited == 0:
+		clauses = append(clauses, fmt.Sprintf("the end of %s ahead of it", gang.Quantify(r.AwaitedAhead, "pod")))
 	case r.AwaitedAhead > 0:
 		clauses = append(clauses, fmt.Sprintf("the end of %s and then of %s ahead of it", running, gang.Quantify(r.AwaitedAhead, "pod")))
 	case r.Until != nil:
@@ -112,6 +123,8 @@ func (r *remedies) clauses(list func([]string) string) (clauses []string) {
 
 func (r *remedies) summary(list func([]string) string) string {
 	switch clauses := r.clauses(list); {
+	case len(clauses) > 0 && r.Unfinished:
+		return strings.Join(clauses, ", or ") + "; time ran out before all remedies were tried, so less may do"
 	case len(clauses) > 0:
 		return strings.Join(clauses, ", or ")
 	case r.Unfinished:

@@ -36,7 +36,7 @@ func (c *replayCommand) print(result replay.Result, title string) error {
 			racks.Fewest, racks.Jobs, 100*float64(racks.Fewest)/float64(max(racks.Jobs, 1)), racks.Mean))
 	}
 	if e := r.Estimates; e != nil {
-		field(c.Out, "Estimates", fmt.Sprintf("%d of %d sampled jobs that had to wait were given a start. Its error was %s in the median, of a wait of %s, "+
+		field(c.Out, "Estimates", fmt.Sprintf("%d of %d sampled jobs that had to wait were given a start. The error was %s in the median, of a wait of %s, "+
 			"and %s at the 90th percentile. %.0f%% started no later than they were told.", e.Known, e.Asked, waited(e.MedianError), waited(e.MedianWait), waited(e.P90Error), 100*e.InTime))
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/internal/cli/dryrun"
 	"muster.dev/muster/internal/cli/readonly"
@@ -71,18 +72,22 @@ func (r *topReport) namespace(name string) *namespaceUse {
 	return r.Namespaces[i]
 }
 
-// addWaiting counts a gang, of whose pending members the goal needs only some.
+// addWaiting counts what a gang needs to start: as many of its pending members as its goal takes, and the pods that its driver will make.
 func (r *topReport) addWaiting(g *snapshot.Gang, amount func(*v1.Pod) int64) {
 	pods, sum := g.Goal(), int64(0)
 	for _, pod := range pods {
 		sum += amount(pod)
+	}
+	sum = sum * int64(g.Tally().Goal.Least()) / int64(len(pods))
+	for _, expected := range g.Tally().Declaration.Expected {
+		sum += int64(expected.Count) * amount(&v1.Pod{ObjectMeta: pods[0].ObjectMeta, Spec: expected.Template.Spec})
 	}
 	if sum == 0 {
 		return
 	}
 	n, since := r.namespace(g.Namespace), g.Tally().Since
 	n.Waiting++
-	n.WaitedFor += float64(sum * int64(g.Tally().Goal.Least()) / int64(len(pods)))
+	n.WaitedFor += float64(sum)
 	if n.WaitingSince == nil || since.Before(n.WaitingSince.Time) {
 		n.WaitingSince = timeOrNil(since)
 	}
@@ -221,37 +226,36 @@ func newClusterUse(sum *nodeGroup, tree topology.Tree) *clusterUse {
 	return u
 }
 
-// topOfPods needs no nodes. It counts the devices of a claim only once they are allocated.
+// topOfPods needs no nodes.
 func topOfPods(gangSet *snapshot.GangSet) (reports []*topReport) {
-	byName := map[string]*topReport{}
-	for name := range gangSet.AcceleratorsOf(gangSet.Pods) {
-		byName[name] = &topReport{header: newHeader("Top", "", name)}
-	}
 	type use struct {
 		namespace string
 		idle      bool
 	}
-	idle, bound := idlePods(gangSet), map[use][]*v1.Pod{}
+	set, claims := gangSet.AcceleratorSet()
+	names, idle, bound := sets.New[string](), idlePods(gangSet), map[use][]*v1.Pod{}
 	for _, pod := range gangSet.Pods {
+		names.Insert(slices.Collect(maps.Keys(set.Wanted(pod, claims)))...)
 		if key := (use{pod.Namespace, idle[pod.UID]}); pod.Spec.NodeName != "" && pod.Status.Phase != v1.PodSucceeded {
 			bound[key] = append(bound[key], pod)
 		}
 	}
-	for key, pods := range bound {
-		for name, amount := range gangSet.AcceleratorsOf(pods) {
-			if n := byName[name].namespace(key.namespace); key.idle {
-				n.HeldIdle += float64(amount)
-			} else {
-				n.InUse += float64(amount)
+	waiting := waitingForRoom(gangSet)
+	for _, name := range sets.List(names) {
+		r := &topReport{header: newHeader("Top", "", name)}
+		for key, pods := range bound {
+			switch amount := float64(set.Count(pods, claims)[name]); {
+			case amount == 0:
+			case key.idle:
+				r.namespace(key.namespace).HeldIdle += amount
+			default:
+				r.namespace(key.namespace).InUse += amount
 			}
 		}
-	}
-	waiting := waitingForRoom(gangSet)
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		for _, g := range waiting {
-			byName[name].addWaiting(g, func(pod *v1.Pod) int64 { return gangSet.AcceleratorsOf([]*v1.Pod{pod})[name] })
+			r.addWaiting(g, func(pod *v1.Pod) int64 { return set.Wanted(pod, claims)[name] })
 		}
-		reports = append(reports, byName[name])
+		reports = append(reports, r)
 	}
 	return reports
 }

@@ -88,7 +88,7 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 	gangSet := cluster.GangSet(cluster.Pods())
 	g, err := c.choose(gangSet, namespace, name)
 	if missing, ok := errors.AsType[notFound](err); ok {
-		return c.runWithoutPods(ctx, gangSet, missing)
+		return c.runWithoutPods(ctx, cluster, gangSet, missing)
 	} else if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (c *whyCommand) run(ctx context.Context, name string) error {
 	if r.Events, err = c.events(ctx, cluster, g); err != nil {
 		r.Unread = append(r.Unread, "Events: "+err.Error())
 	}
-	r.Preempted = c.lastPreemption(ctx, gangSet, g.ID, r.Events)
+	r.Preempted = lastPreemption(c.preemptionsOf(ctx, g), gangSet, namespace)
 	if c.printer != nil {
 		return printOne(c.output, c.Out, r)
 	}
@@ -138,7 +138,7 @@ func (c *whyCommand) addDryRun(ctx context.Context, r *whyReport, dryRun *dryrun
 	if c.assumedConfig != "" {
 		r.Unread = append(r.Unread, c.assumedConfig)
 	}
-	r.Explanation, err = explainInTurn(ctx, dryRun, gangSet, g)
+	r.Explanation, err = (&explainer{dryRun: dryRun, gangSet: gangSet}).explainInTurn(ctx, g)
 	return err
 }
 

@@ -129,7 +129,7 @@ func (e *explanation) print(w io.Writer, list func([]string) string) {
 	field(w, "Held for", list(inPods(e.Held)))
 	field(w, "Behind", list(e.Ahead))
 	if e.NoRoom && len(e.Nodes) == 0 {
-		field(w, "Starts with", e.remedies.summary(list))
+		field(w, "Starts with", e.summary(list))
 	}
 }
 

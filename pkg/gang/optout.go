@@ -9,10 +9,10 @@ import (
 )
 
 // OptOutAdvice is for a gang that can never start whole. It returns a clause on how to have its pods placed one by
-// one, or "" if anything shows that they need each other: half of a training job would only hold its devices idle.
+// one, or "" if they use devices, or anything else shows that they may need each other: half of a training job would only hold its devices idle.
 func (d Declaration) OptOutAdvice(member *v1.Pod) string {
 	hasStructure := len(d.Roles) > 0 || len(d.Expected) > 0 || d.Set != "" || d.Topology != (Topology{}) || d.Segments != (Segments{})
-	if !d.Inferred || d.Inseparable || hasStructure || d.MemberRank.Known && asksForDevices(member) {
+	if !d.Inferred || d.Inseparable || hasStructure || asksForDevices(member) {
 		return ""
 	}
 	target := "the " + d.Gang.Kind

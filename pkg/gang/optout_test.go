@@ -21,7 +21,7 @@ func TestOnlyPodsThatMayBeIndependentAreAdvisedToOptOut(t *testing.T) {
 		member *v1.Pod
 		want   string
 	}{
-		"GPUs without ranks":    {func(*Declaration) {}, gpu, advice},
+		"GPUs without ranks":    {func(*Declaration) {}, gpu, ""},
 		"ranks without devices": {ranked, cpu, advice},
 		"keys on the pods":      {func(d *Declaration) { d.KeysOnPods = true }, cpu, "if its pods can work without each other, label them muster.dev/min-count=1"},
 		"ranks with GPUs":       {ranked, gpu, ""},

@@ -25,7 +25,7 @@ var (
 	PlanDuration = metrics.NewHistogramVec(&metrics.HistogramOpts{
 		Subsystem: subsystem,
 		Name:      "plan_duration_seconds",
-		Help:      "Time to plan a gang, by verdict: placed, no_fit (proven), gave_up (out of budget) or error.",
+		Help:      "Time to plan a gang, by verdict: placed, no_fit (proven), gave_up (out of budget), abandoned (its gang is gone) or error.",
 		Buckets:   metrics.ExponentialBuckets(0.0001, 4, 10),
 	}, []string{"verdict"})
 

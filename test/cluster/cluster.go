@@ -35,6 +35,8 @@ type Options struct {
 	// NoControllers leaves out the controller manager, whose watches cost CPU
 	// even when it has nothing to do. Then only bare pods work.
 	NoControllers bool
+	// MoreControllers are run beside those that most tests need.
+	MoreControllers []string
 	// UnreadySchedulers makes the start of a scheduler return as soon as it
 	// serves requests, while it is still filling its caches.
 	UnreadySchedulers bool

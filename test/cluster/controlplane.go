@@ -132,7 +132,7 @@ func (c *Cluster) startControllerManager(ctx context.Context) error {
 	}
 	cmd := exec.Command(binary, append(c.credentials.servingFlags(port),
 		"--kubeconfig="+c.Kubeconfig,
-		"--controllers="+strings.Join(controllers, ","),
+		"--controllers="+strings.Join(slices.Concat(controllers, c.options.MoreControllers), ","),
 		"--leader-elect=false",
 		"--pvclaimbinder-sync-period=1s", // A claim that it sees before its volume waits this long.
 		"--kube-api-qps=5000",

@@ -156,6 +156,8 @@ func TestKubectlSaysWhoPreemptedAJobThatHasNoPodsLeft(t *testing.T) {
 	f.plugin().eventuallySays("why job/low", "State: No pods", `Gang "low" (Job) `+byWhom)
 	f.plugin().eventuallySays("why bare", `Gang "bare" `+byWhom)
 	f.as("tenant", "pods, jobs, events", false).says("why low", 0, "Preempted by the gang of pod", "!urgent")
+	f.apply(`{apiVersion: v1, kind: Event, metadata: {name: e}, reason: Other, involvedObject: {kind: Service, namespace: %s, name: web, uid: "1"}}`, f.namespace)
+	f.plugin().says("why web", 1, `named "web"`)
 	f.plugin().says("why job/never", 1, `named "job/never"`)
 }
 
@@ -188,7 +190,7 @@ func TestKubectlTopAddsUpEachNamespace(t *testing.T) {
 			other.gang("large", 2, gpus(other, 4), selecting("rack", "a")).waits(2, "Unschedulable", reserved)
 			f.plugin(config).says("top", 0, other.namespace+" "+name+" 1 2 8 1", "Free: 7 of 16")
 			f.plugin(config).says("top -o json", 0, `"heldIdle": 2`, `"waitingSince"`)
-			f.as("tenant", "pods, resourceclaims", false).says("top", 0, "you may not list nodes", "muster-viewer", "!Free:", "!"+other.namespace)
+			other.as("tenant", "pods, resourceclaims", false).says("top", 0, other.namespace+" "+name+" 1 0 8 1", "you may not list nodes", "muster-viewer", "!Free:", "!"+f.namespace)
 		})
 	}
 }
@@ -221,4 +223,12 @@ func TestAPartlyBoundGangSaysWhatItLacks(t *testing.T) {
 	f.startMuster()
 	train.waitsPartlyBound(7, 1, "Unschedulable", "there is no room for 1 more pod, with 7 of 8 bound: Insufficient cpu")
 	f.plugin().says("why train", 0, "State: Partial", "the other, train-7, needs cpu: 1", "Runs on: n1 (7 pods)", "its bound pods would end before there is room")
+}
+
+func TestKubectlTriesRemediesForAFurtherSegment(t *testing.T) {
+	f := startFixture(t)
+	f.nodes(2, "cpu=1")
+	f.nodes(1, "cpu=1", tainted)
+	f.job("train", 4, 4, map[string]string{"muster.dev/min-count": "2", "muster.dev/segment-size": "2"}).runs(2)
+	f.plugin().eventuallySays("why train", "2 pods above its minimum pending", "Starts with: 2 more nodes like n1", "!a toleration")
 }

@@ -2,44 +2,65 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// BenchmarkOrder measures the scheduler's CPU time for each gang that ends, while 2,000 gangs of 20 namespaces wait for its room.
-func BenchmarkOrder(b *testing.B) {
-	const teams, gangs, ends = 20, 2000, 20
-	f := newFixture(b)
-	f.nodes(10, "gpu=8")
-	namespaces := make([]string, teams)
-	for i := range namespaces {
-		namespaces[i] = f.otherNamespace().namespace
-	}
-	f.inParallel(gangs, func(i int) error {
-		t := template("gang", []podOption{requests("gpu=8"), inGang(fmt.Sprint("gang-", i), 1)})
-		t.Name = fmt.Sprint("gang-", i)
-		_, err := f.Client.CoreV1().Pods(namespaces[i%teams]).Create(f.ctx, &v1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}, metav1.CreateOptions{})
-		return err
-	})
-	// Each end has every waiting gang planned again.
-	allPlanned := func(since float64) {
-		f.metricReaches("muster_plan_duration_seconds_count", since+gangs-4*ends)
-	}
-	for _, fairShare := range []string{"Disabled", "Enabled"} {
-		f.configure(musterProfile("queue: {fairShare: " + fairShare + "}"))
-		f.startMuster("-v=0")
-		allPlanned(0)
-		before := f.metric("process_cpu_seconds_total")
-		for range ends {
-			plans := f.metric("muster_plan_duration_seconds_count")
-			bound, err := f.Client.CoreV1().Pods("").List(f.ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=n1"})
-			f.must(err)
-			f.must(f.Client.CoreV1().Pods(bound.Items[0].Namespace).Delete(f.ctx, bound.Items[0].Name, *metav1.NewDeleteOptions(0)))
-			allPlanned(plans)
+// BenchmarkWaiting measures the scheduler's CPU time for each pod that ends, while 2,000 pods of 20 namespaces wait for its
+// room: as gangs of their own, or as surplus members. The nodes are in racks, and estimates are published.
+func BenchmarkWaiting(b *testing.B) {
+	const teams, pods, nodes, ends = 20, 2000, 100, 20
+	for _, waiters := range []string{"gangs", "surplus"} {
+		for _, fairShare := range []string{"Disabled", "Enabled"} {
+			b.Run(waiters+"/fairShare="+fairShare, func(b *testing.B) {
+				f := newFixture(b)
+				f.timeout = 3 * time.Minute
+				for rack := range nodes / 20 {
+					f.nodes(20, "gpu=8", nodeLabel("rack", fmt.Sprint(rack)))
+				}
+				namespaces := make([]string, teams)
+				for i := range namespaces {
+					namespaces[i] = f.otherNamespace().namespace
+				}
+				f.inParallel(pods, func(i int) error {
+					member := inGang(fmt.Sprint("gang-", i), 1)
+					if waiters == "surplus" {
+						member = inGang("elastic", 2)
+					}
+					t := template("waiter", []podOption{requests("gpu=8"), member, runtime("1h")})
+					t.Name = fmt.Sprint("pod-", i)
+					_, err := f.Client.CoreV1().Pods(namespaces[i%teams]).Create(f.ctx, &v1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec}, metav1.CreateOptions{})
+					return err
+				})
+				f.configure(musterProfile("topology: {levels: [rack]}, queue: {fairShare: " + fairShare + "}"))
+				f.startMuster("-v=0")
+				f.awaitPods("", func(all []v1.Pod) bool { return !slices.Contains(conditions(all), "") })
+
+				before := f.metric("process_cpu_seconds_total")
+				for node := range ends {
+					onNode := fmt.Sprint("spec.nodeName=n", node+1)
+					ending := f.awaitPods(onNode, func(bound []v1.Pod) bool { return len(bound) == 1 })[0]
+					f.must(f.Client.CoreV1().Pods(ending.Namespace).Delete(f.ctx, ending.Name, *metav1.NewDeleteOptions(0)))
+					f.awaitPods(onNode, func(bound []v1.Pod) bool { return len(bound) == 1 })
+				}
+				b.ReportMetric(1000*(f.metric("process_cpu_seconds_total")-before)/ends, "cpu-ms/end")
+			})
 		}
-		b.ReportMetric((f.metric("process_cpu_seconds_total")-before)/ends, "cpu-s/end-"+fairShare)
-		f.muster.Kill()
 	}
+}
+
+// awaitPods returns the pods of all namespaces that a field selector matches, once they pass a test.
+func (f *fixture) awaitPods(selector string, test func([]v1.Pod) bool) (pods []v1.Pod) {
+	f.t.Helper()
+	f.eventually(func() error {
+		list, err := f.Client.CoreV1().Pods("").List(f.ctx, metav1.ListOptions{FieldSelector: selector})
+		f.must(err)
+		pods = list.Items
+		return errorUnless(test(pods), "the %d pods that match %q are not as wanted", len(pods), selector)
+	})
+	return pods
 }

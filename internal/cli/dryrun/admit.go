@@ -80,3 +80,8 @@ func (s *Scheduler) AdmitSurplus(ctx context.Context, g *snapshot.Gang) (placed 
 	}
 	return placed, nil
 }
+
+// HasPlaced reports whether a pod is on its node only in the dry run.
+func (s *Scheduler) HasPlaced(pod *v1.Pod) bool {
+	return slices.ContainsFunc(s.placed, func(placed *v1.Pod) bool { return placed.UID == pod.UID })
+}

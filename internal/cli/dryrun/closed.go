@@ -16,8 +16,12 @@ import (
 // maxTaintSets bounds the combinations of taints that are tried.
 const maxTaintSets = 8
 
-// passingTaints begin the keys of the taints that mark a node as unfit or about to go. Nobody should be told to tolerate those.
-var passingTaints = []string{"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cilium.io/", "karpenter.sh/", "ToBeDeletedByClusterAutoscaler"}
+// systemTaints begin the keys of the taints that mark a node as unfit, about to go, or kept for the cluster itself. Nobody should be told to tolerate those.
+var systemTaints = []string{
+	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cilium.io/",
+	"karpenter.sh/", "ToBeDeletedByClusterAutoscaler", "cloud.google.com/impending-node-termination", "aws-node-termination-handler/",
+	"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "CriticalAddonsOnly",
+}
 
 var cordon = v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule}
 
@@ -146,10 +150,10 @@ func (s *Scheduler) Uncordon(ctx context.Context, g *snapshot.Gang, closed []Clo
 
 // Tolerate returns taints with whose tolerations a gang would start, or none.
 func (s *Scheduler) Tolerate(ctx context.Context, g *snapshot.Gang, closed []Closed) ([]string, error) {
-	isPassing := func(taint string) bool {
-		return slices.ContainsFunc(passingTaints, func(prefix string) bool { return strings.HasPrefix(taint, prefix) })
+	isSystem := func(taint string) bool {
+		return slices.ContainsFunc(systemTaints, func(prefix string) bool { return strings.HasPrefix(taint, prefix) })
 	}
-	tolerable := slices.DeleteFunc(slices.Clone(closed), func(c Closed) bool { return c.Cordoned || slices.ContainsFunc(c.Taints, isPassing) })
+	tolerable := slices.DeleteFunc(slices.Clone(closed), func(c Closed) bool { return c.Cordoned || slices.ContainsFunc(c.Taints, isSystem) })
 	for _, candidate := range tolerable[:min(len(tolerable), maxTaintSets)] {
 		var opened []string
 		for _, c := range tolerable {

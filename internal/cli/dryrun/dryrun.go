@@ -59,6 +59,8 @@ type Scheduler struct {
 	devices *devices.Inventory
 	meter   *usage.Meter
 	line    *estimate.Line
+	// tracker follows the shares through the dry run's changes.
+	tracker usage.Tracker
 	// held has the holds that were derived for each waiting gang.
 	held map[gang.ID][]contention.HoldSet
 	// lowestPriority is that of the least important pod on a node.

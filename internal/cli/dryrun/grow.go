@@ -50,13 +50,13 @@ func (s *Scheduler) Grow(ctx context.Context, g *snapshot.Gang) (best Growth, er
 			break
 		}
 		found, err := s.fewestCopies(ctx, g, template, plenty, most)
-		if err != nil {
-			return best, err
-		}
 		if key := g.Tally().Goal.Required; found.Nodes > 0 && key != "" && key != v1.LabelHostname {
 			found.Domain = key + "=" + template.Node().Labels[key]
 		}
-		best = cmp.Or(found, best)
+		// If time has run out, what was found is enough, though fewer may be too.
+		if best = cmp.Or(found, best); err != nil {
+			return best, err
+		}
 	}
 	return best, nil
 }

@@ -15,7 +15,12 @@ func (s *Scheduler) useOrder(ctx context.Context) {
 	tracker.Update(ctx, s.Nodes())
 	s.Shares = tracker.Shares
 	s.Shares.Weights = s.meter.Weights()
-	places := s.Shares.Places()
+	s.rankBy(&s.Shares)
+	s.tracker.Meter = s.meter
+}
+
+func (s *Scheduler) rankBy(shares *order.Shares) {
+	places := shares.Places()
 	s.gangSet.Order = order.Order{Queue: s.meter.Args.Queue, Accelerators: s.meter.Accelerators, Share: func(namespace string) int { return places[namespace] }}
 }
 

@@ -33,9 +33,11 @@ func (s *Scheduler) beginPlan(g *snapshot.Gang) planning {
 		m.Step(now, lifecycle.GangChanged{Gang: g.ID})
 	}
 	// Drivers start alone one at a time, and some of the pods that they expect may exist.
-	for _, other := range s.gangSet.Gangs {
-		if other != g && g.Tally().Expects && isStaged(other) {
-			add(other)
+	if g.Tally().Expects {
+		for _, other := range s.gangSet.Gangs {
+			if other != g && isStaged(other) {
+				add(other)
+			}
 		}
 	}
 	add(g)

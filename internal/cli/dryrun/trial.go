@@ -15,13 +15,13 @@ import (
 
 // try runs a function, and then undoes all that it has changed in the dry run's cluster.
 func (s *Scheduler) try(ctx context.Context, change func() error) error {
-	mark, before, order, shares := len(s.undo), s.pretence, s.gangSet.Order, s.Shares
+	mark, before, order := len(s.undo), s.pretence, s.gangSet.Order
 	before.gone = s.gone.Clone()
 	err := change()
 	for _, undo := range slices.Backward(s.undo[mark:]) {
 		err = errors.Join(err, undo())
 	}
-	s.undo, s.pretence, s.gangSet.Order, s.Shares = s.undo[:mark], before, order, shares
+	s.undo, s.pretence, s.gangSet.Order = s.undo[:mark], before, order
 	return errors.Join(err, s.refresh(ctx))
 }
 

@@ -54,7 +54,7 @@ func (s *Scheduler) Turns(ctx context.Context) iter.Seq[*snapshot.Gang] {
 	}
 }
 
-// ServeAhead does for a gang what the scheduler would before it comes to another. It reports whether the gang has its minimum then.
+// ServeAhead does for a gang what the scheduler would before it comes to another. It reports whether its goal was placed.
 func (s *Scheduler) ServeAhead(ctx context.Context, g, behind *snapshot.Gang) (bool, error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
@@ -62,9 +62,9 @@ func (s *Scheduler) ServeAhead(ctx context.Context, g, behind *snapshot.Gang) (b
 	started, err := s.start(ctx, g)
 	switch {
 	case err != nil:
-	case started && !g.Plain && g.Rank().Priority > behind.Rank().Priority:
+	case g.Tally().HasMinimum && g.Rank().Priority > behind.Rank().Priority:
 		_, err = s.AdmitSurplus(ctx, g)
-	case !started:
+	case !started && !g.Tally().HasMinimum:
 		err = s.reserve(ctx, g)
 	}
 	return started, err
@@ -86,9 +86,11 @@ func (s *Scheduler) reserve(ctx context.Context, g *snapshot.Gang) error {
 	return err
 }
 
-// followShares ranks the gangs and their holds anew, as the scheduler does when a start or an end changes what namespaces use.
+// followShares ranks the gangs and their holds anew, as the scheduler does when what namespaces use has changed.
 func (s *Scheduler) followShares(ctx context.Context) {
-	s.useOrder(ctx)
+	s.tracker.Update(ctx, s.Nodes())
+	s.tracker.Shares.Weights = s.Shares.Weights
+	s.rankBy(&s.tracker.Shares)
 	for id, held := range s.held {
 		if len(held) > 0 {
 			held = slices.Clone(held)
@@ -108,7 +110,7 @@ func (s *Scheduler) start(ctx context.Context, g *snapshot.Gang) (bool, error) {
 		plan = s.planInFreeRoom
 	}
 	a, err := s.admit(ctx, g, plan)
-	return err == nil && a.Wait.IsZero(), err
+	return err == nil && len(a.Placed) > 0, err
 }
 
 func (s *Scheduler) planInFreeRoom(ctx context.Context, g *snapshot.Gang) (Result, error) {

@@ -22,28 +22,31 @@ func (g *Gang) Degradation() degraded.Record {
 
 // Accelerators counts those that a gang's bound members have. Claims that the caller may not read add none.
 func (s *GangSet) Accelerators(g *Gang) accelerator.Amounts {
-	return s.AcceleratorsOf(g.members.PlacedPods())
+	set, claims := s.AcceleratorSet()
+	return set.Count(g.members.PlacedPods(), claims)
 }
 
-// AcceleratorsOf is like Accelerators, for any pods. A claim counts once it is allocated.
-func (s *GangSet) AcceleratorsOf(pods []*v1.Pod) accelerator.Amounts {
+// AcceleratorSet returns what counts as an accelerator, and the claims that the caller may read. It needs no nodes.
+func (s *GangSet) AcceleratorSet() (accelerator.Set, accelerator.Claims) {
 	c := s.cluster
-	// A tenant may not list nodes, so the pods show what the cluster offers.
-	set := accelerator.NewSet(c.Rules.Args.Accelerators, func(yield func(string) bool) {
-		for _, pod := range slices.Concat(pods, s.Pods) {
-			for name := range accelerator.Devices(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})) {
-				if !yield(name) {
-					return
+	if s.accelerators == nil {
+		// A tenant may not list nodes, so the pods show what the cluster offers.
+		s.accelerators = new(accelerator.NewSet(c.Rules.Args.Accelerators, func(yield func(string) bool) {
+			for _, pod := range s.Pods {
+				for name := range accelerator.Devices(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})) {
+					if !yield(name) {
+						return
+					}
 				}
 			}
+		}))
+		if slices.ContainsFunc(s.Pods, func(pod *v1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }) {
+			c.Informers.Resource().V1().ResourceClaims().Informer()
+			_ = c.Sync() // The next request reports a lost API server.
 		}
-	})
-	if slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return len(pod.Spec.ResourceClaims) > 0 }) {
-		c.Informers.Resource().V1().ResourceClaims().Informer()
-		_ = c.Sync() // The next request reports a lost API server.
 	}
-	return set.Count(pods, func(namespace, name string) *resourcev1.ResourceClaim {
+	return *s.accelerators, func(namespace, name string) *resourcev1.ResourceClaim {
 		claim, _ := c.Informers.Resource().V1().ResourceClaims().Lister().ResourceClaims(namespace).Get(name) // Nil if it is not found.
 		return claim
-	})
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"muster.dev/muster/internal/accelerator"
 	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/gangindex"
 	"muster.dev/muster/internal/order"
@@ -28,6 +29,8 @@ type GangSet struct {
 	cluster *Cluster
 	index   *gangindex.Index
 	byID    map[gang.ID]*Gang
+	// accelerators is nil until it is needed.
+	accelerators *accelerator.Set
 	// singles holds a gang of one for each pod without a gang that Of has been asked about.
 	singles map[types.UID]*Gang
 }

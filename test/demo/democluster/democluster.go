@@ -48,7 +48,10 @@ type Cluster struct {
 
 // Start returns once Muster runs. The caller must stop the cluster.
 func Start(ctx context.Context, options Options) (*Cluster, error) {
-	started, err := cluster.Start(ctx, cluster.Options{NativeGroups: true, Kubelets: true, Progress: options.Progress})
+	started, err := cluster.Start(ctx, cluster.Options{
+		NativeGroups: true, Kubelets: true, Progress: options.Progress,
+		MoreControllers: []string{"clusterrole-aggregation-controller", "resourcequota-controller"},
+	})
 	if err != nil {
 		return nil, err
 	}
