@@ -174,7 +174,7 @@ func (x *Index) join(e, old *entry) {
 		g.recorded++
 	}
 	switch pending := e.member.State == gang.Pending; {
-	case !stayed || g.recorded != recordedBefore || !reflect.DeepEqual(old.member, e.member) || old.Lifespan != e.Lifespan || pending && !sameForScheduling(old.pod, e.pod):
+	case !stayed || g.recorded != recordedBefore || old.member.State != e.member.State || !reflect.DeepEqual(&old.member, &e.member) || old.Lifespan != e.Lifespan || pending && !sameForScheduling(old.pod, e.pod):
 		g.tally = nil
 		x.listener.Changed(id)
 	case pending:

@@ -38,7 +38,9 @@ func (g gatekeeper) Woken(logger klog.Logger, event fwk.ClusterEvent, oldObj, ne
 		if !framework.MatchClusterEvents(registered, event) {
 			continue
 		}
-		for _, h := range hints {
+		hinted = slices.Grow(hinted, len(hints))
+		for i := range hints {
+			h := &hints[i]
 			helps := func(pods []*v1.Pod) bool { return h.helps(logger, pods, oldObj, newObj) }
 			hinted = append(hinted, coordinator.HintedEvent{PluginKey: h.PluginKey, Helps: helps, MayFreeRoom: mayFreeRoom, ChangesResources: event.Resource == fwk.DeviceClass})
 		}
