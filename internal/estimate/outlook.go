@@ -31,6 +31,9 @@ const (
 	notCounted = "it waits for something other than the end of running work"
 )
 
+// IsUnexplained reports whether the gang seems to fit, although the scheduler has refused it. That is also so just after room has been freed.
+func (o Outlook) IsUnexplained() bool { return o.Unknown == notCounted }
+
 // Refused returns the outlook of a gang for which a real plan has failed, although it was estimated to start at once.
 func (o Outlook) Refused() Outlook { return Outlook{Place: o.Place, Unknown: notCounted} }
 

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/internal/preemption"
 	"muster.dev/muster/pkg/apis/config"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/sources"
 )
 
 // This file follows victims from their choice to their eviction.
@@ -137,8 +137,8 @@ func (m *Machine) announceLosses(victims []preemption.Victim) {
 	lost := map[gang.ID][]preemption.Victim{}
 	for _, v := range victims {
 		id := v.Gang
-		if id == (gang.ID{}) {
-			id.Ref = sources.ControllerOf(v.Pod)
+		if owner := metav1.GetControllerOfNoCopy(v.Pod); id == (gang.ID{}) && owner != nil {
+			id.Ref = gang.Ref{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: v.Namespace, Name: owner.Name, UID: owner.UID}
 		}
 		if id.Name == "" {
 			continue

@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"muster.dev/muster/internal/estimate"
@@ -34,6 +35,8 @@ type Publisher struct {
 	Record   func(ctx context.Context, id gang.ID, member *v1.Pod, reason, message string) error
 
 	published map[gang.ID]publication
+	// unexplained are the gangs that seemed to fit in the last estimate.
+	unexplained sets.Set[gang.ID]
 }
 
 type publication struct {
@@ -68,13 +71,21 @@ type update struct {
 func (p *Publisher) publish(ctx context.Context, line estimate.Line, mayWrite func() bool, now time.Time) {
 	var updates []update
 	current, turns := map[gang.ID]publication{}, map[string]int{}
+	unexplained := sets.New[gang.ID]()
 	for w, outlook := range line.All {
-		if current[w.ID] = p.published[w.ID]; w.Refused && current[w.ID].isOutdatedBy(outlook, now) {
+		current[w.ID] = p.published[w.ID]
+		// Room may just have been freed, and is about to be taken. So that is told only if it lasts.
+		if outlook.IsUnexplained() {
+			if unexplained.Insert(w.ID); !p.unexplained.Has(w.ID) {
+				continue
+			}
+		}
+		if w.Refused && current[w.ID].isOutdatedBy(outlook, now) {
 			updates = append(updates, update{w, outlook, turns[w.ID.Namespace]})
 			turns[w.ID.Namespace]++
 		}
 	}
-	p.published = current
+	p.published, p.unexplained = current, unexplained
 	slices.SortStableFunc(updates, func(a, b update) int { return cmp.Compare(a.turn, b.turn) })
 	for _, u := range updates {
 		if !mayWrite() {

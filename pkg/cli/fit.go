@@ -234,9 +234,9 @@ func (c *fitCommand) print(reports []*fitReport) {
 			verdict = "would wait: " + string(r.Reason)
 		}
 		fmt.Fprintln(c.Out, oneLine(snapshot.Mention(r.ID, reports[0].Namespace)+" "+verdict+"."))
+		field(c.Out, "Warning", r.Warnings...)
 		field(c.Out, "No gang", sentence(r.NoGang))
 		field(c.Out, "In line", r.summary())
 		r.Explanation.print(c.Out, c.list)
-		field(c.Out, "Warning", r.Warnings...)
 	}
 }

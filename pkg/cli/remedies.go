@@ -112,7 +112,7 @@ func (r *remedies) clauses(list func([]string) string) (clauses []string) {
 	case r.AwaitedAhead > 0 && r.Awaited == 0:
 		clauses = append(clauses, fmt.Sprintf("the end of %s ahead of it", gang.Quantify(r.AwaitedAhead, "pod")))
 	case r.AwaitedAhead > 0:
-		clauses = append(clauses, fmt.Sprintf("the end of %s and then of %s ahead of it", running, gang.Quantify(r.AwaitedAhead, "pod")))
+		clauses = append(clauses, fmt.Sprintf("the end of %s of %s, and then of %s ahead of it", running, list(mostFirst(r.AwaitedUsers)), gang.Quantify(r.AwaitedAhead, "pod")))
 	case r.Until != nil:
 		clauses = append(clauses, fmt.Sprintf("the end of %s of %s (the last declared end is in %s)", running, list(mostFirst(r.AwaitedUsers)), until(r.Until.Time)))
 	case r.Awaited > 0:

@@ -50,8 +50,11 @@ func (c *topCommand) printFree(resource v1.ResourceName, u *clusterUse) {
 	if u.Free == 0 {
 		return
 	}
-	field(c.Out, "Fragmented", fmt.Sprintf("%.0f%%: %s on %s, and %s on %s", 100*u.Fragmented/u.Free,
-		withUnit(resource, u.Fragmented), gang.Quantify(u.PartlyFreeNodes, "partly used node"), show(u.Free-u.Fragmented), gang.Quantify(u.WhollyFreeNodes, "empty node")))
+	empty := "no node is empty"
+	if u.WhollyFreeNodes > 0 {
+		empty = show(u.Free-u.Fragmented) + " on " + gang.Quantify(u.WhollyFreeNodes, "empty node")
+	}
+	field(c.Out, "Fragmented", fmt.Sprintf("%.0f%%: %s on %s, and %s", 100*u.Fragmented/u.Free, withUnit(resource, u.Fragmented), gang.Quantify(u.PartlyFreeNodes, "partly used node"), empty))
 	var largest []string
 	for _, d := range u.Largest {
 		largest = append(largest, fmt.Sprintf("%s in one %s (%s)", withUnit(resource, d.Free), d.Kind, d.Name))

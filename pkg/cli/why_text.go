@@ -41,6 +41,7 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	}
 	field(w, "State", state)
 	field(w, "Phase", string(s.Phase))
+	field(w, "Warning", r.Warnings...)
 	field(w, "Health", s.Degraded.summary())
 	field(w, "Preempted", r.Preempted.summary())
 	field(w, "Message", s.Message)
@@ -60,7 +61,6 @@ func (c *whyCommand) print(r whyReport, g *snapshot.Gang) error {
 	if r.Explanation != nil {
 		r.Explanation.print(w, c.list)
 	}
-	field(w, "Warning", r.Warnings...)
 
 	// The Event of the present wait adds only its figures, and a plan has newer ones.
 	c.printEvents(slices.DeleteFunc(r.Events, func(e eventReport) bool {

@@ -116,9 +116,14 @@ func (m *model) noRoom(result placement.Result, members placement.ShapeCount) ga
 	if what += inUnits; len(namedClaims(pod)) > 0 {
 		what += ", " + claims.Describe(pod) + " among them"
 	}
-	what += bound
+	if what += bound; short.Confined != nil && short.Domain == placement.NoDomain {
+		what += ", as no node has that label"
+	}
 	unlisted := len(m.all) - len(m.nodes)
-	figures += "; " + theOthers(need-short.Fit, members.Count, pod.Name, needs(pod, s.demand)) + ". " + gang.Quantify(len(short.Nodes)+unlisted, "node")
+	figures += "; " + theOthers(need-short.Fit, members.Count, pod.Name, needs(pod, s.demand))
+	if nodes := len(short.Nodes) + unlisted; nodes > 0 {
+		figures += ". " + gang.Quantify(nodes, "node")
+	}
 
 	cause := "there is no room for " + what
 	if reasons, counted := m.refusals(members.Shape, short.Nodes); reasons != "" {

@@ -11,13 +11,12 @@ import (
 )
 
 // eventuallySays is like says, for what the scheduler or a controller has yet to write.
-func (p plugin) eventuallySays(line string, phrases ...string) (output string) {
+func (p plugin) eventuallySays(line string, phrases ...string) {
 	p.t.Helper()
-	p.eventually(func() (err error) {
-		output, err = p.check(line, 0, phrases...)
+	p.eventually(func() error {
+		_, err := p.check(line, 0, phrases...)
 		return err
 	})
-	return output
 }
 
 func TestKubectlCountsTheGangsAheadThatAreRivals(t *testing.T) {
@@ -37,7 +36,7 @@ func TestKubectlCountsTheGangsAheadThatAreRivals(t *testing.T) {
 
 	f.startMuster()
 	f.gang("last", 2, gpu...).waits(2, "Unschedulable")
-	p.eventuallySays("why last", "Number 5", "5 more nodes like n1 (for it and 4 gangs ahead)", "the end of 4 running pods and then of 6 pods ahead of it")
+	p.eventuallySays("why last", "Number 5", "5 more nodes like n1 (for it and 4 gangs ahead)", "the end of 4 running pods of a", "and then of 6 pods ahead of it")
 	f.pods("busy", 1, runningOn("n3"), requests("cpu=2"))
 	f.gang("cpu", 2).waits(2, "Unschedulable")
 	p.says("why cpu", 0, "Number 1", "!Behind", "1 more node like n3, or the end of 1 running pod of pod/busy-0")
@@ -66,6 +65,7 @@ func TestKubectlWarnsOfWhatWouldSilentlyDoNothing(t *testing.T) {
 	p.reading(f.jobManifest("typo", 2, preferring("rakc"))).says("fit -f -", 0, "would start now", `No node has the label "rakc"`)
 	p.reading(f.jobManifest("apart", 2, nil, antiAffinityIn("apart", "row"))).says("fit -f -", 0, `No node has the label "row"`)
 	p.reading(f.jobManifest("right", 2, preferring("rack"))).says("fit -f -", 0, "!Warning")
+	f.job("strict", 2, 2, map[string]string{"muster.dev/required-topology": "rakc"}).waits(2, "Unschedulable", "in one domain of rakc, as no node has that label")
 	f.job("typo", 2, 2, preferring("rakc")).runs(2)
 	p.says("why typo", 0, `No node has the label "rakc"`)
 
