@@ -53,7 +53,8 @@ func EventTarget(member *v1.Pod) gang.Ref {
 }
 
 func (w *Writer) announceStart(ctx context.Context, id gang.ID, report Report, m *written) error {
-	if report.Start.At.Equal(m.announced) {
+	// A gang has no start again if it was gone for a moment, as when its last pod moves to the watch of succeeded pods.
+	if report.Start.At.IsZero() || report.Start.At.Equal(m.announced) {
 		return nil
 	}
 	e := event{kind: v1.EventTypeNormal, reason: ReasonStarted, note: fmt.Sprintf("Gang %s started with %s.", id, gang.Quantify(report.Start.Placed, "pod"))}

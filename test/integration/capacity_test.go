@@ -114,6 +114,7 @@ func TestTwoGangsThatEachFitAloneDoNotDeadlock(t *testing.T) {
 	f.nodes(3, "cpu=2")
 	a, b := f.pods("a", 0, inGang("a", 4)), f.pods("b", 0, inGang("b", 4))
 	f.startMuster()
+	f.syncWithMuster() // Of the pods that it finds at its start, it cannot tell which came first.
 	for range 4 {
 		a.add(1)
 		b.add(1)

@@ -131,7 +131,7 @@ func TestPreemptionTakesAWholeJobOnlyUnderAll(t *testing.T) {
 			}
 			config := strings.Replace(f.flags[len(f.flags)-1], "--config", "--scheduler-config", 1)
 			urgent := []podOption{requests("gpu=8"), f.urgent()}
-			f.plugin(config).reading(f.jobManifest("urgent", 1, nil, urgent...)).says("fit -f -", 0, fmt.Sprintf("job/train (%d)", test.victims))
+			f.plugin(config).reading(f.jobManifest("urgent", 1, nil, urgent...)).says("fit -f -", 0, fmt.Sprintf("job/train (%d pod", test.victims))
 			f.pods("urgent", 1, urgent...)
 			f.terminating(test.victims)
 			if test.victims == 1 {

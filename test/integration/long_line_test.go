@@ -44,6 +44,7 @@ func TestFreedRoomGoesDownALongLineWithoutAPlanForEachGang(t *testing.T) {
 				t.Errorf("a pod's end caused %v plans with %d gangs waiting", n, waiting)
 			}
 			small.end(1, v1.PodSucceeded)
+			f.otherNamespace().syncWithMuster() // Or a gang that this end has woken could be first to see the next.
 			f.remove("other1-0")
 			gangs[0].runs(2)
 

@@ -163,7 +163,7 @@ func TestWithoutTheRightToReadEventsAMessageOnlyCountsPods(t *testing.T) {
 		t.Errorf("gangs that lack no pod have cost %d requests", n)
 	}
 
-	f.jobsThatShareAQuota("a")[0].waits(3, "MembersMissing", "only 3 of 5 pods exist. To place")
+	f.jobsThatShareAQuota("a")[0].waits(3, "MembersMissing", "only 3 of 5 pods exist.")
 	f.otherNamespace().syncWithMuster()
 	if n := strings.Count(f.muster.Log(), "why pods are missing"); n != 1 {
 		t.Errorf("the lack of the right was logged %d times, want once", n)

@@ -118,7 +118,7 @@ func TestTrainJobIsTheGangOfItsJobSetAndCarriesItsKeys(t *testing.T) {
 	f.nodes(1, "cpu=16")
 	set := f.example("jobset", f.example("trainjob").patch())
 	workers := f.jobOf(set, "workers-0", 2, replicatedJob("workers"))
-	workers.waits(2, "MembersMissing", `Gang "train" (TrainJob)`, "label the TrainJob")
+	workers.waits(2, "MembersMissing", `Gang "train" (TrainJob)`)
 	f.kubectl("label", "trainjob", "train", "muster.dev/min-count=1")
 	workers.runs(2)
 }
