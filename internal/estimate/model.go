@@ -10,6 +10,7 @@ import (
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"muster.dev/muster/internal/order"
@@ -122,9 +123,7 @@ func covers(allocatable, asked order.Amounts) bool {
 
 func tolerates(pod *v1.Pod, node *v1.Node) bool {
 	keepsOut := func(taint v1.Taint) bool {
-		return taint.Effect != v1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(pod.Spec.Tolerations, func(t v1.Toleration) bool {
-			return t.ToleratesTaint(logr.Discard(), &taint, false)
-		})
+		return taint.Effect != v1.TaintEffectPreferNoSchedule && !corev1helpers.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &taint, false)
 	}
 	cordon := v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule}
 	return !slices.ContainsFunc(node.Spec.Taints, keepsOut) && (!node.Spec.Unschedulable || !keepsOut(cordon))

@@ -145,6 +145,17 @@ func (s *common) open(ctx context.Context, options readonly.Options) (*snapshot.
 	return snapshot.Open(ctx, config, rules, options)
 }
 
+// openAll reads as much of the cluster as the caller may, and sorts its pods into gangs. The namespace is the current one.
+func (s *common) openAll(ctx context.Context) (cluster *snapshot.Cluster, gangSet *snapshot.GangSet, namespace string, err error) {
+	if namespace, err = s.namespace(); err != nil {
+		return nil, nil, "", err
+	}
+	if cluster, err = s.open(ctx, readonly.Options{Namespace: namespace}); err != nil {
+		return nil, nil, "", err
+	}
+	return cluster, cluster.GangSet(cluster.Pods()), namespace, nil
+}
+
 // dryRun returns an error that wraps dryrun.ErrForbidden, and names the missing role, if the caller may not read the cluster.
 func (s *common) dryRun(ctx context.Context, cluster *snapshot.Cluster, gangSet *snapshot.GangSet) (*dryrun.Scheduler, error) {
 	if len(gangSet.Queue()) > 1 {

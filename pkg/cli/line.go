@@ -29,11 +29,7 @@ type lineReport struct {
 }
 
 func newLineReport(o estimate.Outlook) lineReport {
-	r := lineReport{PlaceInLine: o.Place, NoExpectedStart: o.Unknown}
-	if !o.Start.IsZero() {
-		r.ExpectedStart = &metav1.Time{Time: o.Start}
-	}
-	return r
+	return lineReport{PlaceInLine: o.Place, ExpectedStart: timeOrNil(o.Start), NoExpectedStart: o.Unknown}
 }
 
 // cells returns the place and the start, for a table.

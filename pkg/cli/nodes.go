@@ -15,7 +15,6 @@ import (
 
 	"muster.dev/muster/internal/accelerator"
 	"muster.dev/muster/internal/cli/dryrun"
-	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/pkg/gang"
@@ -47,16 +46,14 @@ func newNodes(s *common) *cobra.Command {
 }
 
 func (c *nodesCommand) run(ctx context.Context) error {
-	selector, selectorErr := labels.Parse(c.selector)
-	namespace, err := c.namespace()
-	if err := cmp.Or(selectorErr, err); err != nil {
-		return err
-	}
-	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace})
+	selector, err := labels.Parse(c.selector)
 	if err != nil {
 		return err
 	}
-	gangSet := cluster.GangSet(cluster.Pods())
+	cluster, gangSet, namespace, err := c.openAll(ctx)
+	if err != nil {
+		return err
+	}
 	dryRun, err := c.dryRun(ctx, cluster, gangSet)
 	if err != nil {
 		return err

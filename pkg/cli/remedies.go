@@ -83,8 +83,8 @@ func (r *remedies) setAwaited(awaited dryrun.Awaited, gangSet *snapshot.GangSet,
 		r.AwaitedPods = append(r.AwaitedPods, pod.Namespace+"/"+pod.Name)
 	}
 	slices.Sort(r.AwaitedPods)
-	if !awaited.Until.IsZero() && awaited.Pending == 0 {
-		r.Until = &metav1.Time{Time: awaited.Until}
+	if awaited.Pending == 0 {
+		r.Until = timeOrNil(awaited.Until)
 	}
 }
 

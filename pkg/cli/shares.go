@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/internal/cli/dryrun"
-	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/order"
 	"muster.dev/muster/internal/usage"
@@ -47,15 +46,10 @@ func newShares(s *common) *cobra.Command {
 }
 
 func (c *sharesCommand) run(ctx context.Context) error {
-	namespace, err := c.namespace()
+	cluster, gangSet, _, err := c.openAll(ctx)
 	if err != nil {
 		return err
 	}
-	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace})
-	if err != nil {
-		return err
-	}
-	gangSet := cluster.GangSet(cluster.Pods())
 	dryRun, err := c.dryRun(ctx, cluster, gangSet)
 	if err != nil {
 		return err

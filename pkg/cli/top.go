@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"muster.dev/muster/internal/cli/dryrun"
-	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/topology"
 	"muster.dev/muster/pkg/gang"
@@ -113,15 +112,10 @@ func newTop(s *common) *cobra.Command {
 }
 
 func (c *topCommand) run(ctx context.Context) error {
-	namespace, err := c.namespace()
+	cluster, gangSet, _, err := c.openAll(ctx)
 	if err != nil {
 		return err
 	}
-	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace})
-	if err != nil {
-		return err
-	}
-	gangSet := cluster.GangSet(cluster.Pods())
 	var reports []*topReport
 	switch dryRun, err := c.dryRun(ctx, cluster, gangSet); {
 	case errors.Is(err, dryrun.ErrForbidden):

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"muster.dev/muster/internal/cli/dryrun"
-	"muster.dev/muster/internal/cli/readonly"
 	"muster.dev/muster/internal/cli/snapshot"
 	"muster.dev/muster/internal/devices"
 	"muster.dev/muster/pkg/gang"
@@ -77,15 +76,10 @@ func newWhy(s *common) *cobra.Command {
 }
 
 func (c *whyCommand) run(ctx context.Context, name string) error {
-	namespace, err := c.namespace()
+	cluster, gangSet, namespace, err := c.openAll(ctx)
 	if err != nil {
 		return err
 	}
-	cluster, err := c.open(ctx, readonly.Options{Namespace: namespace})
-	if err != nil {
-		return err
-	}
-	gangSet := cluster.GangSet(cluster.Pods())
 	g, err := c.choose(gangSet, namespace, name)
 	if missing, ok := errors.AsType[notFound](err); ok {
 		return c.runWithoutPods(ctx, cluster, gangSet, missing)

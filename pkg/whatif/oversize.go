@@ -1,11 +1,11 @@
 package whatif
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -60,8 +60,8 @@ func slotsIn(allocatable, asked fwk.Resource) int64 {
 
 // keepsOutForGood ignores the taints with which Kubernetes marks a passing condition of a node.
 func keepsOutForGood(node *v1.Node, pod *v1.Pod) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool {
-		tolerates := func(t v1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, false) }
-		return taint.Effect != v1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") && !slices.ContainsFunc(pod.Spec.Tolerations, tolerates)
-	})
+	_, found := corev1helpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations, func(taint *v1.Taint) bool {
+		return taint.Effect != v1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+	}, false)
+	return found
 }

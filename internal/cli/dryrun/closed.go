@@ -9,6 +9,7 @@ import (
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"muster.dev/muster/internal/cli/snapshot"
 )
@@ -108,7 +109,7 @@ func untolerated(node *v1.Node, tolerations [][]v1.Toleration) []string {
 	found := sets.New[string]()
 	for _, taint := range taints {
 		lacksToleration := func(list []v1.Toleration) bool {
-			return !slices.ContainsFunc(list, func(t v1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, false) })
+			return !corev1helpers.TolerationsTolerateTaint(logr.Discard(), list, &taint, false)
 		}
 		if taint.Effect != v1.TaintEffectPreferNoSchedule && slices.ContainsFunc(tolerations, lacksToleration) {
 			found.Insert(taint.ToString())

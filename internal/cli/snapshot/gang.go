@@ -81,7 +81,10 @@ func (g *Gang) Run() (started, ends time.Time) {
 
 // NoGangCause returns a clause on why a plain pod's owner is no gang, or "".
 func (g *Gang) NoGangCause() string {
-	if u, ok := g.set.cluster.chain.Ungrouped(g.Pods[0]); ok && g.Plain {
+	if !g.Plain {
+		return ""
+	}
+	if u, ok := g.set.cluster.chain.Ungrouped(g.Pods[0]); ok {
 		return u.Cause()
 	}
 	return ""
