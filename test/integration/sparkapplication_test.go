@@ -65,6 +65,7 @@ func TestRoomForSparkExecutorsHasTheirMemoryAndGPUs(t *testing.T) {
 			executors.runsAheadOf(2, other)
 			executors.add(1)
 			executors.runsAheadOf(3, other)
+			f.until("no room is held for executors", func() bool { return f.metric("muster_holds") == 0 })
 			f.remove("executors-2")
 			other.runs(1)
 		})

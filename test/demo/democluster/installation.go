@@ -112,8 +112,11 @@ func (i *installation) restart(ctx context.Context) (err error) {
 	if i.process != nil {
 		i.process.Stop()
 	}
-	// There is only ever one process, so none has to wait for a lease.
-	flags := append(strings.FieldsFunc(i.current.flags, func(r rune) bool { return r == '\n' }), "--leader-elect=false")
+	flags := append(strings.FieldsFunc(i.current.flags, func(r rune) bool { return r == '\n' }),
+		// There is only ever one process, so none has to wait for a lease.
+		"--leader-elect=false",
+		// A streamed list comes in a random order. With the nodes sorted, the choice among equal ones is that which the manual shows.
+		"--feature-gates=WatchListClient=false")
 	switch path := filepath.Join(i.cluster.Dir, "installed-config.yaml"); {
 	case i.current.stopped:
 		i.process = nil
