@@ -40,7 +40,7 @@ func (r results) caption() string {
 }
 
 var reported = []figure{
-	placingTime, throughput, smallGangTime, waitingGangTime, urgentPodTime,
+	placingTime, firstBindingTime, throughput, smallGangTime, waitingGangTime, urgentPodTime,
 	cpuTime, turnoverCPUTime, peakMemory, allWrites, writesPerPod, boundPods, scheduledEvents,
 }
 

@@ -26,8 +26,9 @@ type sample struct {
 	Bound           int `json:"bound"`
 	ScheduledEvents int `json:"scheduledEvents,omitempty"`
 
-	// Seconds run from the start of the scheduler's process to a burst's last binding.
-	Seconds float64 `json:"seconds,omitempty"`
+	// Seconds run from the start of the scheduler's process to a burst's last binding, and FirstBindingSeconds to its first.
+	Seconds             float64 `json:"seconds,omitempty"`
+	FirstBindingSeconds float64 `json:"firstBindingSeconds,omitempty"`
 	// The start times in a backlog: the slowest small gang's, and that of the gang that finally fits.
 	// In a turnover, the second is that of the slowest gang.
 	SmallGangSeconds   float64 `json:"smallGangSeconds,omitempty"`

@@ -28,17 +28,18 @@ var (
 		}
 		return float64(s.Bound) / s.Seconds
 	}}
-	smallGangTime   = figure{"Slowest small gang (s)", func(_ load, s sample) float64 { return s.SmallGangSeconds }}
-	waitingGangTime = figure{"Gang that finally fits (s)", func(_ load, s sample) float64 { return s.WaitingGangSeconds }}
-	urgentPodTime   = figure{"Slowest urgent pod (s)", func(_ load, s sample) float64 { return s.UrgentPodSeconds }}
-	turnoverCPUTime = figure{"CPU while nodes free up (s)", func(_ load, s sample) float64 { return s.TurnoverCPUSeconds }}
-	busyTime        = figure{"Time to the last write (s)", func(_ load, s sample) float64 { return s.BusySeconds }}
-	cpuTime         = figure{"CPU (s)", func(_ load, s sample) float64 { return s.CPUSeconds }}
-	peakMemory      = figure{"Peak memory (MiB)", func(_ load, s sample) float64 { return float64(s.PeakMemoryBytes) / (1 << 20) }}
-	allWrites       = figure{"Writes", func(_ load, s sample) float64 { return float64(s.Writes.total()) }}
-	writesPerPod    = figure{"Writes a pod", func(l load, s sample) float64 { return float64(s.Writes.total()) / float64(l.allPods()) }}
-	boundPods       = figure{"Pods bound", func(_ load, s sample) float64 { return float64(s.Bound) }}
-	scheduledEvents = figure{"Scheduled events", func(_ load, s sample) float64 { return float64(s.ScheduledEvents) }}
+	firstBindingTime = figure{"Time to the first binding (s)", func(_ load, s sample) float64 { return s.FirstBindingSeconds }}
+	smallGangTime    = figure{"Slowest small gang (s)", func(_ load, s sample) float64 { return s.SmallGangSeconds }}
+	waitingGangTime  = figure{"Gang that finally fits (s)", func(_ load, s sample) float64 { return s.WaitingGangSeconds }}
+	urgentPodTime    = figure{"Slowest urgent pod (s)", func(_ load, s sample) float64 { return s.UrgentPodSeconds }}
+	turnoverCPUTime  = figure{"CPU while nodes free up (s)", func(_ load, s sample) float64 { return s.TurnoverCPUSeconds }}
+	busyTime         = figure{"Time to the last write (s)", func(_ load, s sample) float64 { return s.BusySeconds }}
+	cpuTime          = figure{"CPU (s)", func(_ load, s sample) float64 { return s.CPUSeconds }}
+	peakMemory       = figure{"Peak memory (MiB)", func(_ load, s sample) float64 { return float64(s.PeakMemoryBytes) / (1 << 20) }}
+	allWrites        = figure{"Writes", func(_ load, s sample) float64 { return float64(s.Writes.total()) }}
+	writesPerPod     = figure{"Writes a pod", func(l load, s sample) float64 { return float64(s.Writes.total()) / float64(l.allPods()) }}
+	boundPods        = figure{"Pods bound", func(_ load, s sample) float64 { return float64(s.Bound) }}
+	scheduledEvents  = figure{"Scheduled events", func(_ load, s sample) float64 { return float64(s.ScheduledEvents) }}
 )
 
 // spread is false if the contestant did not run, or the figure does not apply to it.

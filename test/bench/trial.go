@@ -92,7 +92,8 @@ func (t *trial) runBurst(ctx context.Context) (sample, error) {
 	if err != nil {
 		return sample{}, err
 	}
-	return sample{Bound: len(bindings), Seconds: bindings[len(bindings)-1].at.Sub(t.started).Seconds()}, nil
+	first, last := bindings[0].at.Sub(t.started), bindings[len(bindings)-1].at.Sub(t.started)
+	return sample{Bound: len(bindings), Seconds: last.Seconds(), FirstBindingSeconds: first.Seconds()}, nil
 }
 
 // awaitBindings returns the first n bindings.
