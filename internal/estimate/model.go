@@ -26,9 +26,12 @@ type model struct {
 	levels   topology.Levels
 	// resources are those that any waiting pod asks for. A quantity is given by its index in them.
 	resources []string
-	shapes    map[string]*shape
-	nodeSets  map[string]*nodeSet
-	divisions map[string]*topology.Division
+	// allocatable has, by resource, the amount of each node. allowed says, by a pod's selectors and tolerations, whether it may use each.
+	allocatable map[string][]int64
+	allowed     map[string][]bool
+	shapes      map[string]*shape
+	nodeSets    map[string]*nodeSet
+	divisions   map[string]*topology.Division
 }
 
 // shape is the pods that ask for the same amounts on the same nodes.
@@ -98,27 +101,38 @@ func (m *model) shapeOf(pod *v1.Pod) *shape {
 	if m.shapes[key] != nil {
 		return m.shapes[key]
 	}
-	required := nodeaffinity.GetRequiredNodeAffinity(pod)
-	m.shapes[key] = &shape{amounts: amounts, usable: m.nodeSetOf(func(i int) bool {
-		node := m.nodes[i]
-		matches, _ := required.Match(node.Node) // A term that does not parse matches no node.
-		return matches && tolerates(pod, node.Node) && covers(node.Allocatable, amounts)
-	})}
+	if m.allowed[string(encoded)] == nil {
+		m.allowed[string(encoded)] = m.nodesAllowedFor(pod)
+	}
+	usable := slices.Clone(m.allowed[string(encoded)])
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
-		if !slices.Contains(m.resources, name) {
-			m.resources = append(m.resources, name)
+		asked := amounts[name]
+		for node, allocatable := range m.addResource(name) {
+			usable[node] = usable[node] && allocatable >= asked
 		}
 	}
+	m.shapes[key] = &shape{amounts: amounts, usable: m.nodeSetOf(func(node int) bool { return usable[node] })}
 	return m.shapes[key]
 }
 
-func covers(allocatable, asked order.Amounts) bool {
-	for name, amount := range asked {
-		if allocatable[name] < amount {
-			return false
+func (m *model) nodesAllowedFor(pod *v1.Pod) []bool {
+	allowed, required := make([]bool, len(m.nodes)), nodeaffinity.GetRequiredNodeAffinity(pod)
+	for i, node := range m.nodes {
+		matches, _ := required.Match(node.Node) // A term that does not parse matches no node.
+		allowed[i] = matches && tolerates(pod, node.Node)
+	}
+	return allowed
+}
+
+// addResource returns how much of it each node has.
+func (m *model) addResource(name string) []int64 {
+	if !slices.Contains(m.resources, name) {
+		m.resources = append(m.resources, name)
+		for _, node := range m.nodes {
+			m.allocatable[name] = append(m.allocatable[name], node.Allocatable[name])
 		}
 	}
-	return true
+	return m.allocatable[name]
 }
 
 func tolerates(pod *v1.Pod, node *v1.Node) bool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -81,9 +82,12 @@ func Parse(id gang.ID, message string) (o Outlook, ok bool) {
 
 // explain says why the gangs that are left in the line have no start.
 func (s *simulation) explain(line Line) {
-	byShape := map[*shape][]gang.ID{}
+	slices.SortStableFunc(s.endless, func(a, b *task) int {
+		return cmp.Or(cmp.Compare(a.work.Namespace, b.work.Namespace), cmp.Compare(a.work.Name, b.work.Name))
+	})
+	byShape := map[*shape][]*gang.ID{}
 	// A gang may wait only because the room is reserved for one before it, which in turn waits for endless work.
-	var ahead []gang.ID
+	var ahead []*gang.ID
 	for _, e := range line.entries {
 		switch {
 		case !e.outlook.Start.IsZero() || e.outlook.Unknown != "":
@@ -102,16 +106,13 @@ func (s *simulation) explain(line Line) {
 }
 
 // endlessInTheWayOf returns, once all else has ended, the work that has some of what a shape lacks on its nodes.
-func (s *simulation) endlessInTheWayOf(sh *shape) (work []gang.ID) {
+func (s *simulation) endlessInTheWayOf(sh *shape) (work []*gang.ID) {
 	for _, t := range s.endless {
 		if slices.ContainsFunc(t.plan, func(p placed) bool { return sh.usable.has(p.node) && s.limits(p, sh) }) {
-			work = append(work, t.work)
+			work = append(work, &t.work)
 		}
 	}
-	slices.SortFunc(work, func(a, b gang.ID) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	return slices.Compact(work)
+	return slices.CompactFunc(work, func(a, b *gang.ID) bool { return a.Name == b.Name && *a == *b })
 }
 
 // limits reports whether a pod has any of the resource that runs out first for a shape on its node.
@@ -126,23 +127,18 @@ func (s *simulation) limits(p placed, sh *shape) bool {
 	return false
 }
 
-// declaresNoEnd names only the work of the reader's own namespace.
-func declaresNoEnd(work []gang.ID, namespace string) string {
-	var names []string
-	for _, id := range work {
-		if id.Namespace == namespace {
-			names = append(names, id.String())
-		}
-	}
+// declaresNoEnd takes work that is sorted by namespace, and names only that of the reader's own.
+func declaresNoEnd(work []*gang.ID, namespace string) string {
+	first := sort.Search(len(work), func(i int) bool { return work[i].Namespace >= namespace })
+	end := sort.Search(len(work), func(i int) bool { return work[i].Namespace > namespace })
 	const clause = "work that it waits for declares no end"
-	switch len(names) {
-	case len(work):
-		if len(work) == 0 {
-			return clause
-		}
-		return clause + ": " + gang.Abridge(names)
-	case 0:
-		return clause + ", in other namespaces"
+	switch own := gang.AbridgeFunc(work[first:end], (*gang.ID).String); {
+	case len(work) == 0:
+		return clause
+	case end-first == len(work):
+		return clause + ": " + own
+	case end > first:
+		return clause + ": " + own + ", and work in other namespaces"
 	}
-	return clause + ": " + gang.Abridge(names) + ", and work in other namespaces"
+	return clause + ", in other namespaces"
 }

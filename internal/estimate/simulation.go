@@ -71,6 +71,7 @@ func newSimulation(c Cluster) *simulation {
 	s := &simulation{
 		model: model{
 			nodes: c.Nodes, requests: c.Requests, levels: topology.NewLevels(c.Args.Topology.Levels),
+			allocatable: map[string][]int64{}, allowed: map[string][]bool{},
 			shapes: map[string]*shape{}, nodeSets: map[string]*nodeSet{}, divisions: map[string]*topology.Division{},
 		},
 		args: c.Args, began: c.Now, now: c.Now, shares: order.Shares{Capacity: c.Shares.Capacity, Weights: c.Shares.Weights},

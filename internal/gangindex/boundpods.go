@@ -8,7 +8,6 @@ import (
 
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/sources"
 )
 
 // BoundPod is what is known of a pod that takes room on a node.
@@ -61,13 +60,14 @@ func (x *Index) BoundPods(pods []*v1.Pod, starting func(gang.ID) bool) []BoundPo
 	for i, pod := range pods {
 		e := x.pods[pod.UID]
 		if e == nil {
-			bound[i] = newBoundPod(x.resolve(pod))
+			r := x.resolve(pod)
+			bound[i] = BoundPod{Ours: r.Ours, Queued: r.Queued, Lifespan: r.Lifespan}
 			continue
 		}
-		if bound[i] = newBoundPod(e.Resolution); !e.Member {
+		if bound[i] = (BoundPod{Ours: e.ours, Queued: e.queued, Lifespan: e.lifespan}); e.member == nil {
 			continue
 		}
-		id := e.Declaration.Gang
+		id := e.member.Declaration.Gang
 		placed := gangs[id]
 		if placed == nil {
 			var stages []*PlacedGang
@@ -82,7 +82,7 @@ func (x *Index) BoundPods(pods []*v1.Pod, starting func(gang.ID) bool) []BoundPo
 		if _, surplus := placed.tally.Surplus[pod.UID]; e.member.State == gang.Pending && !surplus {
 			placed.Starting = true
 		}
-		for level, margin := range placed.tally.Margins(&e.Declaration) {
+		for level, margin := range placed.tally.Margins(&e.member.Declaration) {
 			if placed.margins[level] == nil {
 				placed.margins[level] = &contention.Allowance{Left: margin}
 			}
@@ -93,16 +93,12 @@ func (x *Index) BoundPods(pods []*v1.Pod, starting func(gang.ID) bool) []BoundPo
 	return bound
 }
 
-func newBoundPod(r sources.Resolution) BoundPod {
-	return BoundPod{Ours: r.Ours, Queued: r.Queued, Lifespan: r.Lifespan}
-}
-
 func (g *Gang) placedGang(id gang.ID) *PlacedGang {
 	c := &PlacedGang{ID: id, Priority: g.Tally().Priority, tally: g.tally, margins: map[string]*contention.Allowance{}}
 	for _, uid := range g.ordered() {
 		if e := g.members[uid]; e.member.State == gang.Placed {
 			c.Pods, c.Priority = append(c.Pods, e.pod), max(c.Priority, e.member.Priority)
-			c.Inseparable, c.Foreign = c.Inseparable || e.Declaration.Inseparable, c.Foreign || !e.Ours
+			c.Inseparable, c.Foreign = c.Inseparable || e.member.Declaration.Inseparable, c.Foreign || !e.ours
 		}
 	}
 	c.Size, c.Short, c.Started = len(c.Pods), g.Partial(), g.firstStart()
@@ -112,7 +108,7 @@ func (g *Gang) placedGang(id gang.ID) *PlacedGang {
 // firstStart includes the members of a Job that have succeeded, so that those which follow them do not make it young again.
 func (g *Gang) firstStart() (first time.Time) {
 	for _, e := range g.members {
-		if m := &e.member; e.pod.Spec.NodeName != "" && (m.State == gang.Placed || m.State == gang.Succeeded && e.Declaration.Finite) {
+		if m := e.member; e.pod.Spec.NodeName != "" && (m.State == gang.Placed || m.State == gang.Succeeded && e.member.Declaration.Finite) {
 			first = earlier(first, StartTime(e.pod))
 		}
 	}
@@ -134,7 +130,7 @@ func (g *Gang) ForRepair(history contention.History) contention.PartialGang {
 		e := g.members[uid]
 		// A controller of any kind, known or not, replaces a pod that is deleted.
 		controlled := metav1.GetControllerOfNoCopy(e.pod) != nil
-		p.Members = append(p.Members, contention.Member{Member: e.member, Ours: e.Ours, Controlled: controlled})
+		p.Members = append(p.Members, contention.Member{Member: *e.member, Ours: e.ours, Controlled: controlled})
 	}
 	return p
 }

@@ -43,7 +43,7 @@ func (g *Gang) Tally() gang.Tally {
 func (g *Gang) Members() []gang.Member {
 	members := make([]gang.Member, 0, len(g.members))
 	for _, uid := range g.ordered() {
-		members = append(members, g.members[uid].member)
+		members = append(members, *g.members[uid].member)
 	}
 	return members
 }
@@ -142,8 +142,8 @@ func (g *Gang) DeclaredEnd(members []*v1.Pod, now time.Time) (ends time.Time, qu
 	declared := true
 	for _, pod := range members {
 		e := g.members[pod.UID]
-		end := e.Lifespan.End(now)
-		if declared, queued = declared && !end.IsZero(), queued || e.Queued; end.After(ends) {
+		end := e.lifespan.End(now)
+		if declared, queued = declared && !end.IsZero(), queued || e.queued; end.After(ends) {
 			ends = end
 		}
 	}
@@ -156,7 +156,7 @@ func (g *Gang) DeclaredEnd(members []*v1.Pod, now time.Time) (ends time.Time, qu
 // Lifespan returns what all of some members declare: the longest runtime, and the latest deadline.
 func (g *Gang) Lifespan(members []*v1.Pod) (longest gang.Lifespan) {
 	for i, pod := range members {
-		own := g.members[pod.UID].Lifespan
+		own := g.members[pod.UID].lifespan
 		if i == 0 || longest.Runtime > 0 && (own.Runtime == 0 || own.Runtime > longest.Runtime) {
 			longest.Runtime = own.Runtime
 		}
@@ -171,7 +171,7 @@ func (g *Gang) Lifespan(members []*v1.Pod) (longest gang.Lifespan) {
 func (g *Gang) Revisions(members []*v1.Pod) []gang.ObjectRevision {
 	revisions := map[gang.ObjectRevision]bool{}
 	for _, pod := range members {
-		for _, rev := range g.members[pod.UID].Declaration.Revisions() {
+		for _, rev := range g.members[pod.UID].member.Declaration.Revisions() {
 			revisions[rev] = true
 		}
 	}
@@ -181,7 +181,7 @@ func (g *Gang) Revisions(members []*v1.Pod) []gang.ObjectRevision {
 // Ours reports whether any member asks for Muster.
 func (g *Gang) Ours() bool {
 	for _, e := range g.members {
-		if e.Ours {
+		if e.ours {
 			return true
 		}
 	}

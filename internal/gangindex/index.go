@@ -33,18 +33,10 @@ type Index struct {
 	resolve  func(*v1.Pod) sources.Resolution
 	listener Listener
 
-	// pods holds the members, and the pods that a change to an object could make one.
+	// pods holds all but the succeeded pods that no change to an object could make a member.
 	pods       map[types.UID]*entry
 	gangs      map[gang.ID]*Gang
 	dependents map[watch.Key]sets.Set[types.UID]
-}
-
-type entry struct {
-	pod *v1.Pod
-	sources.Resolution
-	member gang.Member
-	// assumed is the node that Muster has given the pod, which the watch may not show yet.
-	assumed string
 }
 
 // New returns an empty Index.
@@ -63,10 +55,19 @@ func (x *Index) Gang(id gang.ID) *Gang { return x.gangs[id] }
 
 // GangOf returns the gang of a pod, if it is a member.
 func (x *Index) GangOf(pod types.UID) (gang.ID, bool) {
-	if e := x.pods[pod]; e != nil && e.Member {
-		return e.Declaration.Gang, true
+	if e := x.pods[pod]; e != nil && e.member != nil {
+		return e.member.Declaration.Gang, true
 	}
 	return gang.ID{}, false
+}
+
+// Resolved returns what the sources have said of this version of a pod. It returns false for
+// a pod that may have become a member through a change to an object, of which the Index has yet to hear.
+func (x *Index) Resolved(pod *v1.Pod) (sources.Resolution, bool) {
+	if e := x.pods[pod.UID]; e != nil && e.pod == pod && (e.member != nil || len(e.dependencies) == 0) {
+		return e.resolution(), true
+	}
+	return sources.Resolution{}, false
 }
 
 // Put adds or updates a pod.
@@ -88,7 +89,7 @@ func (x *Index) Put(pod *v1.Pod) {
 func (x *Index) Remove(pod types.UID, fromSucceeded bool) {
 	if old := x.pods[pod]; old != nil && succeeded(old.pod) == fromSucceeded {
 		x.unlink(old)
-		if old.Member {
+		if old.member != nil {
 			x.leave(old)
 		}
 	}
@@ -97,7 +98,7 @@ func (x *Index) Remove(pod types.UID, fromSucceeded bool) {
 // Assume counts a member as placed on a node before the watch says so. An empty node name undoes that.
 func (x *Index) Assume(pod types.UID, node string) {
 	if e := x.pods[pod]; e != nil && e.assumed != node {
-		x.putResolved(e.pod, e.Resolution, node)
+		x.putResolved(e.pod, e.resolution(), node)
 	}
 }
 
@@ -122,25 +123,26 @@ func (x *Index) Refresh(changed watch.Key) {
 func (x *Index) put(pod *v1.Pod, assumed string) { x.putResolved(pod, x.resolve(pod), assumed) }
 
 func (x *Index) putResolved(pod *v1.Pod, resolution sources.Resolution, assumed string) {
-	old := x.pods[pod.UID]
-	e := &entry{pod: pod, Resolution: resolution, assumed: assumed}
+	old, e := x.pods[pod.UID], newEntry(pod, &resolution, assumed)
 	if old != nil {
 		x.unlink(old)
+	}
+	if old != nil && old.member != nil {
+		was := &old.member.Declaration
 		// If a group is deleted and created again, the members that Muster has placed stay in the old gang.
-		if old.Member && e.Member && e.Ours && e.placed() && old.placed() && e.Declaration.Gang.Replaces(old.Declaration.Gang) {
-			e.Declaration = old.Declaration
+		if e.member != nil && e.ours && e.placed() && old.placed() && e.member.Declaration.Gang.Replaces(was.Gang) {
+			e.member.Declaration = *was
 		}
-		if old.Member && (!e.Member || e.Declaration.Gang != old.Declaration.Gang) {
+		if e.member == nil || e.member.Declaration.Gang != was.Gang {
 			x.leave(old)
 		}
 	}
-	e.member = e.describe()
 	x.link(e)
 
 	switch {
-	case e.Member:
+	case e.member != nil:
 		x.join(e, old)
-	case e.member.State == gang.Pending && mayHaveWaited(e, old):
+	case e.state() == gang.Pending && mayHaveWaited(e, old):
 		x.listener.Ungrouped(pod)
 	}
 }
@@ -148,14 +150,14 @@ func (x *Index) putResolved(pod *v1.Pod, resolution sources.Resolution, assumed 
 // mayHaveWaited reports whether the scheduling queue may have held back a pod that
 // has no gang. That happens if it was a member, or if the queue saw it before the object that it depends on.
 func mayHaveWaited(e, old *entry) bool {
-	if old != nil {
-		return old.Member
+	if old != nil && old.mayBeMember() {
+		return old.member != nil
 	}
-	return len(e.Dependencies) > 0
+	return len(e.dependencies) > 0
 }
 
 func (x *Index) join(e, old *entry) {
-	id := e.Declaration.Gang
+	id := e.member.Declaration.Gang
 	g := x.gangs[id]
 	if g == nil {
 		g = &Gang{index: x, members: map[types.UID]*entry{}}
@@ -174,7 +176,7 @@ func (x *Index) join(e, old *entry) {
 		g.recorded++
 	}
 	switch pending := e.member.State == gang.Pending; {
-	case !stayed || g.recorded != recordedBefore || old.member.State != e.member.State || !reflect.DeepEqual(&old.member, &e.member) || old.Lifespan != e.Lifespan || pending && !sameForScheduling(old.pod, e.pod):
+	case !stayed || g.recorded != recordedBefore || old.member.State != e.member.State || !reflect.DeepEqual(old.member, e.member) || old.lifespan != e.lifespan || pending && !sameForScheduling(old.pod, e.pod):
 		g.tally = nil
 		x.listener.Changed(id)
 	case pending:
@@ -183,7 +185,7 @@ func (x *Index) join(e, old *entry) {
 }
 
 func (x *Index) leave(e *entry) {
-	id := e.Declaration.Gang
+	id := e.member.Declaration.Gang
 	g := x.gangs[id]
 	delete(g.members, e.pod.UID)
 	g.order, g.tally = nil, nil
@@ -197,11 +199,11 @@ func (x *Index) leave(e *entry) {
 }
 
 func (x *Index) link(e *entry) {
-	if !e.Member && len(e.Dependencies) == 0 {
+	if succeeded(e.pod) && !e.mayBeMember() {
 		return
 	}
 	x.pods[e.pod.UID] = e
-	for _, key := range e.Dependencies {
+	for _, key := range e.dependencies {
 		if x.dependents[key] == nil {
 			x.dependents[key] = sets.New[types.UID]()
 		}
@@ -211,7 +213,7 @@ func (x *Index) link(e *entry) {
 
 func (x *Index) unlink(e *entry) {
 	delete(x.pods, e.pod.UID)
-	for _, key := range e.Dependencies {
+	for _, key := range e.dependencies {
 		if x.dependents[key].Delete(e.pod.UID).Len() == 0 {
 			delete(x.dependents, key)
 		}

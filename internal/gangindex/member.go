@@ -9,35 +9,71 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
+	"muster.dev/muster/pkg/sources/watch"
 )
 
-func (e *entry) describe() gang.Member {
-	m := gang.Member{
-		UID:         e.pod.UID,
-		Node:        cmp.Or(e.pod.Spec.NodeName, e.assumed),
-		Name:        e.pod.Name,
-		Priority:    corev1helpers.PodPriority(e.pod),
-		Created:     e.pod.CreationTimestamp.Time,
-		Declaration: e.Declaration,
+// entry is one version of a pod, with what the sources say of it.
+type entry struct {
+	pod *v1.Pod
+	// member is nil for a pod without a gang.
+	member       *gang.Member
+	ours, queued bool
+	lifespan     gang.Lifespan
+	dependencies []watch.Key
+	// assumed is the node that Muster has given the pod, which the watch may not show yet.
+	assumed string
+}
+
+func newEntry(pod *v1.Pod, r *sources.Resolution, assumed string) *entry {
+	e := &entry{pod: pod, ours: r.Ours, queued: r.Queued, lifespan: r.Lifespan, dependencies: r.Dependencies, assumed: assumed}
+	if !r.Member {
+		return e
+	}
+	e.member = &gang.Member{
+		UID:         pod.UID,
+		State:       e.state(),
+		Node:        cmp.Or(pod.Spec.NodeName, assumed),
+		Name:        pod.Name,
+		Priority:    corev1helpers.PodPriority(pod),
+		Created:     pod.CreationTimestamp.Time,
+		Declaration: r.Declaration,
 	}
 	if e.placed() {
-		m.Bound = bindTime(e.pod)
+		e.member.Bound = bindTime(pod)
 	}
+	if succeeded(pod) {
+		e.member.Finished = finishTime(pod)
+	}
+	return e
+}
+
+// resolution has no Declaration for a pod without a gang.
+func (e *entry) resolution() sources.Resolution {
+	r := sources.Resolution{Member: e.member != nil, Ours: e.ours, Queued: e.queued, Lifespan: e.lifespan, Dependencies: e.dependencies}
+	if r.Member {
+		r.Declaration = e.member.Declaration
+	}
+	return r
+}
+
+// mayBeMember reports whether the pod is a member, or a change to an object could make it one.
+func (e *entry) mayBeMember() bool { return e.member != nil || len(e.dependencies) > 0 }
+
+func (e *entry) state() gang.State {
 	switch {
 	case succeeded(e.pod):
-		m.State, m.Finished = gang.Succeeded, finishTime(e.pod)
+		return gang.Succeeded
 	case e.pod.DeletionTimestamp != nil:
-		m.State = gang.Terminating
+		return gang.Terminating
 	case e.placed():
-		m.State = gang.Placed
-	case !e.Ours:
-		m.State = gang.Foreign
+		return gang.Placed
+	case !e.ours:
+		return gang.Foreign
 	case len(e.pod.Spec.SchedulingGates) > 0:
-		m.State = gang.Gated
-	default:
-		m.State = gang.Pending
+		return gang.Gated
 	}
-	return m
+	return gang.Pending
 }
 
 func (e *entry) placed() bool { return e.assumed != "" || e.pod.Spec.NodeName != "" }

@@ -44,7 +44,7 @@ func (l *stageLinks) link() {
 			continue
 		}
 		for _, uid := range driver.ordered() {
-			for _, e := range driver.members[uid].Declaration.Expected {
+			for _, e := range driver.members[uid].member.Declaration.Expected {
 				if later := l.index.gangs[e.Gang]; later != nil && later.Tally().Declaration.Inseparable && !slices.Contains(l.linked[id], e.Gang) {
 					l.linked[id], l.linked[e.Gang] = append(l.linked[id], e.Gang), append(l.linked[e.Gang], id)
 				}

@@ -43,7 +43,9 @@ func (m *Machine) publishHolds(g *gangState) {
 		if sameTerms(last.Terms, next.Terms) {
 			added, removed = difference(last.Pods, next.Pods)
 		}
-		g.held[i] = next
+		if g.held[i] = next; len(next.Pods) == 0 {
+			g.held[i].Pods = nil // The empty end of a slice would keep all of its pods in memory.
+		}
 		if len(removed) > 0 && !g.keepsRoomOf(last.Terms.Purpose) && freesRoom(last, next, added, removed) {
 			g.freed = removed[0] // RoomFreed wakes every pod that any hold has kept out, so one pod is enough.
 		}

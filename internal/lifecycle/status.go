@@ -42,9 +42,9 @@ type PendingMember struct {
 // Start is the moment when all members of an attempt were bound.
 type Start struct {
 	At time.Time
-	// Placed is how many members the gang then had on nodes, and Member is one of them.
-	Placed int
-	Member *v1.Pod
+	// Placed is how many members the gang then had on nodes. Witness is the controller of one of them, or else that member.
+	Placed  int
+	Witness gang.Ref
 	// Span is as in PlanFound.
 	Span string
 }

@@ -19,7 +19,7 @@ import (
 const (
 	// minPeriod is the least time between two estimates. After one that took long, it is restPerWork times as long as that.
 	minPeriod   = 2 * time.Second
-	restPerWork = 30
+	restPerWork = 100
 
 	eventsPerSecond, eventsBurst = 5, 200
 	// minInterval is the least time between two Events of a gang. For a small change, it is that times the gang's place.

@@ -84,7 +84,7 @@ func workOf(pod *v1.Pod, r sources.Resolution) gang.ID {
 	if r.Member {
 		return r.Declaration.Gang
 	}
-	return gang.ID{Ref: cmp.Or(sources.ControllerOf(pod), sources.PodRef(pod))}
+	return gang.ID{Ref: sources.ControllerOrSelf(pod)}
 }
 
 // endOf returns zero for a pod that declares no end.

@@ -15,6 +15,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"muster.dev/muster/internal/clusterview"
 	"muster.dev/muster/internal/freeroom"
@@ -99,6 +100,8 @@ type Coordinator struct {
 	hinted      hintedGangs
 	cycle       cycleEvents
 	planning    *planInProgress
+	// planned has the pods of a plan while the machine is told of it.
+	planned map[types.UID]*framework.PodInfo
 	// reservations is the number that the metric shows.
 	reservations int
 	// degradationChanged is nil until WatchDegraded.

@@ -51,7 +51,7 @@ type Cycle struct {
 
 // BeginCycle is called at the start of a pod's scheduling cycle.
 func (c *Coordinator) BeginCycle(pod *v1.Pod) Cycle {
-	if r := c.config.Resolve(pod); !r.Member {
+	if r := c.resolve(pod); !r.Member {
 		now := time.Now()
 		rank := c.order.OfPod(pod, r.Lifespan, now)
 		requester := contention.Requester{Gang: sources.PodID(pod), Rank: rank, Ends: r.Lifespan.End(now), Queued: r.Queued, IsDaemon: preemption.IsDaemon(pod)}
@@ -73,6 +73,7 @@ func (c *Coordinator) cycleFor(id gang.ID, reply lifecycle.Reply) Cycle {
 	case lifecycle.PlaceAlone:
 		return Cycle{Task: Surplus, Requester: r.Requester, Anchors: r.Anchors, ByRank: r.ByRank}
 	case lifecycle.Pin:
+		c.cycle = cycleEvents{}
 		a := c.attempts[id]
 		assignment := a.Seats[r.Member.Index]
 		c.assignments[r.Member.Pod.UID] = assignment
@@ -120,7 +121,9 @@ func (c *Coordinator) FinishPlan(ctx context.Context, pod *v1.Pod, cycle Cycle, 
 
 	c.mu.Lock()
 	defer c.unlock()
+	c.planned = infos
 	reply := c.step(found)
+	c.planned = nil
 	if a := c.attempts[cycle.Gang]; a != nil {
 		for _, assignment := range a.Seats {
 			uid := assignment.member.Pod.UID

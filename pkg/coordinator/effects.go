@@ -36,7 +36,7 @@ func (c *Coordinator) apply(effect lifecycle.Effect) {
 		c.timers.AddAfter(e.Gang, time.Until(e.Time))
 
 	case lifecycle.ChangeHolds:
-		c.config.Holds.Change(e.Release, e.Hold)
+		c.config.Holds.ChangePlanned(e.Release, e.Hold, c.planned)
 		c.noteReleased(e.Release)
 	case lifecycle.AskForNodes:
 		c.config.Autoscaler.Ask(e.Gang, e.Ask)

@@ -73,7 +73,8 @@ func (ws *waiters) remove(id gang.ID) {
 
 // cycleEvents is what has happened since the running scheduling cycle took its snapshot, which its plan cannot know of.
 type cycleEvents struct {
-	running      bool
+	// mayFail is set until the cycle has ended, or its pod has a planned node.
+	mayFail      bool
 	hinted       []HintedEvent
 	changedNodes []string
 	// refused is set once the cycle's plan has failed.
@@ -90,7 +91,7 @@ type missedEvents struct {
 func (c *Coordinator) InCycle(inCycle bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.cycle = cycleEvents{running: inCycle}
+	c.cycle = cycleEvents{mayFail: inCycle}
 }
 
 func (c *Coordinator) noteRefused(plan refusedPlan) {
@@ -112,6 +113,13 @@ func (c *Coordinator) subscribe(s lifecycle.Subscribe) {
 	if len(c.cycle.hinted) > 0 {
 		c.deferred.missed = append(c.deferred.missed, missedEvents{w, c.cycle.hinted})
 	}
+}
+
+// AwaitsEvents is false if OnClusterEvent would do nothing about an event that the scheduler's cache shows already.
+func (c *Coordinator) AwaitsEvents() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.cycle.mayFail || len(c.waiters.byGang)+len(c.hinted.waiters) > 0
 }
 
 // OnClusterEvent wakes the gangs that an event may help. It returns the planning pods that
@@ -155,7 +163,7 @@ func (c *Coordinator) OnClusterEvent(event []HintedEvent) (planningPods []*v1.Po
 func (c *Coordinator) waitersFor(event []HintedEvent) [][]*waiter {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.cycle.running {
+	if c.cycle.mayFail {
 		c.cycle.hinted = append(c.cycle.hinted, event...)
 	}
 	candidates := make([][]*waiter, len(event))

@@ -21,7 +21,7 @@ type Admission struct {
 
 // Admit says whether a pod may enter the queue. A member that may not is activated when it may.
 func (c *Coordinator) Admit(pod *v1.Pod) Admission {
-	if r := c.config.Resolve(pod); !r.Member {
+	if r := c.resolve(pod); !r.Member {
 		if c.order.Order == config.OrderSmallest {
 			now := time.Now()
 			rank := c.order.OfPod(pod, r.Lifespan, now)

@@ -18,9 +18,7 @@ func (c *Coordinator) Report(id gang.ID) (status.Report, bool) {
 	if len(r.Groups) == 0 {
 		r.Groups = []gang.GroupState{{Ref: id.Ref}}
 	}
-	if s.Start.Member != nil {
-		r.Start = status.Start{At: s.Start.At, Placed: s.Start.Placed, Span: s.Start.Span, Witness: status.EventTarget(s.Start.Member)}
-	}
+	r.Start = status.Start{At: s.Start.At, Placed: s.Start.Placed, Span: s.Start.Span, Witness: s.Start.Witness}
 	for _, member := range s.Pending {
 		r.Pending = append(r.Pending, status.Pending(member))
 	}

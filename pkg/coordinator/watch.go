@@ -7,6 +7,7 @@ import (
 	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
+	"muster.dev/muster/pkg/sources"
 	"muster.dev/muster/pkg/sources/watch"
 )
 
@@ -31,6 +32,17 @@ func (c *Coordinator) ObjectChanged(key watch.Key) {
 	c.index.Refresh(key)
 }
 
+// resolve asks the sources only about a pod that the index cannot answer for. It takes the lock.
+func (c *Coordinator) resolve(pod *v1.Pod) sources.Resolution {
+	c.mu.Lock()
+	r, known := c.index.Resolved(pod)
+	c.mu.Unlock()
+	if known {
+		return r
+	}
+	return c.config.Resolve(pod)
+}
+
 // MemberLeaving is called before a pod's room is given back, so that a member's is held before anyone can take it.
 // A pod is stale if the watch has missed its last updates.
 func (c *Coordinator) MemberLeaving(pod *v1.Pod, stale bool) {
@@ -43,7 +55,7 @@ func (c *Coordinator) MemberLeaving(pod *v1.Pod, stale bool) {
 func (c *Coordinator) NodeChanged(node string) {
 	c.mu.Lock()
 	defer c.unlock()
-	if c.cycle.running {
+	if c.cycle.mayFail {
 		c.cycle.changedNodes = append(c.cycle.changedNodes, node)
 	}
 	for _, h := range c.config.Holds.Of(node) {

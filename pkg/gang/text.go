@@ -29,11 +29,20 @@ func Quantify(n int, noun string) string {
 // Abridge lists the first few items and counts the rest, so that a message
 // stays short for a gang of any size.
 func Abridge(items []string) string {
+	return AbridgeFunc(items, func(item string) string { return item })
+}
+
+// AbridgeFunc is like Abridge, and names only the items that it lists.
+func AbridgeFunc[T any](items []T, name func(T) string) string {
 	const shown = 3
-	if len(items) <= shown {
-		return strings.Join(items, ", ")
+	var names []string
+	for _, item := range items[:min(len(items), shown)] {
+		names = append(names, name(item))
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	if len(items) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(items)-shown)
 }
 
 // DescribeResources lists the amounts that are not zero, as in "cpu: 5, memory: 2Gi".

@@ -68,13 +68,16 @@ func (l *Ledger) Release(pod types.UID, node string, purpose contention.Purpose)
 }
 
 // Change ends some holds and begins others, as one step.
-func (l *Ledger) Change(release, hold []contention.HoldSet) {
+func (l *Ledger) Change(release, hold []contention.HoldSet) { l.ChangePlanned(release, hold, nil) }
+
+// ChangePlanned is like Change, and does not work out again what a plan has of some of the pods.
+func (l *Ledger) ChangePlanned(release, hold []contention.HoldSet, plan map[types.UID]*framework.PodInfo) {
 	var added []Hold
 	known := l.infosOf(release, len(hold) > 0)
 	for _, set := range hold {
 		var last *framework.PodInfo
 		for _, pod := range set.Pods {
-			last = infoOf(pod, cmp.Or(known[pod.UID], last))
+			last = infoOf(pod, cmp.Or(plan[pod.UID], known[pod.UID], last))
 			added = append(added, Hold{Pod: last, Claim: &set.Terms})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -85,12 +86,8 @@ func (c *Chain) ask(q *Query) Answer {
 	if err := c.findOwners(q); err != nil {
 		return LookupFailed(q.Self(), gang.OwnerNotFound, err)
 	}
-	var answer Answer
-	for _, source := range c.sources {
-		if answer = source.Declare(q); answer.final {
-			break
-		}
-	}
+	q.withKeys = slices.DeleteFunc(q.keyObjects(), hasNoKeys)
+	answer := c.declare(q)
 	problem := q.commonProblem(answer)
 	if answer.member {
 		if err := cmp.Or(q.addConstraints(&answer.declaration), c.addRank(q, &answer.declaration)); err != nil {
@@ -107,6 +104,15 @@ func (c *Chain) ask(q *Query) Answer {
 		answer.declaration.Problem = problem
 	}
 	return answer
+}
+
+func (c *Chain) declare(q *Query) Answer {
+	for _, source := range c.sources {
+		if answer := source.Declare(q); answer.final {
+			return answer
+		}
+	}
+	return Pass()
 }
 
 func (c *Chain) amend(q *Query, d *gang.Declaration) {

@@ -28,6 +28,14 @@ func PodRef(pod *v1.Pod) gang.Ref {
 	return gang.Ref{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 }
 
+// ControllerOrSelf returns a pod's controller or, without one, the pod.
+func ControllerOrSelf(pod *v1.Pod) gang.Ref {
+	if controller := ControllerOf(pod); controller.UID != "" {
+		return controller
+	}
+	return PodRef(pod)
+}
+
 // Self identifies a gang by the pod's controller or, without one, by the pod itself.
 func (q *Query) Self() gang.ID {
 	if q.Controller.UID != "" {

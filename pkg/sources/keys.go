@@ -87,6 +87,9 @@ func (q *Query) checkKeys() error {
 
 // keyObjects returns the objects that keys are read from, in order of precedence.
 func (q *Query) keyObjects() []metav1.Object {
+	if q.withKeys != nil {
+		return q.withKeys
+	}
 	objects := []metav1.Object{q.Pod}
 	var defaults []metav1.Object
 	for owner := range q.Owners() {
@@ -104,6 +107,13 @@ func (q *Query) keyObjects() []metav1.Object {
 		}
 	}
 	return append(objects, defaults...)
+}
+
+func hasNoKeys(object metav1.Object) bool {
+	for range musterKeys(object) {
+		return false
+	}
+	return true
 }
 
 // musterKeys yields the labels and annotations under Muster's prefix.

@@ -92,6 +92,8 @@ type Query struct {
 	Ours bool
 
 	dependencies []watch.Key
+	// withKeys is nil until the owners are known. Then it has those of the keyObjects that have any key.
+	withKeys []metav1.Object
 }
 
 // DependOn records that the answer changes when the object does.

@@ -45,12 +45,7 @@ func (e event) about(object v1.ObjectReference, reporter, action string) *events
 
 // EventTarget returns the object that gets the Events of a gang without an object of
 // its own: the member's controller, or else the member.
-func EventTarget(member *v1.Pod) gang.Ref {
-	if owner := sources.ControllerOf(member); owner.UID != "" {
-		return owner
-	}
-	return sources.PodRef(member)
-}
+func EventTarget(member *v1.Pod) gang.Ref { return sources.ControllerOrSelf(member) }
 
 func (w *Writer) announceStart(ctx context.Context, id gang.ID, report Report, m *written) error {
 	// A gang has no start again if it was gone for a moment, as when its last pod moves to the watch of succeeded pods.

@@ -36,13 +36,13 @@ func (m *model) column(name string, of func(fwk.NodeInfo) int64) column {
 	c = slices.Grow(c, max(len(m.all)-len(c), 0))[:len(m.all)]
 	p.columns[name] = c
 	held := m.heldIndexes
-	for i, node := range m.all {
+	for i, generation := range m.network.generations {
 		isHeld := len(held) > 0 && held[0] == i
 		if isHeld {
 			held = held[1:]
 		}
-		if isHeld || !c[i].known || c[i].generation != node.GetGeneration() {
-			c[i] = columnEntry{node.GetGeneration(), of(node), !isHeld}
+		if isHeld || !c[i].known || c[i].generation != generation {
+			c[i] = columnEntry{generation, of(m.all[i]), !isHeld}
 		}
 	}
 	return c

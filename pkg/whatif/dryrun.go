@@ -72,7 +72,7 @@ func (p Planner) DryRun(ctx context.Context, req Request) (*DryRun, error) {
 		d.Problem, d.snapshot, d.quantities, d.nodes = m.Problem, m.snapshot, m.quantities, m.all
 		d.Problem.FindTwins = nil // The model does not outlast this call.
 		for i, s := range m.shapes {
-			d.Problem.Shapes[i].Nodes = slices.DeleteFunc(slices.Clone(s.resolvableNodes), func(node int) bool { return m.isTooSmall(i, node) })
+			d.Problem.Shapes[i].Nodes = m.largeEnough(i, s.resolvableNodes)
 		}
 		for i, q := range d.quantities {
 			for node, info := range d.nodes {

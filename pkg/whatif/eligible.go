@@ -104,14 +104,16 @@ func (m *model) hasRoom(shape, node int) bool {
 	return placement.Times(m.Shapes[shape].Demand, m.Nodes[node].Free) > 0
 }
 
-// isTooSmall reports whether a node would lack resources for a shape even without its pods.
-func (m *model) isTooSmall(shape, node int) bool {
+// largeEnough returns those of some nodes that would have the resources for a shape without their pods.
+func (m *model) largeEnough(shape int, nodes []int) []int {
+	nodes = slices.Clone(nodes)
 	for d, amount := range m.Shapes[shape].Demand {
-		if q := m.quantities[d]; q.taken != nil && amount > m.Nodes[node].Free[d] && m.devices == nil && amount > q.taken(m.nodes[node].GetAllocatable()) {
-			return true
+		if q := m.quantities[d]; q.taken != nil && m.devices == nil {
+			allocatable := m.column("allocatable "+q.name, func(n fwk.NodeInfo) int64 { return q.taken(n.GetAllocatable()) })
+			nodes = slices.DeleteFunc(nodes, func(node int) bool { return amount > max(m.Nodes[node].Free[d], allocatable[node].value) })
 		}
 	}
-	return false
+	return nodes
 }
 
 // lackingResources has a bit for each of the quantities that NodeResourcesFit would find a node short of.

@@ -25,7 +25,6 @@ type model struct {
 	// divisions has the domains behind each of the search's topologies.
 	divisions  map[*placement.Topology]*topology.Division
 	quantities []*quantity
-	network    *Network
 	compactness
 	ranking
 	// leftovers are claims that must be deleted before the gang can start.
@@ -44,16 +43,12 @@ func (p Planner) model(v *view, req Request) (_ *model, err error) {
 		return nil, err
 	}
 	m.heldIndexes = v.heldAmong(v.all)
-	for _, node := range v.all {
-		v.running += len(node.GetPods())
-	}
 	if err := m.sortIntoShapes(p, req); err != nil {
 		return nil, err
 	}
 	if err := m.addDevices(req); err != nil {
 		return nil, err
 	}
-	m.network = p.profile(req).currentNetwork(v.ctx)
 	m.findCompactShapes(req.Tally.Goal)
 	m.readRanks(req.Tally.ByRank)
 	return m, nil

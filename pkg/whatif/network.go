@@ -30,8 +30,13 @@ type Network struct {
 	configured []string
 	devices    fwk.SharedDRAManager
 	// nodes are in the order of the snapshot's list, and indexes has the place of each name in that.
-	nodes     []*v1.Node
-	indexes   map[string]int
+	nodes   []*v1.Node
+	indexes map[string]int
+	// generations and pods have those of the nodes side by side, since a look at each NodeInfo takes ten times as long.
+	generations []int64
+	pods        []int
+	// running is the sum of pods.
+	running   int
 	forSearch placement.Tree
 	divisions map[string]*topology.Division
 	// byLabel has, for some label keys, the nodes by their value.
@@ -68,9 +73,15 @@ func (n *Network) refresh(logger klog.Logger, infos []fwk.NodeInfo) {
 	relabelled := first || len(infos) != len(n.nodes)
 	changed := relabelled
 	if relabelled {
-		n.nodes = make([]*v1.Node, len(infos))
+		n.nodes, n.generations, n.pods, n.running = make([]*v1.Node, len(infos)), make([]int64, len(infos)), make([]int, len(infos)), 0
 	}
 	for i, info := range infos {
+		generation := info.GetGeneration()
+		if generation == n.generations[i] {
+			continue
+		}
+		n.running += len(info.GetPods()) - n.pods[i]
+		n.generations[i], n.pods[i] = generation, len(info.GetPods())
 		if node, old := info.Node(), n.nodes[i]; node != old {
 			n.nodes[i], changed = node, true
 			relabelled = relabelled || node.Name != old.Name || !maps.Equal(node.Labels, old.Labels)

@@ -144,7 +144,7 @@ func (p Planner) withModel(ctx context.Context, req Request, use func(*model)) (
 		return fmt.Errorf("cannot try placements on a snapshot of type %T", profile.SnapshotSharedLister())
 	}
 	v := &view{
-		ctx: ctx, snapshot: snapshot, unschedulablePlugins: sets.New[string](), holdsWithVolumes: map[string]holds.Hold{},
+		ctx: ctx, snapshot: snapshot, network: profile.currentNetwork(ctx), unschedulablePlugins: sets.New[string](), holdsWithVolumes: map[string]holds.Hold{},
 		claims: profile.claims.States(req.Pending), trialUsers: map[claims.Claim]int{},
 	}
 	v.assumeHeld(profile, req)

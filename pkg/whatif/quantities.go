@@ -23,8 +23,8 @@ const resourcePrefix = "a "
 // quantity is something of which a node has only so much. The search takes a lack of it as proof that
 // a member does not fit, so a plugin of the profile must enforce it.
 type quantity struct {
-	plugin string
-	free   func(fwk.NodeInfo) int64
+	name, plugin string
+	free         func(fwk.NodeInfo) int64
 	// taken returns how much of it a pod on a node has. It is nil if only the gang's own members count.
 	taken  func(asked fwk.Resource) int64
 	demand map[*shape]int64
@@ -41,7 +41,7 @@ func (m *model) addQuantities() {
 				return
 			}
 			if byName[name] == nil {
-				q.demand = map[*shape]int64{}
+				q.name, q.demand = name, map[*shape]int64{}
 				byName[name] = &q
 			}
 			byName[name].demand[s] = amount

@@ -70,7 +70,7 @@ func (m *model) selfAffinity() string {
 		for _, term := range affinityTerms(s) {
 			own.Insert(term.TopologyKey)
 			id := fmt.Sprint(term.Selector, sets.List(term.Namespaces), term.NamespaceSelector)
-			if !checked.Has(id) && !m.selectsJustTheGang(term) {
+			if !checked.Has(id) && !m.selectsJustTheGang(s, term) {
 				return ""
 			}
 			checked.Insert(id)
@@ -85,7 +85,7 @@ func (m *model) selfAffinity() string {
 	return sets.List(keys)[0]
 }
 
-func (m *model) selectsJustTheGang(term fwk.AffinityTerm) bool {
+func (m *model) selectsJustTheGang(owner *shape, term fwk.AffinityTerm) bool {
 	selects := func(pod *v1.Pod) bool { return term.Selector.Matches(labels.Set(pod.Labels)) }
 	for _, s := range m.shapes {
 		if !term.Namespaces.Has(s.next().Namespace) || !selects(s.next()) {
@@ -93,7 +93,11 @@ func (m *model) selectsJustTheGang(term fwk.AffinityTerm) bool {
 		}
 	}
 	elsewhere := term.NamespaceSelector != labels.Nothing()
-	for _, node := range m.nodes {
+	nodes := m.nodes
+	if owner.profile.showsRelated() {
+		nodes = m.relatedNodes(owner)
+	}
+	for _, node := range nodes {
 		for _, info := range node.GetPods() {
 			if pod := info.GetPod(); (elsewhere || term.Namespaces.Has(pod.Namespace)) && selects(pod) {
 				return false

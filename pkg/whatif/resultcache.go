@@ -51,8 +51,8 @@ type cacheEntry struct {
 	*nodeResult
 }
 
-func (e cacheEntry) current(node fwk.NodeInfo) bool {
-	return e.nodeResult != nil && e.generation == node.GetGeneration()
+func (e cacheEntry) isOf(generation int64) bool {
+	return e.nodeResult != nil && e.generation == generation
 }
 
 // rawScores are the scores of a node before they are normalized, in the order of the plugins.
@@ -117,12 +117,12 @@ func (v *view) refreshCache(c *resultCache, s *shape, held []int) (uncachedScore
 	c.resize(len(v.all))
 	var stale []int
 	var infos []fwk.NodeInfo
-	for i, node := range v.all {
+	for i, generation := range v.network.generations {
 		if len(held) > 0 && held[0] == i {
 			c.set(i, cacheEntry{})
 			held = held[1:]
-		} else if !c.nodes[i].current(node) {
-			stale, infos = append(stale, i), append(infos, node)
+		} else if !c.nodes[i].isOf(generation) {
+			stale, infos = append(stale, i), append(infos, v.all[i])
 		}
 	}
 

@@ -85,7 +85,7 @@ func (p *Profile) payForRefresh(key string, nodes []fwk.NodeInfo) bool {
 	stale := len(nodes)
 	if c := p.caches[key]; c != nil && p.refreshCredit[key] > 0 {
 		for i, node := range nodes[:min(len(nodes), len(c.nodes))] {
-			if c.nodes[i].current(node) {
+			if c.nodes[i].isOf(node.GetGeneration()) {
 				stale--
 			}
 		}

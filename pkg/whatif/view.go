@@ -45,8 +45,7 @@ type view struct {
 	snapshot *cache.Snapshot
 	// nodes are those of the search: all, or a shortlist.
 	all, nodes []fwk.NodeInfo
-	// running is the number of pods on all nodes.
-	running int
+	network    *Network
 	// sociable are those of the shapes whose scores depend on other nodes.
 	shapes, sociable []*shape
 	// hasAntiAffinity is set when any member has one. It then affects members that have no rule of their own.
@@ -190,7 +189,7 @@ func (v *view) newCycle(s *shape) *cycle {
 	c.incremental = c.blocked.IsSuccess() && onlyAffinity && len(v.shapes) <= maxIncrementalShapes
 
 	v.charge(c, preFilterSteps+perNodeSteps*len(v.all))
-	v.steps += perPodSteps * (v.running + len(v.trials))
+	v.steps += perPodSteps * (v.network.running + len(v.held) + len(v.trials))
 	return c
 }
 

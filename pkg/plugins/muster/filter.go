@@ -114,6 +114,13 @@ func (p *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	return p.profile().FitsBeside(ctx, state, pod, node, p.holds.On(node.Node().Name, c.Requester))
 }
 
-// SignPod keeps batching on for plain pods. A batch only suggests a node, which
+var hasPlannedNode = fwk.NewStatus(fwk.Unschedulable, "the pod has a planned node")
+
+// SignPod keeps batching on for pods that choose their own node. A batch only suggests one, which
 // Filter still checks, so Muster adds nothing to the signature.
-func (*Plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Status) { return nil, nil }
+func (p *Plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	if p.coordinator.IsStarting(pod) {
+		return nil, hasPlannedNode
+	}
+	return nil, nil
+}

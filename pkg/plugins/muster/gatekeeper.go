@@ -32,6 +32,9 @@ var roomEvents = []fwk.ClusterEvent{
 }
 
 func (g gatekeeper) Woken(logger klog.Logger, event fwk.ClusterEvent, oldObj, newObj any) []*v1.Pod {
+	if !g.coordinator.AwaitsEvents() {
+		return nil
+	}
 	var hinted []coordinator.HintedEvent
 	mayFreeRoom := slices.ContainsFunc(roomEvents, func(e fwk.ClusterEvent) bool { return framework.MatchClusterEvents(e, event) })
 	for registered, hints := range g.hints {
