@@ -75,7 +75,7 @@ func (m *Machine) publishProvisioning(g *gangState) {
 	}
 	var held []*v1.Pod
 	for _, set := range g.held {
-		if set.Terms.Purpose != contention.Start {
+		if set != nil && set.Terms.Purpose != contention.Start {
 			held = append(held, set.Pods...)
 		}
 	}

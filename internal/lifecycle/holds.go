@@ -6,16 +6,18 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"muster.dev/muster/pkg/contention"
 )
 
-// heldRoom has a gang's holds for each purpose. The machine replaces their slices of pods, and never changes them.
-type heldRoom [7]contention.HoldSet
+// heldRoom has a gang's holds from each of holdsOf, or nil for none. The machine replaces their slices of pods, and never changes them.
+type heldRoom [7]*contention.HoldSet
 
-// holdsOf derives a gang's holds from its state. Nothing else makes or ends one.
-func (m *Machine) holdsOf(g *gangState) heldRoom {
-	return heldRoom{m.startHolds(g), m.expectedHolds(g), m.replacementHolds(g), m.moveHolds(g), m.preemptionHolds(g), m.reservationHolds(g), m.provisioningHolds(g)}
+// holdsOf derive a gang's holds from its state. Nothing else makes or ends one.
+var holdsOf = [len(heldRoom{})]func(*Machine, *gangState) contention.HoldSet{
+	(*Machine).startHolds, (*Machine).expectedHolds, (*Machine).replacementHolds, (*Machine).moveHolds,
+	(*Machine).preemptionHolds, (*Machine).reservationHolds, (*Machine).provisioningHolds,
 }
 
 // holdUntil returns holds that end at a deadline.
@@ -33,18 +35,18 @@ func (g *gangState) hold(purpose contention.Purpose, pods []*v1.Pod) contention.
 // publishHolds tells the caller how a gang's holds have changed.
 func (m *Machine) publishHolds(g *gangState) {
 	var change ChangeHolds
-	held := m.holdsOf(g)
-	for i := range held {
-		if len(held[i].Pods) == 0 && len(g.held[i].Pods) == 0 {
+	for i, derive := range holdsOf {
+		next := derive(m, g)
+		if len(next.Pods) == 0 && g.held[i] == nil {
 			continue
 		}
-		last, next := g.held[i], held[i]
+		last := ptr.Deref(g.held[i], contention.HoldSet{})
 		added, removed := next.Pods, last.Pods
 		if sameTerms(last.Terms, next.Terms) {
 			added, removed = difference(last.Pods, next.Pods)
 		}
-		if g.held[i] = next; len(next.Pods) == 0 {
-			g.held[i].Pods = nil // The empty end of a slice would keep all of its pods in memory.
+		if g.held[i] = nil; len(next.Pods) > 0 {
+			g.held[i] = new(next)
 		}
 		if len(removed) > 0 && !g.keepsRoomOf(last.Terms.Purpose) && freesRoom(last, next, added, removed) {
 			g.freed = removed[0] // RoomFreed wakes every pod that any hold has kept out, so one pod is enough.

@@ -25,6 +25,16 @@ func mendPodInformer(config *appconfig.Config, name *cache.InformerName) {
 	config.InformerFactory.InformerFor(&v1.Pod{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer { return pods })
 }
 
+// trimNodes drops the managed fields of nodes, as kube-scheduler does for pods. No plugin reads them.
+func trimNodes(config *appconfig.Config) error {
+	return config.InformerFactory.Core().V1().Nodes().Informer().SetTransform(func(obj any) (any, error) {
+		if node, ok := obj.(*v1.Node); ok {
+			node.ManagedFields = nil
+		}
+		return obj, nil
+	})
+}
+
 // fenceClients replaces the clients by ones that write only while the lease is held.
 func fenceClients(ctx context.Context, config *appconfig.Config) error {
 	fence := lease.NewFence(config.LeaderElection.Lock, config.LeaderElection.RenewDeadline)

@@ -45,6 +45,9 @@ func setup(ctx context.Context, opts *options.Options, plugins []schedulerapp.Op
 		return nil, nil, nil, err
 	}
 	mendPodInformer(incomplete, opts.InformerName)
+	if err := trimNodes(incomplete); err != nil {
+		return nil, nil, nil, err
+	}
 	if incomplete.LeaderElection != nil {
 		if err := fenceClients(ctx, incomplete); err != nil {
 			return nil, nil, nil, err

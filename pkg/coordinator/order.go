@@ -30,6 +30,14 @@ func (c *Coordinator) WeightsChanged() { c.send(lifecycle.WeightsChanged{}) }
 // BudgetsChanged is called when a PodDisruptionBudget may allow more than it did.
 func (c *Coordinator) BudgetsChanged() { c.send(lifecycle.BudgetsChanged{}) }
 
+// IsMember reports whether a pod is known to have a gang. It causes no effects.
+func (c *Coordinator) IsMember(pod *v1.Pod) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, member := c.index.GangOf(pod.UID)
+	return member
+}
+
 // IsStarting reports whether a pod is a member of a gang whose plan is being carried out. It causes no effects.
 func (c *Coordinator) IsStarting(pod *v1.Pod) bool {
 	c.mu.Lock()

@@ -28,7 +28,7 @@ import (
 )
 
 const (
-	parallelism = 16
+	parallelism = 64
 	// retryTimeout outlasts an outage that the lease survives. To give up halfway would waste the pods that have gone.
 	retryTimeout = 30 * time.Second
 )

@@ -54,12 +54,8 @@ func (s *search) placeTask(t *task, count int, tried map[int]bool) (placed int) 
 			best = slices.DeleteFunc(best, func(n NodeScore) bool { return tried[n.Node] })
 		}
 		heap.Init(&best)
-		for len(best) > 0 && placed < count {
+		for placed < count && s.dropRefused(t, &best) {
 			node := best[0].Node
-			if !s.fits(t, node) {
-				heap.Pop(&best)
-				continue
-			}
 			// The node's next score matters only if it can take another member.
 			var before int64
 			rescore := placed+1 < count && s.slots(t.Shape, node, s.free) > 1
@@ -82,6 +78,22 @@ func (s *search) placeTask(t *task, count int, tried map[int]bool) (placed int) 
 		}
 	}
 	return placed
+}
+
+// dropRefused takes nodes off the heap until a member fits on the best, and reports whether there is one.
+func (s *search) dropRefused(t *task, best *scoreHeap) bool {
+	var skewed []func(node int) bool
+	for first := true; len(*best) > 0; first = false {
+		node := (*best)[0].Node
+		if !slices.ContainsFunc(skewed, func(exceeds func(int) bool) bool { return exceeds(node) }) && s.fits(t, node) {
+			return true
+		}
+		// The nodes of one domain have much the same score, and a spread would refuse them one by one.
+		if heap.Pop(best); first {
+			skewed = s.skewTests(t.Shape)
+		}
+	}
+	return false
 }
 
 // scoreHeap has the best score on top.

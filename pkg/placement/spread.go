@@ -1,6 +1,9 @@
 package placement
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Spread limits how many members of some shapes a domain can have beyond the emptiest domain. It is
 // a topology spread constraint or, if Counts is nil, an anti-affinity.
@@ -51,4 +54,22 @@ func (s *search) mostUnder(spread Spread, tasks []*task) int {
 		most += n
 	}
 	return min(most, limited) + others
+}
+
+// skewTests has one for each topology spread constraint of a shape. It tells the nodes on which one more member would exceed the skew.
+func (s *search) skewTests(shape int) (tests []func(node int) bool) {
+	for _, spread := range s.Spreads {
+		if len(spread.Counts) == 0 || !slices.Contains(spread.Shapes, shape) {
+			continue
+		}
+		counts := maps.Clone(spread.Counts)
+		for _, t := range s.trials {
+			if domain := spread.Domains[t.node]; domain != NoDomain && slices.Contains(spread.Shapes, t.task.Shape) {
+				counts[domain]++
+			}
+		}
+		limit := slices.Min(slices.Collect(maps.Values(counts))) + spread.MaxSkew
+		tests = append(tests, func(node int) bool { return spread.Domains[node] != NoDomain && counts[spread.Domains[node]] >= limit })
+	}
+	return tests
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // StillFits filters a pod once more on the node that it has reserved, with the
-// plugins that judge by the node alone. The state is that of the pod's own cycle.
+// plugins that judge by the node alone. The state is that of the pod's own cycle, or StateToKeep of that.
 // It reads the scheduler's cache, not the snapshot, so any goroutine may call it.
 func (p *Profile) StillFits(ctx context.Context, nodes cache.Cache, state fwk.CycleState, pod *v1.Pod) *fwk.Status {
 	node, err := nodes.GetNode(pod.Spec.NodeName)
@@ -20,7 +20,15 @@ func (p *Profile) StillFits(ctx context.Context, nodes cache.Cache, state fwk.Cy
 	if err := node.RemovePod(klog.FromContext(ctx), pod); err != nil {
 		return fwk.NewStatus(fwk.Unschedulable, "the pod has lost its reservation")
 	}
-	return p.RunFilterPlugins(ctx, p.trialState(state, nodeLocal), pod, node)
+	if !IsTrial(state) {
+		state = p.StateToKeep(state)
+	}
+	return p.RunFilterPlugins(ctx, state, pod, node)
+}
+
+// StateToKeep returns a copy of a cycle's state that serves any number of calls of StillFits.
+func (p *Profile) StateToKeep(state fwk.CycleState) fwk.CycleState {
+	return p.trialState(state, nodeLocal)
 }
 
 // trialState copies a real cycle's state for a trial that skips the plugins whose scope is above a

@@ -44,7 +44,8 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 	if c.Task == coordinator.Surplus && c.cancelled.Err() != nil {
 		return fwk.AsStatus(context.Cause(c.cancelled))
 	}
-	status := p.framework.RunBindPlugins(ctx, state, pod, node)
+	var status *fwk.Status
+	p.bindSlots.use(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
 	if !status.IsSuccess() {
 		if bound, _ := p.bindingOutcome(ctx, pod, node); bound {
 			return nil

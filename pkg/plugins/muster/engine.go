@@ -76,8 +76,8 @@ type Engine struct {
 	alike       alikeSurplus
 	ranks       ranks
 	bindSlots   semaphore
-	// gangPermitted is set when the last cycle has let a whole gang pass Permit. It belongs to the scheduling goroutine.
-	gangPermitted bool
+	// permitted is set when the last cycle has let a whole gang, or a pod that starts alone, pass Permit. It belongs to the scheduling goroutine.
+	permitted bool
 	// nodeCame is set when a node has become usable that a gang may wait for, until the next cycle begins.
 	nodeCame atomic.Bool
 	// succeeded watches the pods that the scheduler's own informer hides.
@@ -212,9 +212,9 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 		}
 		e.coordinator.InCycle(false)
 		defer e.coordinator.InCycle(true)
-		if e.gangPermitted {
+		if e.permitted {
 			e.bindSlots.pause()
-			e.gangPermitted = false
+			e.permitted = false
 		}
 		return e.queue.Pop(logger)
 	}

@@ -23,9 +23,9 @@ type frameworkWrapper struct {
 
 func (f frameworkWrapper) EventRecorder() events.EventRecorderLogger { return f.recorder }
 
-// RunPreFilterPlugins spares each member of a starting gang a look at the pods of every node.
+// RunPreFilterPlugins spares each member of a gang a look at the pods of every node.
 func (f frameworkWrapper) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState, pod *v1.Pod) (*fwk.PreFilterResult, *fwk.Status, sets.Set[string]) {
-	if f.engine.coordinator.IsStarting(pod) {
+	if f.engine.coordinator.IsMember(pod) {
 		return f.engine.planner[f.ProfileName()].PreFilter(ctx, state, pod)
 	}
 	return f.Framework.RunPreFilterPlugins(ctx, state, pod)

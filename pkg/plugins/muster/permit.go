@@ -31,9 +31,10 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 		if p.holds.Backfills(node, c.Requester) {
 			c.backfillDeadline = c.Ends
 		}
+		p.permitted = true
 		return nil, 0
 	}
-	c.Assignment.State, c.cancelled, c.backfillDeadline = state.Clone(), c.Attempt.Aborted(), c.Attempt.Promise
+	c.Assignment.State, c.cancelled, c.backfillDeadline = p.profile().StateToKeep(state), c.Attempt.Aborted(), c.Attempt.Promise
 	switch last := p.coordinator.Reserved(c.Assignment); {
 	case c.Assignment.Claims.Leads:
 		// The members after it cannot pass their Filters until it has prepared the claim that they share.
@@ -51,7 +52,7 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	if err := p.coordinator.Enter(c.Assignment, attempt.Preparing); err != nil {
 		return fwk.NewStatus(fwk.Unschedulable, err.Error()), 0
 	}
-	p.gangPermitted = true
+	p.permitted = true
 	for _, assignment := range waiting {
 		if member := p.framework.GetWaitingPod(assignment.Pod.Pod.UID); member != nil {
 			member.Allow(Name)

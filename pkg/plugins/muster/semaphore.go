@@ -3,7 +3,7 @@ package muster
 import "time"
 
 const (
-	// maxConcurrentBindings is how many members are bound at a time. The barrier lets all go at
+	// maxConcurrentBindings is how many pods are bound at a time. The barrier lets all members go at
 	// once, and past the streams of its one connection the client would open a new
 	// connection for each, thousands of them.
 	maxConcurrentBindings = 64
@@ -20,8 +20,8 @@ func (s semaphore) use(request func()) {
 	request()
 }
 
-// pause lets the requests that are queued go first. Gangs that were planned
-// faster than they can be bound would only pile up, with a goroutine for each member.
+// pause lets the requests that are queued go first. Pods that were placed
+// faster than they can be bound would only pile up, with a goroutine for each.
 func (s semaphore) pause() {
 	if len(s) < cap(s) {
 		return
