@@ -82,7 +82,11 @@ func (k *Keeper) update(node string) (freed *v1.Pod) {
 		delete(k.nodes, node)
 	}
 	last := n.held
-	n.held = Holds(n.Node, k.PodsOn(node), k.DaemonSets(), now)
+	daemonSets := k.DaemonSets()
+	if len(daemonSets)+len(last.Pods) == 0 {
+		return nil
+	}
+	n.held = Holds(n.Node, k.PodsOn(node), daemonSets, now)
 	k.Ledger.Change([]contention.HoldSet{last}, []contention.HoldSet{n.held})
 	for _, pod := range last.Pods {
 		if !slices.ContainsFunc(n.held.Pods, func(still *v1.Pod) bool { return still.UID == pod.UID }) {

@@ -3,6 +3,7 @@ package gangindex
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -45,6 +46,25 @@ func TestPendingMembersComeInTheOrderOfTheirIndexes(t *testing.T) {
 		f.Put(pod(name))
 	}
 	f.expect(ring, 0, 3, "worker-1", "worker-2", "worker-10")
+}
+
+func TestAKnownPodIsNotResolvedAgain(t *testing.T) {
+	f := newFixture(t)
+	f.putGroup(ring, 1)
+	f.putGroup(id("basic", "2"), 0)
+	member, plain, mayJoin := pod("member"), pod("plain", in(""), bound), pod("may-join", in("basic"))
+	for _, p := range []*v1.Pod{member, plain, mayJoin} {
+		f.Put(p)
+	}
+	f.resolved = 0
+	if described := f.BoundPods([]*v1.Pod{plain, pod("unknown", in(""), foreign)}, nil); f.resolved != 1 || !described[0].Ours || described[1].Ours {
+		t.Errorf("describing a known and an unknown pod resolved %d, and gave %+v", f.resolved, described)
+	}
+	for p, want := range map[*v1.Pod]bool{member: true, plain: true, mayJoin: false, member.DeepCopy(): false} {
+		if r, known := f.Resolved(p); known != want || known && !reflect.DeepEqual(r, f.resolve(p)) {
+			t.Errorf("pod %s: known is %t, want %t, with %+v", p.Name, known, want, r)
+		}
+	}
 }
 
 func TestAGangIsOursIfAnyMemberIs(t *testing.T) {

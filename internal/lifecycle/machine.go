@@ -234,8 +234,8 @@ func (m *Machine) forgetGang(g *gangState, members *gangindex.Gang) {
 	m.emit(StatusChanged{g.id})
 }
 
-// countCost is several times what it takes to count one member.
-const countCost = 5 * time.Microsecond
+// countCost is many times what it takes to count one member.
+const countCost = 20 * time.Microsecond
 
 // syncSoon lets the changes to a large gang add up, since a sync counts all of its members.
 func (m *Machine) syncSoon(g *gangState) {

@@ -105,6 +105,24 @@ func TestEventBetweenTheSnapshotAndThePlansEndIsNotMissed(t *testing.T) {
 	}
 }
 
+func TestEventsAreAwaitedOnlyWhileAGangWaitsOrMayComeToWait(t *testing.T) {
+	l := newLoop(t, 1, 2)
+	expect := func(when string, want bool) {
+		t.Helper()
+		if got := l.AwaitsEvents(); got != want {
+			t.Errorf("%s, AwaitsEvents is %t", when, got)
+		}
+	}
+	expect("before the first plan", false)
+	l.InCycle(true)
+	expect("during a cycle", true)
+	l.refuseAll()
+	l.InCycle(false)
+	expect("once the gang waits", true)
+	l.OnClusterEvent(from("Fit"))
+	expect("once it is back in the queue", false)
+}
+
 func TestPlanIsAbandonedWhenItsGangLosesAMember(t *testing.T) {
 	l := newLoop(t, 1, 2)
 	pod := l.pop()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -15,12 +16,25 @@ import (
 
 // templates are frozen clusters that hold one load, by its pods' scheduler name.
 // Creating a load can take longer than placing it, so every trial starts on a copy.
-type templates map[string]*cluster.Cluster
+type templates map[string]agingCluster
+
+type agingCluster struct {
+	*cluster.Cluster
+	created time.Time
+}
+
+// maxTemplateAge keeps the runs of a load alike. After five minutes, a gang that waits would begin to look for a reservation.
+const maxTemplateAge = 3 * time.Minute
 
 func (s templates) get(ctx context.Context, l load, schedulerName string) (*cluster.Cluster, error) {
-	if template := s[schedulerName]; template != nil {
-		return template, nil
+	if old, exists := s[schedulerName]; exists {
+		if l.Kind == burst || time.Since(old.created) < maxTemplateAge {
+			return old.Cluster, nil
+		}
+		old.Stop()
+		delete(s, schedulerName)
 	}
+	created := time.Now()
 	template, client, err := startCluster(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -30,7 +44,7 @@ func (s templates) get(ctx context.Context, l load, schedulerName string) (*clus
 		return nil, fmt.Errorf("creating the load: %w", err)
 	}
 	template.Freeze()
-	s[schedulerName] = template
+	s[schedulerName] = agingCluster{template, created}
 	return template, nil
 }
 
