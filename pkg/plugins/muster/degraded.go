@@ -7,16 +7,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"muster.dev/muster/internal/accelerator"
 	"muster.dev/muster/internal/degraded"
-	"muster.dev/muster/pkg/relist"
 	"muster.dev/muster/pkg/status"
 )
 
@@ -60,27 +56,10 @@ func (e *Engine) findClaim(namespace, name string) *resourcev1.ResourceClaim {
 	return claim
 }
 
-// startFailedInformer watches the pods that have failed. To the scheduler's own watch such a pod
-// is deleted, and the event has its last version before that, which does not show how it has ended.
-func (e *Engine) startFailedInformer(ctx context.Context) (cache.SharedIndexInformer, error) {
-	informer := coreinformers.NewFilteredPodInformer(e.config.Client, metav1.NamespaceAll, 0, cache.Indexers{}, func(options *metav1.ListOptions) {
-		selector := fields.Set{"status.phase": string(v1.PodFailed)}
-		if names := e.config.SchedulerNames; names.Len() == 1 {
-			selector["spec.schedulerName"] = sets.List(names)[0]
-		}
-		options.FieldSelector = selector.String()
-	})
-	if err := informer.SetTransform(trimFinished); err != nil {
-		return nil, err
-	}
-	go informer.RunWithContext(ctx)
-	return informer, nil
-}
-
 // followFailures tells the coordinator of the pods that have failed, the first first, and then of each that does.
-func (e *Engine) followFailures(ctx context.Context, informer cache.SharedIndexInformer) error {
+func (e *Engine) followFailures(ctx context.Context) error {
 	var earlier []*v1.Pod
-	handler, err := relist.Informer{SharedIndexInformer: informer}.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
+	handler, err := e.finished.AddEventHandler(inPhase(v1.PodFailed, cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(obj any, initial bool) {
 			if initial {
 				earlier = append(earlier, obj.(*v1.Pod))
@@ -88,7 +67,7 @@ func (e *Engine) followFailures(ctx context.Context, informer cache.SharedIndexI
 				e.coordinator.PodCrashed(obj.(*v1.Pod))
 			}
 		},
-	})
+	}))
 	if err != nil {
 		return err
 	}

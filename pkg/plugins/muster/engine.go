@@ -80,8 +80,8 @@ type Engine struct {
 	permitted bool
 	// nodeCame is set when a node has become usable that a gang may wait for, until the next cycle begins.
 	nodeCame atomic.Bool
-	// succeeded watches the pods that the scheduler's own informer hides.
-	succeeded cache.SharedIndexInformer
+	// finished watches the pods that the scheduler's own informer hides.
+	finished cache.SharedIndexInformer
 
 	// hints are the queueing hints of all profiles. They are gathered while the scheduler is built.
 	hints map[fwk.ClusterEvent][]pluginHint
@@ -144,10 +144,10 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 		Explainer:    refusals,
 	})
 	e.owners = diagnose.NewOwners(diagnose.OwnersConfig{Client: cfg.Client, Dynamic: cfg.Dynamic, Ungrouped: e.sources.Ungrouped, Advise: e.status.AdviseGang})
-	if e.succeeded, err = newSucceededInformer(cfg.Client); err != nil {
+	if e.finished, err = newFinishedInformer(cfg.Client); err != nil {
 		return nil, err
 	}
-	go e.succeeded.RunWithContext(ctx)
+	go e.finished.RunWithContext(ctx)
 	// Both are idle until the leader reports a wait or binds a pod.
 	go refusals.Run(ctx)
 	go e.owners.Run(ctx)

@@ -25,10 +25,6 @@ func (e *Engine) lead(ctx context.Context) error {
 	if !cache.WaitForCacheSync(ctx.Done(), e.sources.HasSynced, optionalHaveSynced) {
 		return ctx.Err()
 	}
-	failed, err := e.startFailedInformer(ctx)
-	if err != nil {
-		return err
-	}
 	if err := e.config.TakeOver(ctx); err != nil {
 		return err
 	}
@@ -36,7 +32,7 @@ func (e *Engine) lead(ctx context.Context) error {
 		return err
 	}
 	active, activeErr := e.config.Informers.Core().V1().Pods().Informer().AddEventHandler(e.podHandler(ctx, false))
-	succeeded, succeededErr := e.succeeded.AddEventHandler(e.podHandler(ctx, true))
+	succeeded, succeededErr := e.finished.AddEventHandler(inPhase(v1.PodSucceeded, e.podHandler(ctx, true)))
 	readings := &status.Readings{
 		CountGangs: e.coordinator.CountGangs, Parked: e.queue.Len, Holds: e.holds.Count, Degraded: e.degradedGangs,
 		HeldIdle: func() map[holds.Use]float64 { return e.idle(e.holds.ByNode()...) }, RentedIdle: e.rentedIdle,
@@ -54,7 +50,7 @@ func (e *Engine) lead(ctx context.Context) error {
 		return ctx.Err()
 	}
 	degradedWriter := e.newDegradedWriter()
-	if err := e.followFailures(ctx, failed); err != nil {
+	if err := e.followFailures(ctx); err != nil {
 		return err
 	}
 	e.coordinator.Start(ctx)

@@ -33,10 +33,7 @@ func (e *Engine) podHandler(ctx context.Context, succeeded bool) cache.ResourceE
 			e.coordinator.PodChanged(pod)
 		},
 		DeleteFunc: func(obj any) {
-			if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-				obj = tombstone.Obj
-			}
-			if pod, ok := obj.(*v1.Pod); ok {
+			if pod := podOf(obj); pod != nil {
 				e.coordinator.PodRemoved(pod.UID, succeeded)
 				e.coordinator.Withdraw(sources.PodID(pod))
 				e.activate(ctx, e.alike.remove(pod.UID))
@@ -59,11 +56,33 @@ func (e *Engine) pending(pod *v1.Pod) *v1.Pod {
 	return current
 }
 
-func newSucceededInformer(client kubernetes.Interface) (cache.SharedIndexInformer, error) {
+// newFinishedInformer watches the pods that have succeeded or failed. To the scheduler's own watch such a pod
+// is deleted, and the event has its last version before that, which does not show how it has ended.
+func newFinishedInformer(client kubernetes.Interface) (cache.SharedIndexInformer, error) {
 	informer := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{}, func(options *metav1.ListOptions) {
-		options.FieldSelector = fields.OneTermEqualSelector("status.phase", string(v1.PodSucceeded)).String()
+		notIn := func(phase v1.PodPhase) fields.Selector {
+			return fields.OneTermNotEqualSelector("status.phase", string(phase))
+		}
+		options.FieldSelector = fields.AndSelectors(notIn(v1.PodPending), notIn(v1.PodRunning), notIn(v1.PodUnknown)).String()
 	})
 	return relist.Informer{SharedIndexInformer: informer}, informer.SetTransform(trimFinished)
+}
+
+// inPhase passes on the events of the finished pods that have one phase.
+func inPhase(phase v1.PodPhase, handler cache.ResourceEventHandler) cache.ResourceEventHandler {
+	return cache.FilteringResourceEventHandler{Handler: handler, FilterFunc: func(obj any) bool {
+		pod := podOf(obj)
+		return pod != nil && pod.Status.Phase == phase
+	}}
+}
+
+// podOf returns the pod of an event, or nil for a tombstone that has none.
+func podOf(obj any) *v1.Pod {
+	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+		obj = tombstone.Obj
+	}
+	pod, _ := obj.(*v1.Pod)
+	return pod
 }
 
 // trimFinished drops what does not tell a pod's gang or how it has ended, since finished pods pile up.
