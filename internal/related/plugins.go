@@ -132,10 +132,18 @@ func (p *Plugins) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState,
 			narrowing.Insert(plugin.Name())
 		}
 		if allowed = allowed.Merge(result); !allowed.AllNodes() && len(allowed.NodeNames) == 0 {
-			return allowed, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprint("no node satisfies all of ", sets.List(narrowing))), narrowing
+			return allowed, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, noNodeSatisfies(sets.List(narrowing))), narrowing
 		}
 	}
 	return allowed, refusal, narrowing
+}
+
+// noNodeSatisfies has the framework's wording, since a pod's user may read it.
+func noNodeSatisfies(plugins []string) string {
+	if len(plugins) == 1 {
+		return "node(s) didn't satisfy plugin " + plugins[0]
+	}
+	return fmt.Sprintf("node(s) didn't satisfy plugin(s) %v simultaneously", plugins)
 }
 
 // CanRescore reports whether Rescore is right for a cycle in which PreScore has run. It is not if default spread constraints apply.

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -263,6 +264,37 @@ func TestBindingWhoseReplyIsLostCounts(t *testing.T) {
 	f.nodes(2, "cpu=1")
 	f.gang("train", 2).runs(2)
 	f.event("Pod/train-0", "GangStarted", "2 pods")
+}
+
+func TestBindingsOfGangsAndOfPlainPodsDoNotWaitForEachOther(t *testing.T) {
+	t.Parallel()
+	// This is more than are bound at a time.
+	const many, atATime = 66, 64
+	type create func(f *fixture, name string, count int) *podSet
+	gang := func(f *fixture, name string, count int) *podSet { return f.gang(name, count) }
+	plain := func(f *fixture, name string, count int) *podSet { return f.pods(name, count) }
+	for name, c := range map[string]struct{ slow, other create }{"a gang's hang": {gang, plain}, "those of plain pods hang": {plain, gang}} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			hang, resume := context.WithCancel(f.ctx)
+			defer resume()
+			var hanging atomic.Int32
+			f.intercept(func(w http.ResponseWriter, r *http.Request, apiServer http.Handler) {
+				if strings.Contains(r.URL.Path, "/slow-") && strings.HasSuffix(r.URL.Path, "/binding") {
+					hanging.Add(1)
+					<-hang.Done()
+				}
+				apiServer.ServeHTTP(w, r)
+			})
+			f.startMuster()
+			f.nodes(1, "cpu=99")
+			slow := c.slow(f, "slow", many)
+			f.until("the bindings hang", func() bool { return hanging.Load() >= atATime })
+			c.other(f, "other", 2).runs(2)
+			resume()
+			slow.runs(many)
+		})
+	}
 }
 
 func TestKilledBetweenTwoBindingsItCompletesThatGangFirst(t *testing.T) {

@@ -45,7 +45,7 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *v1.Pod, no
 		return fwk.AsStatus(context.Cause(c.cancelled))
 	}
 	var status *fwk.Status
-	p.bindSlots.use(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
+	p.aloneSlots.useIfFree(func() { status = p.framework.RunBindPlugins(ctx, state, pod, node) })
 	if !status.IsSuccess() {
 		if bound, _ := p.bindingOutcome(ctx, pod, node); bound {
 			return nil

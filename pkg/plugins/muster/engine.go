@@ -75,9 +75,10 @@ type Engine struct {
 	lowest      lowestPriority
 	alike       alikeSurplus
 	ranks       ranks
-	bindSlots   semaphore
-	// permitted is set when the last cycle has let a whole gang, or a pod that starts alone, pass Permit. It belongs to the scheduling goroutine.
-	permitted bool
+	// bindSlots are for the members of attempts. aloneSlots are for the pods that start alone, which must not wait behind a large gang.
+	bindSlots, aloneSlots semaphore
+	// pauseFor, unless nil, are the slots of the pods that the last cycle has let pass Permit. It belongs to the scheduling goroutine.
+	pauseFor semaphore
 	// nodeCame is set when a node has become usable that a gang may wait for, until the next cycle begins.
 	nodeCame atomic.Bool
 	// finished watches the pods that the scheduler's own informer hides.
@@ -106,7 +107,8 @@ type Engine struct {
 
 // NewEngine starts Muster's caches. It writes nothing before the scheduler leads.
 func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
-	e := &Engine{config: cfg, planner: whatif.Planner{}, bindSlots: make(semaphore, maxConcurrentBindings), hints: map[fwk.ClusterEvent][]pluginHint{}}
+	e := &Engine{config: cfg, planner: whatif.Planner{}, hints: map[fwk.ClusterEvent][]pluginHint{}}
+	e.bindSlots, e.aloneSlots = make(semaphore, maxConcurrentBindings), make(semaphore, maxConcurrentBindings)
 	e.scheduled = status.NewScheduledEvents(cfg.Client, &e.quiet)
 	resolve := func(pod *v1.Pod) sources.Resolution { return e.sources.Resolve(pod) }
 	e.evictor = &evict.Evictor{Client: cfg.Client, Recorder: cfg.Recorder, Lister: cfg.Informers.Policy().V1().PodDisruptionBudgets().Lister()}
@@ -144,7 +146,7 @@ func NewEngine(ctx context.Context, cfg Config) (*Engine, error) {
 		Explainer:    refusals,
 	})
 	e.owners = diagnose.NewOwners(diagnose.OwnersConfig{Client: cfg.Client, Dynamic: cfg.Dynamic, Ungrouped: e.sources.Ungrouped, Advise: e.status.AdviseGang})
-	if e.finished, err = newFinishedInformer(cfg.Client); err != nil {
+	if e.finished, err = e.newFinishedInformer(); err != nil {
 		return nil, err
 	}
 	go e.finished.RunWithContext(ctx)
@@ -212,9 +214,9 @@ func (e *Engine) Attach(ctx context.Context, sched *scheduler.Scheduler, profile
 		}
 		e.coordinator.InCycle(false)
 		defer e.coordinator.InCycle(true)
-		if e.permitted {
-			e.bindSlots.pause()
-			e.permitted = false
+		if e.pauseFor != nil {
+			e.pauseFor.pause()
+			e.pauseFor = nil
 		}
 		return e.queue.Pop(logger)
 	}

@@ -31,7 +31,7 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 		if p.holds.Backfills(node, c.Requester) {
 			c.backfillDeadline = c.Ends
 		}
-		p.permitted = true
+		p.pauseFor = p.aloneSlots
 		return nil, 0
 	}
 	c.Assignment.State, c.cancelled, c.backfillDeadline = p.profile().StateToKeep(state), c.Attempt.Aborted(), c.Attempt.Promise
@@ -52,7 +52,7 @@ func (p *Plugin) Permit(ctx context.Context, state fwk.CycleState, pod *v1.Pod, 
 	if err := p.coordinator.Enter(c.Assignment, attempt.Preparing); err != nil {
 		return fwk.NewStatus(fwk.Unschedulable, err.Error()), 0
 	}
-	p.permitted = true
+	p.pauseFor = p.bindSlots
 	for _, assignment := range waiting {
 		if member := p.framework.GetWaitingPod(assignment.Pod.Pod.UID); member != nil {
 			member.Allow(Name)

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"muster.dev/muster/pkg/relist"
@@ -58,14 +57,14 @@ func (e *Engine) pending(pod *v1.Pod) *v1.Pod {
 
 // newFinishedInformer watches the pods that have succeeded or failed. To the scheduler's own watch such a pod
 // is deleted, and the event has its last version before that, which does not show how it has ended.
-func newFinishedInformer(client kubernetes.Interface) (cache.SharedIndexInformer, error) {
-	informer := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{}, func(options *metav1.ListOptions) {
+func (e *Engine) newFinishedInformer() (cache.SharedIndexInformer, error) {
+	informer := coreinformers.NewFilteredPodInformer(e.config.Client, metav1.NamespaceAll, 0, cache.Indexers{}, func(options *metav1.ListOptions) {
 		notIn := func(phase v1.PodPhase) fields.Selector {
 			return fields.OneTermNotEqualSelector("status.phase", string(phase))
 		}
 		options.FieldSelector = fields.AndSelectors(notIn(v1.PodPending), notIn(v1.PodRunning), notIn(v1.PodUnknown)).String()
 	})
-	return relist.Informer{SharedIndexInformer: informer}, informer.SetTransform(trimFinished)
+	return relist.Informer{SharedIndexInformer: informer}, informer.SetTransform(e.trimFinished)
 }
 
 // inPhase passes on the events of the finished pods that have one phase.
@@ -86,10 +85,16 @@ func podOf(obj any) *v1.Pod {
 }
 
 // trimFinished drops what does not tell a pod's gang or how it has ended, since finished pods pile up.
-func trimFinished(obj any) (any, error) {
-	if pod, ok := obj.(*v1.Pod); ok {
-		pod.ManagedFields = nil
-		pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, SchedulingGroup: pod.Spec.SchedulingGroup}
+// Another scheduler's failure means nothing to Muster, so such a pod keeps only its name, and no handler is told of it.
+func (e *Engine) trimFinished(obj any) (any, error) {
+	pod, ok := obj.(*v1.Pod)
+	if !ok {
+		return obj, nil
 	}
-	return obj, nil
+	if pod.Status.Phase == v1.PodFailed && !e.ours(pod) {
+		return &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}}, nil
+	}
+	pod.ManagedFields = nil
+	pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, SchedulingGroup: pod.Spec.SchedulingGroup}
+	return pod, nil
 }

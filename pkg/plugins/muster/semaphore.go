@@ -3,7 +3,7 @@ package muster
 import "time"
 
 const (
-	// maxConcurrentBindings is how many pods are bound at a time. The barrier lets all members go at
+	// maxConcurrentBindings is how many members are bound at a time. The barrier lets all go at
 	// once, and past the streams of its one connection the client would open a new
 	// connection for each, thousands of them.
 	maxConcurrentBindings = 64
@@ -11,12 +11,22 @@ const (
 	maxPause = 100 * time.Millisecond
 )
 
-// semaphore has an element for each request in flight on behalf of a start.
+// semaphore has an element for each request in flight.
 type semaphore chan struct{}
 
 func (s semaphore) use(request func()) {
 	s <- struct{}{}
 	defer func() { <-s }()
+	request()
+}
+
+// useIfFree never delays a request. One that finds no slot free is not counted.
+func (s semaphore) useIfFree(request func()) {
+	select {
+	case s <- struct{}{}:
+		defer func() { <-s }()
+	default:
+	}
 	request()
 }
 
