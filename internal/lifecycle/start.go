@@ -16,7 +16,6 @@ import (
 	"muster.dev/muster/pkg/claims"
 	"muster.dev/muster/pkg/contention"
 	"muster.dev/muster/pkg/gang"
-	"muster.dev/muster/pkg/sources"
 )
 
 const (
@@ -246,7 +245,7 @@ func (m *Machine) endAttempt(g *gangState) {
 	}
 	switch {
 	case bound == len(a.Members):
-		s.last = Start{At: m.now, Placed: a.Tally.Placed + bound, Witness: sources.ControllerOrSelf(a.Members[0].Pod), Span: a.span}
+		s.last = Start{At: m.now, Placed: a.Tally.Placed + bound, Member: a.Members[0].Pod.ObjectMeta, Span: a.span}
 		s.forgetFailures()
 	case isExternal(a.Err):
 	case a.leavesPartial():

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -42,9 +43,9 @@ type PendingMember struct {
 // Start is the moment when all members of an attempt were bound.
 type Start struct {
 	At time.Time
-	// Placed is how many members the gang then had on nodes. Witness is the controller of one of them, or else that member.
-	Placed  int
-	Witness gang.Ref
+	// Placed is how many members the gang then had on nodes. Member is one of them, without the rest of its pod, which would stay in memory.
+	Placed int
+	Member metav1.ObjectMeta
 	// Span is as in PlanFound.
 	Span string
 }

@@ -1,6 +1,8 @@
 package coordinator
 
 import (
+	v1 "k8s.io/api/core/v1"
+
 	"muster.dev/muster/internal/lifecycle"
 	"muster.dev/muster/pkg/gang"
 	"muster.dev/muster/pkg/status"
@@ -18,7 +20,9 @@ func (c *Coordinator) Report(id gang.ID) (status.Report, bool) {
 	if len(r.Groups) == 0 {
 		r.Groups = []gang.GroupState{{Ref: id.Ref}}
 	}
-	r.Start = status.Start{At: s.Start.At, Placed: s.Start.Placed, Span: s.Start.Span, Witness: s.Start.Witness}
+	if !s.Start.At.IsZero() {
+		r.Start = status.Start{At: s.Start.At, Placed: s.Start.Placed, Span: s.Start.Span, Witness: status.EventTarget(&v1.Pod{ObjectMeta: s.Start.Member})}
+	}
 	for _, member := range s.Pending {
 		r.Pending = append(r.Pending, status.Pending(member))
 	}
