@@ -112,7 +112,7 @@ func (s *simulation) endlessInTheWayOf(sh *shape) (work []*gang.ID) {
 			work = append(work, &t.work)
 		}
 	}
-	return slices.CompactFunc(work, func(a, b *gang.ID) bool { return a.Name == b.Name && *a == *b })
+	return slices.CompactFunc(work, func(a, b *gang.ID) bool { return *a == *b })
 }
 
 // limits reports whether a pod has any of the resource that runs out first for a shape on its node.

@@ -108,7 +108,7 @@ func (g *Gang) placedGang(id gang.ID) *PlacedGang {
 // firstStart includes the members of a Job that have succeeded, so that those which follow them do not make it young again.
 func (g *Gang) firstStart() (first time.Time) {
 	for _, e := range g.members {
-		if m := e.member; e.pod.Spec.NodeName != "" && (m.State == gang.Placed || m.State == gang.Succeeded && e.member.Declaration.Finite) {
+		if m := e.member; e.pod.Spec.NodeName != "" && (m.State == gang.Placed || m.State == gang.Succeeded && m.Declaration.Finite) {
 			first = earlier(first, StartTime(e.pod))
 		}
 	}

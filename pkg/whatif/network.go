@@ -32,7 +32,7 @@ type Network struct {
 	// nodes are in the order of the snapshot's list, and indexes has the place of each name in that.
 	nodes   []*v1.Node
 	indexes map[string]int
-	// generations and pods have those of the nodes side by side, since a look at each NodeInfo takes ten times as long.
+	// generations and pods have those of the nodes side by side, so that a plan reads each NodeInfo only once.
 	generations []int64
 	pods        []int
 	// running is the sum of pods.

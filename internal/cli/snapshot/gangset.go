@@ -114,7 +114,7 @@ func (s *GangSet) User(pod *v1.Pod) gang.ID {
 	if id, member := s.index.GangOf(pod.UID); member {
 		return id
 	}
-	return gang.ID{Ref: cmp.Or(sources.ControllerOf(pod), sources.PodRef(pod))}
+	return gang.ID{Ref: sources.ControllerOrSelf(pod)}
 }
 
 // Queue returns the gangs that want room, in the order in which they are served.
